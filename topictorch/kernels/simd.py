@@ -24,6 +24,9 @@ intrinsic: Any = numba.extending.intrinsic
 jit: Any = numba.njit(fastmath=True, error_model="numpy", cache=True, nogil=True)
 parallel_jit: Any = numba.njit(fastmath=True, error_model="numpy", cache=True, nogil=True, parallel=True)
 inline_jit: Any = numba.njit(fastmath=True, error_model="numpy", inline="always")
+# Without reference counts, over which threads would otherwise fight in an inner loop.
+_UNCOUNTED: Any = {"_nrt": False}
+uncounted_jit: Any = numba.njit(fastmath=True, error_model="numpy", cache=True, nogil=True, **_UNCOUNTED)
 
 
 class _Lanes(types.Type):

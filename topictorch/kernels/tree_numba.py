@@ -23,14 +23,11 @@ from topictorch.kernels.simd import (
     splat,
     store,
     sums,
+    uncounted_jit,
 )
 from topictorch.kernels.tree import CACHE_LINE, Walk
 
 _CELLS = 2**18  # tokens x width for each thread at a time, which stay in its cache
-
-# Without reference counts, over which the threads would otherwise fight at every token.
-_UNCOUNTED: Any = {"_nrt": False}
-uncounted_jit: Any = numba.njit(fastmath=True, error_model="numpy", cache=True, nogil=True, **_UNCOUNTED)
 
 
 def launch(walk: Walk) -> Tensor:
