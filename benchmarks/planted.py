@@ -18,6 +18,7 @@ from topictorch.corpus import Corpus
 ALPHA = 0.08
 LENGTH_SPREAD = 0.6  # the standard deviation of log length
 MIN_LENGTH, MAX_LENGTH = 10, 8000
+DOCUMENTS_AT_A_TIME = 120_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +41,23 @@ def draw(
     topic_word = random.dirichlet(zipf / zipf.sum() * words / 15 + 0.005, topics)
     drawn = random.lognormal(np.log(mean_length) - LENGTH_SPREAD**2 / 2, LENGTH_SPREAD, documents)
     lengths = drawn.astype(np.int64).clip(MIN_LENGTH, MAX_LENGTH)
-    per_topic = random.multinomial(lengths, random.dirichlet(np.full(topics, ALPHA), documents))  # (N, K)
+    blocks = np.split(lengths, range(DOCUMENTS_AT_A_TIME, documents, DOCUMENTS_AT_A_TIME))
+    ids = np.concatenate([_words(block, topic_word, random) for block in blocks])
+    vocabulary = [f"w{word}" for word in range(words)]
+    return Planted(Tokens(ids, np.r_[0, lengths.cumsum()], vocabulary), topic_word)
 
-    # Draw each topic's words in one go, then deal them to their documents in a random order.
+
+def _words(lengths: np.ndarray, topic_word: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Draw each topic's words in one go, then deal them to their documents in a random order."""
+    topics, words = topic_word.shape
+    per_topic = random.multinomial(lengths, random.dirichlet(np.full(topics, ALPHA), len(lengths)))  # (N, K)
     ids = np.concatenate(
         [random.choice(words, n, p=p) for n, p in zip(per_topic.sum(0), topic_word, strict=True)]
     )
-    owners = np.repeat(np.tile(np.arange(documents), topics), per_topic.T.ravel())
-    ids = ids[np.argsort(owners << 32 | random.integers(2**32, size=len(ids)), kind="stable")]
-    vocabulary = [f"w{word}" for word in range(words)]
-    return Planted(Tokens(ids.astype(np.int32), np.r_[0, lengths.cumsum()], vocabulary), topic_word)
+    owners = np.repeat(np.tile(np.arange(len(lengths)), topics), per_topic.T.ravel())
+    return ids[np.argsort(owners << 32 | random.integers(2**32, size=len(ids)), kind="stable")].astype(
+        np.int32
+    )
 
 
 def main() -> None:

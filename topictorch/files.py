@@ -1,10 +1,12 @@
 """Stored files: writing that an interruption cannot leave half done, and reading by format version."""
 
+import hashlib
 import json
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -40,3 +42,10 @@ def read_versioned(file: Path, newest: int) -> dict[str, Any]:
             "upgrade topictorch to open the newer format."
         )
     return stored
+
+
+@cache
+def source_digest(*patterns: str) -> str:
+    """Of the package's files that match, since an edited checkout keeps its version number."""
+    files = sorted(file for pattern in patterns for file in Path(__file__).parent.glob(pattern))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

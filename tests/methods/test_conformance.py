@@ -2,7 +2,9 @@
 
 import json
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ import torch
 
 import topictorch as tt
 from topictorch import kernels
+from topictorch.methods.checkpoints import Checkpoints
 from topictorch.methods.documents import Documents
 from topictorch.methods.storage import method_named
 from topictorch.settings import CONF
@@ -141,6 +144,48 @@ def test_a_plain_trainer_gives_the_same_fit(name, fitted, corpus, tmp_path):
     trainer.fit(model, tt.CorpusDataModule(corpus))
     assert trainer.global_step == len(model.history) > 0
     same(model.topic_word, fitted(name).topic_word, 1e-6)
+
+
+def test_a_fit_resumed_after_any_pass_gives_the_same_bytes(name, themed_texts, tmp_path):
+    corpus = tt.Corpus.from_texts([f"{a} {b[:70]}" for a, b in pairwise(themed_texts((20, 40, 30)))])
+    options = {"tolerance": 1e-6, "passes": 40 if name in ("lda", "hdp") else 4}
+    whole = make(name, 4, **options).fit(corpus)
+    passes = len(whole.history)
+    for stop in sorted({1, max(passes // 2, 1), passes}):
+        make(name, 4, **options).fit(
+            corpus, max_epochs=stop, callbacks=[Checkpoints(tmp_path / str(stop), 0)]
+        )
+        resumed, saver = make(name, 4, **options), Checkpoints(tmp_path / str(stop), 60)
+        with mock.patch.object(resumed, "run_pass", wraps=resumed.run_pass) as run_pass:
+            resumed.fit(corpus, callbacks=[saver])
+        assert (saver.resumed_at, run_pass.call_count) == (stop, passes - stop)
+        assert (resumed.history, resumed.describe()) == (whole.history, whole.describe())
+        assert all(torch.equal(a, b) for a, b in zip(resumed.buffers(), whole.buffers(), strict=True))
+
+
+def test_lightning_resumes_from_its_own_checkpoint(name, fitted, corpus, tmp_path):
+    quiet = {"default_root_dir": tmp_path, "devices": 1, "enable_progress_bar": False, "logger": False}
+    pl.Trainer(max_epochs=1, **quiet).fit(make(name), tt.CorpusDataModule(corpus))
+    model, (file,) = make(name), tmp_path.rglob("*.ckpt")
+    with mock.patch.object(model, "run_pass", wraps=model.run_pass) as run_pass:
+        pl.Trainer(max_epochs=-1, **quiet).fit(model, tt.CorpusDataModule(corpus), ckpt_path=file)
+    assert run_pass.call_count == len(fitted(name).history) - 1
+    same(model.topic_word, fitted(name).topic_word, 0)
+
+
+def test_a_fit_without_room_is_refused_before_it_starts(name, corpus, monkeypatch):
+    monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.00001")
+    model = make(name)
+    monkeypatch.setattr(model, "start", None)
+    with pytest.raises(tt.InputError, match=r"needs about .* MB of .*memory.*data\.max_words"):
+        model.fit(corpus)
+
+
+def test_scoring_in_parts_changes_nothing(name, fitted, texts, monkeypatch):
+    rows = ["", *texts[::7], "", ""]
+    whole = fitted(name).transform(rows)
+    monkeypatch.setattr("topictorch.methods.base._SCORED_AT_A_TIME", 100)
+    same(fitted(name).transform(rows), whole, 1e-5)
 
 
 def test_a_fit_cut_short_is_still_a_model(name, corpus):

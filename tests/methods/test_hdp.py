@@ -6,7 +6,7 @@ from scipy.special import gammaln, xlogy
 import topictorch as tt
 from benchmarks import planted
 from topictorch.methods.documents import Documents
-from topictorch.methods.hdp import stick_weights
+from topictorch.methods.hdp_search import stick_weights
 from topictorch.methods.merging import Assignment
 from topictorch.methods.posterior import Posterior
 from topictorch.methods.schedules import GrowingBatch

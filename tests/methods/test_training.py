@@ -20,14 +20,15 @@ def raising(error):
     return fail
 
 
+@pytest.mark.parametrize("trainer_options", [{}, {"max_epochs": 99}])
 @pytest.mark.parametrize("stage", ["start", "run_pass", "finish"])
-def test_ctrl_c_leaves_an_unfitted_model_and_works_again(stage, corpus, monkeypatch):
+def test_ctrl_c_leaves_an_unfitted_model_and_works_again(stage, trainer_options, corpus, monkeypatch):
     model = tt.LDA(k=3).fit(corpus)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(tt.LDA, stage, raising(KeyboardInterrupt))
-            model.fit(corpus)
+            model.fit(corpus, **trainer_options)
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     finally:
         signal.signal(signal.SIGINT, handler)
@@ -46,7 +47,7 @@ def test_a_killed_fit_does_not_exit_as_a_success(corpus, monkeypatch):
 
     monkeypatch.setattr(tt.LDA, "run_pass", killed)
     with pytest.raises(SystemExit) as stop:
-        tt.LDA(k=3).fit(corpus)
+        tt.LDA(k=3).fit(corpus, max_epochs=9)
     assert stop.value.code == 143
 
 

@@ -4,8 +4,24 @@ Each kernel is one function with three forms: plain torch (the oracle, and the p
 devices), numba on CPU and Triton on CUDA.
 """
 
-from topictorch.kernels.backend import backend_for, block_entries, resolve_device, set_threads, use
+from topictorch.kernels.backend import (
+    backend_for,
+    block_entries,
+    free_memory,
+    resolve_device,
+    set_threads,
+    use,
+)
 from topictorch.kernels.csr import Csr
 from topictorch.kernels.spmm import spmm
 
-__all__ = ["Csr", "backend_for", "block_entries", "resolve_device", "set_threads", "spmm", "use"]
+__all__ = [
+    "Csr",
+    "backend_for",
+    "block_entries",
+    "free_memory",
+    "resolve_device",
+    "set_threads",
+    "spmm",
+    "use",
+]

@@ -45,6 +45,12 @@ def block_entries(device: torch.device, entries: int) -> int | None:
     return None if entries <= room else room // 4
 
 
+def free_memory(device: torch.device) -> int:
+    """A GPU's unused bytes, with those that torch keeps for reuse."""
+    kept = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + kept
+
+
 @contextmanager
 def use(backend: str) -> Iterator[None]:
     """Run one form of the kernels whatever the device: "torch", "numba", "triton", or "auto"."""

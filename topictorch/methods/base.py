@@ -2,8 +2,9 @@
 
 import time
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib import import_module
+from itertools import pairwise
 from numbers import Integral
 from os import PathLike
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
@@ -15,14 +16,20 @@ from torch import Tensor
 
 from topictorch import kernels
 from topictorch.corpus import Corpus, Encoder
+from topictorch.corpus.cache import digest
 from topictorch.errors import FitError, InputError, warn
+from topictorch.files import source_digest
 from topictorch.kernels import Csr
-from topictorch.methods import storage, training
+from topictorch.methods import memory, storage, training
+from topictorch.methods.checkpoints import Checkpoints
 from topictorch.methods.documents import Documents
+from topictorch.methods.state import copied_to
 from topictorch.metrics import CompletionPerplexity, split_tokens, top_word_ids
 from topictorch.settings import defaults, require, resolve
 
 OptionsT = TypeVar("OptionsT")
+
+_SCORED_AT_A_TIME = 1 << 24  # entries and scores, which bounds the copies that `infer` makes
 
 
 @dataclass(frozen=True)
@@ -46,8 +53,8 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     """A method supplies `start`, `run_pass`, `finish`, `infer` and `topic_word`.
 
     What it learns goes in buffers named in `learned`, which are saved and moved between devices.
-    What it needs only while fitting goes in `self.work`, which is dropped afterwards. Its options
-    are the dataclass `Options`, whose defaults stand in conf/method/<name>.yaml.
+    What it needs only while fitting goes in `self.work`, a `Resumable` that is dropped afterwards. Its
+    options are the dataclass `Options`, whose defaults stand in conf/method/<name>.yaml.
     """
 
     name: ClassVar[str]
@@ -56,6 +63,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     references: tuple[str, ...]  # the works that `describe` cites
     scores: ClassVar[str] = "shares"  # rows sum to 1; or "weights", which are >= 0; or "signed"
     heldout_measure: HeldOutMeasure = COMPLETION_PERPLEXITY
+    size_option: ClassVar[str] = "k"  # the option that bounds the number of topics
 
     def __init__(self, k: int | None = None, seed: int | None = None, **options: Any) -> None:
         super().__init__()
@@ -69,6 +77,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         self.summary: dict[str, Any] = {}  # facts about the fit, as JSON
         self.history: list[dict[str, float]] = []  # each pass's curves
         self._encoder: Encoder | None = None
+        self._resumed: dict[str, Any] | None = None
         for name in self.learned:
             self.register_buffer(name, None)
 
@@ -86,6 +95,15 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     def max_k(self, n_documents: int, n_words: int) -> int:
         """The most topics that such a corpus allows."""
         return max(n_documents, n_words)
+
+    @property
+    def first_k(self) -> int:
+        """The number of topics that a fit starts with."""
+        return self.k
+
+    def memory_needed(self, size: memory.Size) -> memory.Need:
+        """The peak of a fit of this size."""
+        return memory.Need(0, 0)
 
     @abstractmethod
     def start(self, docs: Documents, random: torch.Generator) -> None:
@@ -126,12 +144,39 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
 
     # What users call.
 
-    def fit(self, corpus: Corpus, device: str | torch.device = "auto", **trainer_options: Any) -> Self:
-        """Fit from scratch, and stay on `device`. `trainer_options` go to `pl.Trainer`."""
+    def fit(
+        self,
+        corpus: Corpus,
+        device: str | torch.device = "auto",
+        *,
+        checkpoints: str | PathLike[str] | None = None,
+        checkpoint_minutes: float | None = None,
+        **trainer_options: Any,
+    ) -> Self:
+        """Fit from scratch, and stay on `device`. `trainer_options` go to `pl.Trainer`.
+
+        With a folder for `checkpoints`, a fit that was stopped goes on when it is started again.
+        """
         if not isinstance(corpus, Corpus):
             raise InputError(f"fit takes a Corpus, not a {type(corpus).__name__}; see tt.Corpus.from_texts.")
-        training.fit(self, corpus, kernels.resolve_device(device), trainer_options)
+        target = kernels.resolve_device(device)
+        if checkpoints is None:
+            if checkpoint_minutes is not None:
+                raise InputError("checkpoint_minutes needs a folder to save in; add checkpoints=FOLDER.")
+            training.fit(self, corpus, target, trainer_options)
+            return self
+        minutes = (
+            defaults("config")["checkpoint_minutes"] if checkpoint_minutes is None else checkpoint_minutes
+        )
+        saver = Checkpoints(checkpoints, minutes)
+        training.fit(self, corpus, target, trainer_options, saver)
+        if self.is_done:  # and not cut short by max_time or the like
+            saver.discard()
         return self
+
+    def check_memory(self, corpus: Corpus, device: str | torch.device = "auto") -> None:
+        """Raise the InputError with which `fit` would refuse a corpus that it has no room for."""
+        memory.check(self, memory.Size.of(corpus.counts, self.first_k), kernels.resolve_device(device))
 
     @property
     def encoder(self) -> Encoder:
@@ -167,11 +212,16 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     @torch.no_grad()
     def transform(self, documents: Any) -> Tensor:
         """Scores (N, K) of a Corpus, texts or token lists; NaN in the rows that have no known word."""
-        counts = self.counts_of(documents)
-        scores = self.infer(
-            Csr.from_scipy(counts, self.device, kernels.block_entries(self.device, counts.nnz))
-        )
-        scores[torch.from_numpy(np.diff(counts.indptr) == 0).to(self.device)] = torch.nan
+        counts, device = self.counts_of(documents), self.device
+        cuts = _scoring_cuts(counts.indptr, self.k)
+        if len(cuts) <= 2:
+            scores = self.infer(Csr.from_scipy(counts, device))
+        else:
+            scores = torch.empty(counts.shape[0], self.k, dtype=torch.float32, device=device)
+            for start, stop in pairwise(cuts):
+                scores[start:stop] = self.infer(Csr.from_scipy(counts[start:stop], device))
+        if len(empty := np.flatnonzero(counts.indptr[1:] == counts.indptr[:-1])):
+            scores[torch.from_numpy(empty).to(device)] = torch.nan
         return scores
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
@@ -188,49 +238,50 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
             raise InputError("Models compute in float32; convert a result, as in model.topic_word.double().")
         return super()._apply(convert, recurse)
 
-    # Lightning's side.
+    # A fit's course, which `training.fit` or Lightning's hooks follow.
 
-    def configure_optimizers(self) -> Any:
-        return training.StepCounter()
-
-    def on_fit_start(self) -> None:
+    @torch.no_grad()
+    def begin(self, corpus: Corpus) -> None:
         self._began = time.perf_counter()
-        corpus = training.corpus_of(self.trainer)
+        resumed, self._resumed = self._resumed, None
         docs = Documents.of(corpus, self.device)
         limit = self.max_k(len(docs), docs.n_words)
-        if self.k > limit:
+        if self.size_option == "k" and self.k > limit:
             raise InputError(
                 f"k must be from 1 to {limit:,} for {self.name} on {len(docs):,} documents "
                 f"and {docs.n_words:,} words, not {self.k:,}."
             )
-        self._encoder, self._fitted_encoder, self._docs = None, corpus.encoder, docs
+        self.check_memory(corpus, self.device)
+        if resumed and resumed["digest"] != self.fit_digest(corpus):
+            raise InputError(
+                "This checkpoint belongs to another corpus, settings, device or version; fit without it."
+            )
+        self._encoder, self._corpus, self._docs = None, corpus, docs
         self.history, self.summary = [], {"converged": False}
-        with torch.no_grad():
-            self.start(docs, torch.Generator().manual_seed(self.seed))
+        self.start(docs, torch.Generator().manual_seed(self.seed))
+        if resumed:
+            self.history, self.summary = list(resumed["history"]), dict(resumed["summary"])
+            self.work.load_state_dict(copied_to(resumed["work"], self.device))
+            self._began -= resumed["seconds"]
 
-    def training_step(self, batch: int) -> None:
-        with torch.no_grad():
-            outcome = self.run_pass(self._docs, len(self.history))
+    @property
+    def is_done(self) -> bool:
+        return self.summary["converged"] or len(self.history) >= self.max_passes
+
+    @torch.no_grad()
+    def advance(self) -> None:
+        outcome = self.run_pass(self._docs, len(self.history))
         self.history.append(outcome.curves)
         self.summary["converged"] = outcome.converged
-        cast(Any, self.optimizers()).step()  # moves global_step, and with it checkpoints
-        for logger in self.loggers:
-            logger.log_metrics(outcome.curves, len(self.history))
-        if outcome.converged or len(self.history) >= self.max_passes:
-            self.trainer.should_stop = True
 
-    def drop_work(self) -> None:
-        """Free what only a fit needs, however that ended."""
-        self.work = None
-        vars(self).pop("_docs", None)
-
-    def on_train_end(self) -> None:
-        with torch.no_grad():
-            self.finish(self._docs)
+    @torch.no_grad()
+    def conclude(self) -> None:
+        encoder = self._corpus.encoder
+        self.finish(self._docs)
         self.drop_work()
-        if not all(buffer.isfinite().all() for buffer in self.buffers()):
+        if not torch.stack([buffer.sum().isfinite() for buffer in self.buffers()]).all():
             raise FitError(f"Training {self.name} diverged. Try a smaller learning rate or step size.")
-        self._encoder = self._fitted_encoder
+        self._encoder = encoder
         self.summary |= {
             "passes": len(self.history),
             "fit_seconds": time.perf_counter() - self._began,
@@ -239,6 +290,74 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         }
         if not self.summary["converged"]:
             warn(f"{self.name} was still improving after {len(self.history)} passes; raise method.passes.")
+
+    def drop_work(self) -> None:
+        """Free what only a fit needs, however that ended."""
+        self.work = self._resumed = None
+        if (corpus := vars(self).pop("_corpus", None)) is not None:
+            vars(self).pop("_docs").release(corpus)
+
+    def fit_digest(self, corpus: Corpus) -> str:
+        """Equal for fits that take the same course."""
+        settings = self.name, self.first_k, self.seed, asdict(self.options), self.device.type
+        return digest(corpus.fingerprint, settings, source_digest("methods/*.py", "kernels/*.py"))
+
+    def fit_state(self) -> dict[str, Any]:
+        """Between passes: tensors and JSON values from which `resume_from` goes on to the same result."""
+        return {
+            "digest": self.fit_digest(self._corpus),
+            "history": self.history,
+            "summary": self.summary,
+            "seconds": time.perf_counter() - self._began,
+            "work": self.work.state_dict(),
+        }
+
+    def resume_from(self, state: dict[str, Any]) -> None:
+        """Have the next fit go on from a `fit_state`."""
+        self._resumed = state
+
+    # Lightning's side.
+
+    def configure_optimizers(self) -> Any:
+        return training.StepCounter()
+
+    def on_fit_start(self) -> None:
+        self.begin(training.corpus_of(self.trainer))
+
+    def training_step(self, batch: int) -> None:
+        if not self.is_done:  # as it is when resumed after its last pass
+            self.advance()
+            cast(Any, self.optimizers()).step()  # moves global_step, and with it checkpoints
+            for logger in self.loggers:
+                logger.log_metrics(self.history[-1], len(self.history))
+        if self.is_done:
+            self.trainer.should_stop = True
+
+    def on_train_end(self) -> None:
+        self.conclude()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.work is not None:
+            checkpoint["fit"] = self.fit_state()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if "fit" not in checkpoint or self._trainer is None:
+            raise InputError(
+                "Lightning's checkpoints only resume a fit that was under way, through ckpt_path; "
+                "keep a fitted model with model.save and tt.load."
+            )
+        self.resume_from(checkpoint["fit"])
+        checkpoint["state_dict"] = self.state_dict()  # the buffers come back with the work
+
+
+def _scoring_cuts(indptr: np.ndarray, k: int) -> list[int]:
+    """Row numbers, from 0 to the end, between which there is about `_SCORED_AT_A_TIME`."""
+    n_rows = len(indptr) - 1
+    total = int(indptr[-1]) + n_rows * k
+    if total <= _SCORED_AT_A_TIME:
+        return [0, n_rows]
+    load = indptr + np.arange(n_rows + 1) * k
+    return np.unique([*np.searchsorted(load, range(0, total, _SCORED_AT_A_TIME)), n_rows]).tolist()
 
 
 def checked_seed(seed: Any) -> int:

@@ -1,6 +1,7 @@
 """A corpus as the methods read it: sparse rows on a device."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
@@ -14,9 +15,12 @@ from topictorch import kernels
 from topictorch.corpus import Corpus
 from topictorch.errors import InputError
 from topictorch.kernels import Csr
+from topictorch.kernels.select import take_rows
 
 T = TypeVar("T")
 
+_PIECE = 1 << 20
+_KEPT_ENTRIES = 30_000_000
 _uploaded: WeakKeyDictionary[Corpus, dict[torch.device, "Documents"]] = WeakKeyDictionary()
 
 
@@ -27,7 +31,12 @@ class Documents:
         has_words = np.diff(counts.indptr) > 0
         if not has_words.any():
             raise InputError("No document has a word of the vocabulary, so there is nothing to fit.")
-        self.host = counts if has_words.all() else counts[has_words]  # scipy
+        self.host = counts  # scipy
+        if not has_words.all():  # the entries stay as they are, and are shared
+            indptr = counts.indptr[np.r_[True, has_words]]
+            self.host = type(counts)(
+                (counts.data, counts.indices, indptr), (len(indptr) - 1, counts.shape[1])
+            )
         self.device = device
         self.block_entries = block_entries
         self._shared: dict[Hashable, Any] = {}
@@ -40,6 +49,11 @@ class Documents:
             by_device[device] = cls(corpus.counts, device, kernels.block_entries(device, corpus.counts.nnz))
         return by_device[device]
 
+    def release(self, corpus: Corpus) -> None:
+        """After a fit: a large corpus's copies would crowd out what comes next, and are quick to make."""
+        if self.host.nnz > _KEPT_ENTRIES and (self.device.type == "cpu" or self.block_entries is not None):
+            _uploaded[corpus].pop(self.device, None)
+
     def __len__(self) -> int:
         return self.host.shape[0]
 
@@ -50,6 +64,12 @@ class Documents:
     def upload(self, matrix: Any) -> Csr:
         """Put a scipy matrix where this corpus is."""
         return Csr.from_scipy(matrix, self.device, self.block_entries)
+
+    def take(self, rows: Tensor) -> Csr:
+        """A copy of these rows, in this order. On the host, that needs no copy of all the others first."""
+        if self.device.type == "cpu":
+            return replace(Csr.from_scipy(self.host[rows.numpy()]), block_entries=self.block_entries)
+        return take_rows(self.counts, rows)
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """Compute `make()` once for all the fits to these documents that ask for `key`."""
@@ -64,7 +84,11 @@ class Documents:
     @cached_property
     def word_counts(self) -> Tensor:
         """Each word's tokens, (V,) in float64."""
-        return torch.from_numpy(np.bincount(self.host.indices, self.host.data, self.n_words)).to(self.device)
+        words, counts = self.host.indices, self.host.data
+        # In pieces, since bincount makes 64-bit copies of both.
+        pieces = (slice(start, start + _PIECE) for start in range(0, len(words), _PIECE))
+        totals = sum(np.bincount(words[piece], counts[piece], self.n_words) for piece in pieces)
+        return torch.from_numpy(totals).to(self.device)
 
     @cached_property
     def n_tokens(self) -> int:

@@ -10,8 +10,10 @@ from topictorch.methods import schedules
 from topictorch.methods.base import Pass
 from topictorch.methods.calibration import calibrate_alpha, describe_calibration
 from topictorch.methods.documents import Documents
+from topictorch.methods.memory import Need, Size
 from topictorch.methods.mixture import COLLAPSED_REFERENCE, MixtureModel, require_prior
 from topictorch.methods.posterior import RULES, Posterior
+from topictorch.methods.state import Resumable
 from topictorch.methods.topic_start import EARLY_PASSES, general_alpha, nmf_shares, noise_shares
 from topictorch.settings import require, require_choice
 
@@ -51,7 +53,9 @@ class LDAOptions:
 
 
 @dataclass
-class _Work:
+class _Work(Resumable):
+    changing = ("posterior", "schedule", "settled")
+
     posterior: Posterior
     schedule: schedules.GrowingBatch | schedules.Online
     held_passes: int  # before alpha is first learned
@@ -79,6 +83,11 @@ class LDA(MixtureModel[LDAOptions]):
     @property
     def max_passes(self) -> int:
         return self.options.passes
+
+    def memory_needed(self, size: Size) -> Need:
+        whole = super().memory_needed(size)
+        # Online, a batch is let go after its update.
+        return Need(0, whole.dense - 2 * size.by_document) if self.options.mode == "online" else whole
 
     def start(self, docs: Documents, random: torch.Generator) -> None:
         options, k = self.options, self.k

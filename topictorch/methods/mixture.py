@@ -6,6 +6,7 @@ from torch import Tensor
 
 from topictorch.kernels import Csr
 from topictorch.methods.base import OptionsT, TopicModel
+from topictorch.methods.memory import Need, Size
 from topictorch.methods.posterior import Posterior, infer_shares
 from topictorch.metrics import mixture_log_likelihood
 from topictorch.settings import require
@@ -33,6 +34,11 @@ class MixtureModel(TopicModel[OptionsT]):
     def max_k(self, n_documents: int, n_words: int) -> int:
         # Spare topics do no harm, but more than there are documents and words together is a slip.
         return n_documents + n_words
+
+    def memory_needed(self, size: Size) -> Need:
+        # The shuffled counts and their transpose; each side's state and its extrapolation; then the start's
+        # or the calibration's work.
+        return Need(16 * size.entries, 2 * size.by_document + 9 * size.by_word)
 
     def keep(self, posterior: Posterior) -> Tensor:
         """Take the result of a fit, largest topic first, and return that order."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from topictorch.kernels import Csr
 from topictorch.kernels.fold_in import count_words, fold_in, padded_width
 from topictorch.methods.momentum import extrapolate
+from topictorch.methods.state import Resumable
 
 # The fold-in rule of each update. Leave-out is zero-order collapsed inference (Asuncion et al. 2009)
 # with a token's own share recomputed instead of stored; textbook is Hoffman, Blei and Bach (2010).
@@ -21,8 +22,10 @@ _ALPHA_DOCUMENTS = 1024
 
 
 @dataclass
-class Batch:
+class Batch(Resumable):
     """Documents, and what is kept about them between visits."""
+
+    changing = ("doc_topic", "ahead")
 
     docs: Csr
     doc_topic: Tensor | None = None  # gamma (N, K): topic counts plus alpha
@@ -68,8 +71,10 @@ def infer_shares(docs: Csr, word_topic: Tensor, alpha: Tensor, update: str) -> T
     return doc_topic[:, :k] / doc_topic[:, :k].sum(1, keepdim=True)
 
 
-class Posterior:
+class Posterior(Resumable):
     """The topics' lambda (counts plus eta) and the prior alpha, padded with spare topics of no weight."""
+
+    changing = ("word_topic", "ahead", "alpha")
 
     def __init__(self, counts: Tensor, alpha: Tensor, eta: float, update: str = "leave_out") -> None:
         self.k, self.eta, self.update = len(alpha), eta, update

@@ -1,15 +1,18 @@
 """Which documents each update of the topics sees, how far it goes, and when to stop."""
 
 import math
-from itertools import pairwise
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.kernels.select import rows_at_a_time, take_rows
+from topictorch.kernels.select import rows_at_a_time
 from topictorch.methods.documents import Documents
 from topictorch.methods.posterior import SPARE_ALPHA, Batch, Posterior, padded
+from topictorch.methods.state import Resumable
 
 _GROWTH = 3
 _FIRST_ENTRIES, _FIRST_DOCUMENTS_A_TOPIC = 600_000, 150
@@ -27,18 +30,20 @@ def has_settled(log_likelihoods: list[float], tolerance: float) -> bool:
 
 def sample_sizes(docs: Documents, k: int) -> list[int]:
     """Rising numbers of documents, from the fewest that can shape `k` topics up to all of them."""
-    fewest = max(_FIRST_ENTRIES * len(docs) / docs.counts.nnz, _FIRST_DOCUMENTS_A_TOPIC * k)
+    fewest = max(_FIRST_ENTRIES * len(docs) / docs.host.nnz, _FIRST_DOCUMENTS_A_TOPIC * k)
     sizes = [len(docs)]
     while sizes[0] >= 2 * fewest:
         sizes.insert(0, math.ceil(max(sizes[0] / _GROWTH, fewest)))
     return sizes
 
 
-class GrowingBatch:
+class GrowingBatch(Resumable):
     """One update a pass, on a random sample that grows through `sizes` until it is the whole corpus.
 
     Topics take shape on the small samples, where passes are cheap. Batch mode has the one size.
     """
+
+    changing = ("order", "stage", "batches", "log_likelihoods")
 
     def __init__(
         self, docs: Documents, sizes: list[int], random: torch.Generator, momentum: float, rounds: int
@@ -59,7 +64,7 @@ class GrowingBatch:
 
     def take(self, positions: Tensor | slice) -> Csr:
         """The documents at these positions of the shuffled order."""
-        return take_rows(self.docs.counts, self.order[positions])
+        return self.docs.take(self.order[positions])
 
     def regroup(self, posterior: Posterior, into: Tensor) -> Posterior:
         """Go on with fewer topics. `into` (K, fewer) is 1 where an old topic goes into a new one."""
@@ -83,20 +88,29 @@ class GrowingBatch:
     def _stage_is_over(self) -> bool:
         return len(self.log_likelihoods) >= (_LATER_PASSES if self.stage else _FIRST_PASSES)
 
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.order = state["order"]
+        self._add(accumulate((len(batch["doc_topic"]) for batch in state["batches"]), initial=0))
+        super().load_state_dict(state)
+
     def _grow(self, posterior: Posterior) -> None:
         self.stage += 1
-        size = self.sizes[self.stage]
-        posterior.rescale(size / (self.n_documents or len(self.docs)))
-        parts = math.ceil((size - self.n_documents) / rows_at_a_time(self.docs.device, len(posterior.alpha)))
-        cuts = [self.n_documents + (size - self.n_documents) * part // parts for part in range(parts + 1)]
+        known, size = self.n_documents, self.sizes[self.stage]
+        posterior.rescale(size / (known or len(self.docs)))
+        parts = math.ceil((size - known) / rows_at_a_time(self.docs.device, len(posterior.alpha)))
+        self._add(known + (size - known) * part // parts for part in range(parts + 1))
+        self.log_likelihoods = []
+
+    def _add(self, cuts: Iterable[int]) -> None:
         self.batches += [Batch(self.take(slice(a, b))) for a, b in pairwise(cuts)]
-        self.n_documents, self.log_likelihoods = size, []
+        self.n_documents = sum(len(batch.docs) for batch in self.batches)
         self.n_tokens = float(sum(batch.lengths.sum(dtype=torch.float64) for batch in self.batches))
 
 
-class Online:
+class Online(Resumable):
     """An update after each small batch, of size (tau + updates) ** -kappa (Hoffman, Blei and Bach 2010)."""
 
+    changing = ("random", "updates", "log_likelihoods", "last_rows", "sample")
     is_whole = True
 
     def __init__(
@@ -111,7 +125,7 @@ class Online:
         total = torch.zeros((), dtype=torch.float64, device=self.docs.device)
         # Shuffled, because an archive sorted by date would teach the topics its last years only.
         for rows in torch.randperm(len(self.docs), generator=self.random).tensor_split(self.n_batches):
-            self.sample = Batch(take_rows(self.docs.counts, rows))
+            self.last_rows, self.sample = rows, Batch(self.docs.take(rows))
             total += posterior.step(
                 [self.sample],
                 scale=len(self.docs) / len(rows),
@@ -122,3 +136,7 @@ class Online:
             self.updates += 1
         self.log_likelihoods.append(float(total) / self.docs.n_tokens)
         return self.log_likelihoods[-1]
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.sample = Batch(self.docs.take(state["last_rows"]))
+        super().load_state_dict(state)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from topictorch.corpus.weighting import inverse_document_frequency
-from topictorch.kernels.select import take_columns, take_rows
+from topictorch.kernels.select import take_columns
 from topictorch.methods.documents import Documents
 from topictorch.methods.frobenius import frobenius_nmf
 from topictorch.methods.matrix import Matrix
@@ -41,8 +41,8 @@ def nmf_shares(docs: Documents, k: int, random: torch.Generator, general: bool =
 
     With `general`, the words that are found everywhere go to topic 0, the broadest of the NMF's.
     """
-    size = max(_SAMPLE_ENTRIES * len(docs) // docs.counts.nnz, _DOCUMENTS_A_TOPIC * k, 1000)
-    sample = take_rows(docs.counts, torch.randperm(len(docs), generator=random)[:size])
+    size = max(_SAMPLE_ENTRIES * len(docs) // docs.host.nnz, _DOCUMENTS_A_TOPIC * k, 1000)
+    sample = docs.take(torch.randperm(len(docs), generator=random)[:size])
     frequency = sample.indices.bincount(minlength=docs.n_words).to(docs.device)
     common = torch.zeros_like(frequency, dtype=torch.bool)
     common[frequency.argsort(descending=True, stable=True)[: max(_WORDS, _WORDS_A_TOPIC * k)]] = True

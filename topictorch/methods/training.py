@@ -1,4 +1,4 @@
-"""The quiet Lightning trainer behind `model.fit`."""
+"""What runs the passes behind `model.fit`: a plain loop, or a quiet Lightning trainer."""
 
 import logging
 import signal
@@ -48,7 +48,42 @@ def corpus_of(trainer: Any) -> Corpus:
     return trainer.datamodule.corpus
 
 
-def fit(model: "TopicModel[Any]", corpus: Corpus, device: torch.device, options: dict[str, Any]) -> None:
+def fit(
+    model: "TopicModel[Any]",
+    corpus: Corpus,
+    device: torch.device,
+    options: dict[str, Any],
+    *callbacks: pl.Callback,
+) -> None:
+    dtype = torch.get_default_dtype()
+    try:
+        torch.set_default_dtype(torch.float32)
+        if options or callbacks:
+            _fit_in_trainer(model, corpus, device, options, callbacks)
+        else:
+            # Setting up a Trainer, and its hooks in each pass, can take longer than a small fit.
+            model.to(device).begin(corpus)
+            while not model.is_done:
+                model.advance()
+            model.conclude()
+    except (MemoryError, RuntimeError) as error:
+        if not _is_out_of_memory(error):
+            raise
+        raise FitError(
+            f"The fit ran out of memory. Lower {model.size_option} or data.max_words, or fit fewer documents."
+        ) from None
+    finally:
+        model.drop_work()
+        torch.set_default_dtype(dtype)
+
+
+def _fit_in_trainer(
+    model: "TopicModel[Any]",
+    corpus: Corpus,
+    device: torch.device,
+    options: dict[str, Any],
+    callbacks: tuple[pl.Callback, ...],
+) -> None:
     quiet: dict[str, Any] = {
         "accelerator": device.type,
         "devices": 1 if device.index is None else [device.index],
@@ -61,11 +96,12 @@ def fit(model: "TopicModel[Any]", corpus: Corpus, device: torch.device, options:
         "enable_progress_bar": False,
         "enable_model_summary": False,
     }
-    on_interrupt, dtype = signal.getsignal(signal.SIGINT), torch.get_default_dtype()
+    on_interrupt = signal.getsignal(signal.SIGINT)
     try:
-        torch.set_default_dtype(torch.float32)
         with _silenced():
-            pl.Trainer(**quiet | options).fit(model, CorpusDataModule(corpus))
+            trainer: Any = pl.Trainer(**quiet | options)
+            trainer.callbacks += callbacks
+            trainer.fit(model, CorpusDataModule(corpus))
     except SIGTERMException:
         raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's status is 0, as if all went well
     except SystemExit as stop:
@@ -73,16 +109,8 @@ def fit(model: "TopicModel[Any]", corpus: Corpus, device: torch.device, options:
         if isinstance(stop.__context__, KeyboardInterrupt):
             raise stop.__context__ from None
         raise
-    except (MemoryError, RuntimeError) as error:
-        if not _is_out_of_memory(error):
-            raise
-        raise FitError(
-            "The fit ran out of memory. Lower k or data.max_words, or fit fewer documents."
-        ) from None
     finally:
         model.trainer = None  # the trainer holds the corpus
-        model.drop_work()
-        torch.set_default_dtype(dtype)
         # After a Ctrl-C before the first pass, Lightning leaves the process deaf to the next one.
         if on_interrupt not in (None, signal.SIG_IGN) and signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
             signal.signal(signal.SIGINT, on_interrupt)

@@ -1,0 +1,77 @@
+"""Refusing a fit that cannot fit, before it starts."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from topictorch import kernels, memory
+from topictorch.errors import InputError
+from topictorch.kernels.fold_in import padded_width
+
+if TYPE_CHECKING:
+    from topictorch.methods.base import TopicModel
+
+
+@dataclass(frozen=True)
+class Size:
+    documents: int
+    words: int
+    entries: int  # of the count matrix
+    topics: int  # use this and not the model's k, so that a k that fits can be searched for
+
+    @classmethod
+    def of(cls, counts: Any, topics: int) -> "Size":
+        return cls(*counts.shape, counts.nnz, topics)
+
+    @property
+    def by_document(self) -> int:
+        """The bytes of one documents x topics matrix."""
+        return 4 * self.documents * padded_width(self.topics)
+
+    @property
+    def by_word(self) -> int:
+        """The bytes of one words x topics matrix."""
+        return 4 * self.words * padded_width(self.topics)
+
+
+@dataclass(frozen=True)
+class Need:
+    """A fit's peak in bytes, beyond the Corpus."""
+
+    sparse: float  # copies of the counts, which stay on the host if they are too many for a GPU
+    dense: float  # what must be on the device
+
+
+def check(model: "TopicModel[Any]", size: Size, device: torch.device) -> None:
+    """Raise an InputError that says what to lower, unless a fit of this size and its scores have room."""
+    room = {"memory": memory.available()}
+    if device.type == "cuda":
+        room["GPU memory"] = memory.stated_bytes() or kernels.free_memory(device)
+
+    def shortfall(topics: int) -> tuple[str, float] | None:
+        needed = _needed(model, replace(size, topics=topics), device)
+        return next(((kind, needed[kind]) for kind in room if needed[kind] > room[kind]), None)
+
+    if not (short := shortfall(size.topics)):
+        return
+    kind, needed = short
+    most = bisect_left(range(1, size.topics), True, key=lambda topics: shortfall(topics) is not None)
+    remedies = [f"set {model.size_option} to {most:,} or less"] if most else []
+    remedies += ["lower data.max_words", "fit fewer documents"] + ["use device=cpu"] * (kind != "memory")
+    raise InputError(
+        f"{model.name} with {size.topics:,} topics on {size.documents:,} documents and {size.words:,} words "
+        f"needs about {memory.in_words(needed)} of {kind}, and {memory.in_words(room[kind])} is free; "
+        f"{', '.join(remedies[:-1])} or {remedies[-1]}. If more is free than that, set {memory.OVERRIDE}."
+    )
+
+
+def _needed(model: "TopicModel[Any]", size: Size, device: torch.device) -> dict[str, float]:
+    need = model.memory_needed(size)
+    dense = max(need.dense, size.by_document)
+    if device.type == "cpu":
+        return {"memory": need.sparse + dense}
+    if kernels.block_entries(device, size.entries) is None:
+        return {"memory": size.by_document, "GPU memory": need.sparse + dense}
+    return {"memory": max(need.sparse, size.by_document), "GPU memory": dense}
