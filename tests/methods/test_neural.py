@@ -11,8 +11,11 @@ from scipy.sparse import csr_matrix, vstack
 
 import topictorch as tt
 from benchmarks.jobs import published
+from topictorch.kernels import Csr
+from topictorch.methods import neural, neural_batches
 from topictorch.methods.documents import Documents
-from topictorch.methods.neural_training import Schedule, cut_batches, hold_out
+from topictorch.methods.neural_batches import cut_batches, hold_out, lengths_of, slices, weighted_totals
+from topictorch.methods.neural_training import Schedule
 
 pytestmark = pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
 both = pytest.mark.parametrize("method", [tt.DocNADE, tt.NVDM])
@@ -153,9 +156,44 @@ def test_validation_documents_are_distinct_from_all_training_ones(corpus):
 
 @given(st.lists(st.integers(1, 50), min_size=1, max_size=30), st.integers(1, 8), st.integers(1, 100))
 def test_batches_cover_the_rows_in_order_within_both_limits(lengths, size, max_tokens):
-    batches = [part.data.tolist() for part in cut_batches(csr_matrix([lengths]).T.tocsr(), size, max_tokens)]
+    cut = cut_batches(np.arange(len(lengths)), np.array(lengths), size, max_tokens)
+    batches = [[lengths[row] for row in rows] for rows in cut]
     assert [length for batch in batches for length in batch] == lengths
     assert all(len(batch) == 1 or (len(batch) <= size and sum(batch) <= max_tokens) for batch in batches)
+
+
+@given(st.lists(st.lists(st.integers(0, 3), min_size=4, max_size=4), min_size=1), st.integers(1, 40))
+def test_sums_and_slices_cover_every_row_however_it_is_cut(rows, limit):
+    counts, weights = csr_matrix(rows), np.arange(len(rows)) / 4
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(neural_batches, "_RUN_ENTRIES", limit)
+        patch.setitem(neural_batches._CELLS, "cpu", limit)
+        assert lengths_of(counts).tolist() == [sum(row) for row in rows]
+        assert weighted_totals(counts, weights).tolist() == (weights @ rows).tolist()
+        parts = [
+            (span, part.to_scipy().toarray().tolist()) for span, part in slices(Csr.from_scipy(counts), 5)
+        ]
+    assert [row for _, part in parts for row in part] == rows
+    assert all(part == rows[span] and len(part) <= max(1, limit // 5) for span, part in parts)
+
+
+@both
+def test_batches_that_are_made_anew_give_the_same_fit(method, corpus, monkeypatch):
+    kept = method(k=3, passes=2).fit(corpus, "cpu")
+    monkeypatch.setattr(neural_batches, "KEPT_ENTRIES", corpus.counts.nnz // 3)
+    assert torch.equal(method(k=3, passes=2).fit(corpus, "cpu").topic_word, kept.topic_word)
+
+
+@both
+def test_a_fit_that_ends_within_a_pass_says_so_and_makes_no_other_batches(method, corpus, monkeypatch):
+    made, make = [], method.batch_maker
+    monkeypatch.setattr(
+        method, "batch_maker", lambda self: lambda rows: made.append(rows) or make(self)(rows)
+    )
+    monkeypatch.setattr(neural, "_SETTLING_STEPS", 0)
+    model = method(k=3, batch_size=1, validation=0, patience=2, tolerance=0.99).fit(corpus)
+    assert len(made) == model.summary["steps"] == 120  # two checks, of five in a pass
+    assert "stopped early in pass 1, having read about 40% of the training documents." in model.describe()
 
 
 @pytest.mark.parametrize(("decay", "done", "rate"), [(0.5, True, 0.25), (1, False, 1)])

@@ -10,6 +10,7 @@ from torch.distributions import Normal, kl_divergence
 
 import topictorch as tt
 from topictorch.kernels import Csr
+from topictorch.kernels.transfer import Scratch
 from topictorch.methods.documents import Documents
 from topictorch.methods.nvdm import kl_from_prior
 from topictorch.methods.nvdm_batch import Batch
@@ -63,10 +64,10 @@ def test_the_kl_term_equals_torchs():
 def test_the_written_gradients_equal_autograds(corpus):
     model = tt.NVDM(k=3, passes=2, softmax_sample=None).fit(corpus, "cpu")
     rows, random = corpus.counts[[0, 7, 25]], torch.Generator().manual_seed(0)
-    (batch,) = model.make_batches(rows, 3, model.device)
+    batch = model.batch_maker()(rows)
     words, log_stride = batch.softmax_words(len(corpus.vocabulary), random)
     noise = torch.randn(3, 3, generator=random)
-    found = model.gradients(batch, words, log_stride, noise, kl_weight=0.7)
+    found = model.gradients(batch, words, log_stride, noise, 0.7, Scratch(model.device))
 
     weights, counts = weights_of(model), torch.from_numpy(rows.toarray()).double()
     posterior, decode = plain_network(weights, model.log_frequency, counts, 3)
@@ -97,7 +98,10 @@ def test_its_perplexity_bounds_the_one_found_by_integration(corpus):
 @given(st.lists(st.booleans(), min_size=1, max_size=30).filter(any), st.integers(1, 12))
 def test_the_sampled_softmax_counts_every_word_once_on_average(present, others):
     counts = Csr.from_scipy(csr_matrix([present], dtype=int))
-    batch, total = Batch.of(counts, counts, torch.ones(1), others), np.zeros(len(present))
+    batch, total = (
+        Batch.of(counts, counts, torch.ones(1, 2), torch.ones(1, 1), others),
+        np.zeros(len(present)),
+    )
     n_absent = max(present.count(False), 1)
     for first in range(n_absent):  # every sample that can be drawn
         with pytest.MonkeyPatch.context() as patch:
@@ -115,7 +119,7 @@ def test_a_sampled_softmax_learns_as_well_as_the_whole_one(corpus):
 
 def test_training_in_bfloat16_learns_as_well(corpus, monkeypatch):
     full = tt.NVDM(k=2, mixed_precision=False).fit(corpus)
-    monkeypatch.setattr("topictorch.kernels.transfer.has_mixed_precision", lambda device: True)
+    monkeypatch.setattr("topictorch.methods.nvdm.has_mixed_precision", lambda device: True)
     mixed = tt.NVDM(k=2).fit(corpus)
     assert not torch.equal(mixed.decoder, full.decoder)
     assert mixed.heldout(corpus) == pytest.approx(full.heldout(corpus), rel=0.02)
@@ -131,6 +135,12 @@ def test_with_the_papers_settings_decoder_and_encoder_take_turns(corpus):
     assert moved == [{"decoder"}, {"embedding", "intercepts", "heads"}, {"decoder"}]
     plain = tt.NVDM(k=2, passes=1, **PAPER | {"mixed_precision": False}).fit(corpus)
     assert "Unlike in the original" not in plain.describe()
+
+
+def test_training_goes_on_until_the_encoder_has_had_its_turn(corpus):
+    model = tt.NVDM(k=2, alternate=15, batch_size=6, start="random").fit(corpus)
+    assert model.summary["passes"] >= 30
+    assert model.heldout(corpus) < 20  # word frequencies give 30
 
 
 def test_a_heavier_kl_term_draws_documents_towards_the_prior(corpus):

@@ -1,6 +1,7 @@
 """Adam (Kingma and Ba 2015) on only those rows of a matrix that a batch touches."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -24,6 +25,10 @@ class Trained:
         weights = weights.float().contiguous()
         steps = torch.zeros(len(weights), dtype=torch.int32, device=weights.device)
         return cls(weights, torch.zeros_like(weights), torch.zeros_like(weights), steps)
+
+    @cached_property
+    def every_row(self) -> Tensor:
+        return torch.arange(len(self.weights), device=self.weights.device)
 
 
 def adam_step(trained: Trained, rows: Tensor, gradient: Tensor, rate: float, pull: float = 0.0) -> None:

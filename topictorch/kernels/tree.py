@@ -36,7 +36,7 @@ class Sequences:
 
 @dataclass(frozen=True)
 class Walk:
-    """What every form of the kernel takes. It returns the log-probabilities, or with `slots` the gradient."""
+    """What every form of the kernel takes. It returns the log-probabilities, or `gradient` filled in."""
 
     table: Tensor
     k: int
@@ -45,7 +45,7 @@ class Walk:
     starts: Tensor  # (documents, width): each document's first sum
     advance: bool  # whether a token joins the sum for those after it
     slots: Tensor | None = None  # int32: where each row of the table is in the gradient
-    n_slots: int = 0
+    gradient: Tensor | None = None
 
 
 def table_width(k: int) -> int:
@@ -62,14 +62,17 @@ def token_log_probabilities(
     return run("tree", table.device, Walk(table, k, tree, text, starts, advance=given is None))
 
 
-def tree_gradient(table: Tensor, k: int, tree: Tree, text: Sequences, rows: Tensor) -> Tensor:
+def tree_gradient(
+    table: Tensor, k: int, tree: Tree, text: Sequences, rows: Tensor, out: Tensor | None = None
+) -> Tensor:
     """Of the tokens' summed negative log-probability, at `rows` of the table. The bytes repeat.
 
     `rows` (int64) must hold the tokens, the nodes on their paths and the last row.
     """
+    gradient = table.new_empty(len(rows), table.shape[1]) if out is None else out
     slots = torch.empty(len(table), dtype=torch.int32, device=table.device)
     slots.index_copy_(0, rows, torch.arange(len(rows), dtype=torch.int32, device=table.device))
-    return run("tree", table.device, Walk(table, k, tree, text, _starts(table, text), True, slots, len(rows)))
+    return run("tree", table.device, Walk(table, k, tree, text, _starts(table, text), True, slots, gradient))
 
 
 def _starts(table: Tensor, text: Sequences) -> Tensor:

@@ -36,7 +36,7 @@ def launch(walk: Walk) -> Tensor:
     parts, width, depth = numba.get_num_threads(), table.shape[1], tree[0].shape[1]
     columns = np.stack([np.arange(width) < walk.k, np.arange(width) == walk.k]).astype(np.float32)
     model, starts = (table, columns, *tree), walk.starts.numpy()
-    if walk.slots is None:
+    if walk.slots is None or walk.gradient is None:
         log_probabilities = torch.empty(len(tokens))
         _score(model, (offsets, tokens, starts), parts, float(walk.advance), log_probabilities.numpy())
         return log_probabilities
@@ -45,7 +45,7 @@ def launch(walk: Walk) -> Tensor:
     edges = np.unique(np.append(np.searchsorted(offsets, marks), len(starts)))
     longest = int(np.diff(offsets[edges]).max())
     trace = tuple(torch.empty(longest, size).numpy() for size in (width, depth, width))
-    gradient = torch.zeros(walk.n_slots, width)
+    gradient = walk.gradient.zero_()
     for first, end in pairwise(edges):
         text = (
             offsets[first : end + 1] - offsets[first],

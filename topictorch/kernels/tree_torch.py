@@ -8,7 +8,7 @@ from topictorch.kernels.tree import Walk
 
 
 def launch(walk: Walk) -> Tensor:
-    if walk.slots is None:
+    if walk.slots is None or walk.gradient is None:
         return _log_probabilities(walk, walk.table, walk.starts)
     with torch.enable_grad():
         table = walk.table.detach().requires_grad_()
@@ -18,7 +18,7 @@ def launch(walk: Walk) -> Tensor:
     rows = torch.cat(
         [tokens, walk.tree.paths[tokens].flatten(), tokens.new_full((1,), len(table) - 1)]
     ).unique()
-    gradient = whole.new_zeros(walk.n_slots, whole.shape[1])
+    gradient = walk.gradient.zero_()
     gradient[walk.slots[rows]] = whole[rows]
     return gradient
 

@@ -26,7 +26,11 @@ def launch(walk: Walk) -> Tensor:
 
     training = walk.slots is not None
     slots = tokens if walk.slots is None else walk.slots
-    out = table.new_zeros(walk.n_slots, width, dtype=torch.int64) if training else table.new_empty(n_tokens)
+    out = (
+        table.new_empty(n_tokens)
+        if walk.gradient is None
+        else torch.zeros_like(walk.gradient, dtype=torch.int64)
+    )
     columns = max(64, triton.next_power_of_2(width))
     block = max(1, _TILE // columns)
     tensors = table, tree.paths, tree.turns, tree.odds, tokens, trace, slots, out
@@ -35,7 +39,7 @@ def launch(walk: Walk) -> Tensor:
     if not training:
         return out
     _sum_after[by_document](offsets, tokens, trace, slots, out, width, len(table) - 1, _UNIT, *run)
-    return out * (1 / _UNIT)
+    return torch.mul(out, 1 / _UNIT, out=walk.gradient)
 
 
 @triton.jit(do_not_specialize=["width"])

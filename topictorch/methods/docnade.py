@@ -1,9 +1,10 @@
 """DocNADE (Larochelle and Lauly 2012): predict each word from those before it, in a random order."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,15 +15,16 @@ from topictorch.kernels import Csr, spmm
 from topictorch.kernels.transfer import send
 from topictorch.kernels.tree import Sequences, Tree, table_width, token_log_probabilities, tree_gradient
 from topictorch.kernels.tree_order import random_order
-from topictorch.methods.documents import Documents
 from topictorch.methods.huffman import huffman_tree
+from topictorch.methods.memory import Size
 from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, draw_seed, mix_in_uniform
-from topictorch.methods.neural_training import cut_batches, lengths_of
+from topictorch.methods.neural_batches import cut_batches, lengths_of
 from topictorch.settings import require, require_choice
 
 _START_SCALE = 0.2  # of the words' positions, so that a document's sum does not saturate the sigmoid
 # Training holds a few floats for each topic and each token of a batch, and never splits a document.
 _BATCH_CELLS, _DOCUMENT_CELLS = 2**25, 2**29
+_TREE_BYTES = 300  # for each word, at a usual depth
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,16 @@ class Batch:
     counts: Any  # scipy
     rows: Tensor  # of the table: all that these documents touch
 
+    @classmethod
+    def of(cls, counts: Any, paths: np.ndarray) -> Self:
+        touched = np.zeros(2 * len(paths), bool)
+        touched[counts.indices] = True
+        touched[paths[np.flatnonzero(touched)]] = touched[-1] = True
+        return cls(counts, torch.from_numpy(np.flatnonzero(touched)))
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, rows=send(self.rows, device))
+
 
 class DocNADE(NeuralModel[DocNADEOptions]):
     """A document's K scores are its hidden units after its last word, along the topics' directions."""
@@ -54,6 +66,7 @@ class DocNADE(NeuralModel[DocNADEOptions]):
         "Advances in Neural Information Processing Systems 25.",
         ADAM,
     )
+    bytes_an_entry = 8
     table: Tensor  # W, U and c, as kernels/tree.py lays them out
     paths: Tensor
     turns: Tensor
@@ -71,12 +84,12 @@ class DocNADE(NeuralModel[DocNADEOptions]):
     def batch_tokens(self) -> int:
         return _BATCH_CELLS // max(table_width(self.k), 32)
 
-    def start(self, docs: Documents, random: torch.Generator) -> None:
-        self._require_short(docs.host)
-        super().start(docs, random)
+    def training_bytes(self, size: Size) -> float:
+        table = 4 * 2 * size.words * table_width(size.topics)
+        return 5 * table + _TREE_BYTES * size.words  # with Adam's two moments, the best so far and a gradient
 
-    def _require_short(self, counts: Any) -> None:
-        longest = int(lengths_of(counts).max())
+    def require_lengths(self, lengths: np.ndarray) -> None:
+        longest = int(lengths.max())
         limit = self.batch_tokens * _DOCUMENT_CELLS // _BATCH_CELLS
         if longest > limit:
             raise InputError(
@@ -92,31 +105,26 @@ class DocNADE(NeuralModel[DocNADEOptions]):
     def document_weights(self, lengths: np.ndarray) -> np.ndarray:
         return np.minimum(1, self.tokens_read / lengths)
 
-    def start_weights(self, counts: Any, mass: np.ndarray, random: torch.Generator) -> None:
+    def start_weights(self, sample: Any, mass: np.ndarray, random: torch.Generator) -> None:
         n_words, shape = len(mass), None
         if self.options.tree == "balanced":  # nearly equal weights, in a random order
             shape = 1 + torch.rand(n_words, generator=random, dtype=torch.float64).numpy() / (2 * n_words)
         tree = huffman_tree(mass, shape)
         self.paths, self.turns, self.odds = (t.to(self.device) for t in (tree.paths, tree.turns, tree.odds))
         self.table = torch.zeros(2 * n_words, table_width(self.k), device=self.device)
-        self.table[:-1, : self.k] = 0.01 * torch.randn(2 * n_words - 1, self.k, generator=random).to(
-            self.device
-        )
+        noise = torch.randn(2 * n_words - 1, self.k, generator=random).mul_(0.01)
+        self.table[:-1, : self.k] = noise.to(self.device)
         if self.options.start == "svd":
-            self.word_vectors.add_(self.word_positions(counts, random)[1], alpha=_START_SCALE)
+            self.word_vectors.add_(self.word_positions(sample, random), alpha=_START_SCALE)
 
-    def make_batches(self, counts: Any, size: int, home: torch.device) -> Iterator[Batch]:
-        paths = self.paths.cpu().numpy()
-        for part in cut_batches(counts, size, self.batch_tokens):
-            touched = np.zeros(len(self.table), bool)
-            touched[part.indices] = True
-            touched[paths[np.flatnonzero(touched)]] = touched[-1] = True
-            yield Batch(part, torch.from_numpy(np.flatnonzero(touched)).to(home))
+    def batch_maker(self) -> Callable[[Any], Batch]:
+        return partial(Batch.of, paths=self.paths.cpu().numpy())
 
     def step(self, batch: Batch) -> None:
         text = random_order(batch.counts, draw_seed(self.work.random), self.device, self.tokens_read)
         rows = send(batch.rows, self.device)
-        gradient = tree_gradient(self.table, self.k, self.tree, text, rows)
+        gradient = self.work.scratch.matrix(len(rows), self.table.shape[1])
+        tree_gradient(self.table, self.k, self.tree, text, rows, out=gradient)
         self.work.descend("table", rows, gradient, self.options.prior)
 
     def _sums(self, counts: Csr) -> Tensor:
@@ -126,9 +134,10 @@ class DocNADE(NeuralModel[DocNADEOptions]):
         return self._sums(counts)[:, : self.k].double().sigmoid_()
 
     def document_log_likelihood(self, counts: Any, seed: int, samples: int) -> Tensor:
-        self._require_short(counts)
-        totals = []
-        for part in cut_batches(counts, counts.shape[0], self.batch_tokens):
+        lengths, totals = lengths_of(counts), []
+        self.require_lengths(lengths)
+        for rows in cut_batches(np.arange(len(lengths)), lengths, len(lengths), self.batch_tokens):
+            part = counts[rows]
             texts = (random_order(part, seed + (sample << 32), self.device) for sample in range(samples))
             draws = [_by_document(self._log_probabilities(text), text) for text in texts]
             totals.append(torch.stack(draws).mean(0))

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -12,14 +12,26 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from topictorch.errors import FitError, InputError, warn
-from topictorch.kernels import Csr, spmm
-from topictorch.kernels.adam import Trained, adam_step
+from topictorch.kernels import Csr, block_entries, spmm
+from topictorch.kernels.adam import Trained
+from topictorch.kernels.transfer import Scratch
 from topictorch.methods import neural_topics
 from topictorch.methods.base import Pass, TopicModel, checked_seed
 from topictorch.methods.documents import Documents
 from topictorch.methods.matrix import Matrix
-from topictorch.methods.neural_training import Schedule, default_batch_size, hold_out, lengths_of
-from topictorch.methods.svd import truncated_svd
+from topictorch.methods.memory import Need, Size
+from topictorch.methods.neural_batches import (
+    KEPT_ENTRIES,
+    Batches,
+    cut_batches,
+    default_batch_size,
+    hold_out,
+    lengths_of,
+    slices,
+    weighted_totals,
+)
+from topictorch.methods.neural_training import Schedule, Work
+from topictorch.methods.svd import rough_svd
 from topictorch.metrics import UNIFORM_SHARE, perplexity
 from topictorch.settings import require, require_choice
 
@@ -75,23 +87,6 @@ class Perplexity:
     is_upper_bound: bool
 
 
-@dataclass
-class Work:
-    trained: dict[str, Trained]
-    batches: list[Any]
-    validation: Any  # scipy counts
-    schedule: Schedule
-    random: torch.Generator
-    steps: int = 0
-
-    @property
-    def passes(self) -> float:
-        return self.steps / len(self.batches)
-
-    def descend(self, name: str, rows: Tensor, gradient: Tensor, prior: float, pace: float = 1) -> None:
-        adam_step(self.trained[name], rows, gradient, self.schedule.rate * pace, prior * self.passes)
-
-
 class NeuralModel(TopicModel[OptionsT]):
     """A network supplies its start, a batch, a step, a document's vector and a document's likelihood."""
 
@@ -99,6 +94,7 @@ class NeuralModel(TopicModel[OptionsT]):
     trained: ClassVar[tuple[str, ...]]  # the buffers that Adam moves
     is_bound: ClassVar[bool] = False  # whether `document_log_likelihood` is only a lower bound
     decodes: ClassVar[bool] = False  # whether word vectors times a document's vector are its words' logits
+    bytes_an_entry: ClassVar[int]  # in a batch
     loadings: Tensor  # (K, V)
     centre: Tensor
     projection: Tensor  # (K, K): from centred vectors to scores
@@ -109,12 +105,12 @@ class NeuralModel(TopicModel[OptionsT]):
         """What a token counts for in documents of these lengths, so that no long one takes over the fit."""
 
     @abstractmethod
-    def start_weights(self, counts: Any, mass: np.ndarray, random: torch.Generator) -> None:
-        """Set the network's buffers from the training documents and their weighted word counts plus one."""
+    def start_weights(self, sample: Any, mass: np.ndarray, random: torch.Generator) -> None:
+        """Set the network's buffers from some training documents, and the weighted word counts plus one."""
 
     @abstractmethod
-    def make_batches(self, counts: Any, size: int, home: torch.device) -> Iterable[Any]:
-        """Whatever `step` needs of each `size` of these scipy rows, kept on `home`."""
+    def batch_maker(self) -> Callable[[Any], Any]:
+        """From scipy rows to whatever `step` needs of them, on the host and with a method `to(device)`."""
 
     @abstractmethod
     def step(self, batch: Any) -> None: ...
@@ -127,6 +123,10 @@ class NeuralModel(TopicModel[OptionsT]):
     def document_log_likelihood(self, counts: Any, seed: int, samples: int) -> Tensor:
         """Of each row of scipy counts, (N,) in float64, averaged over random draws."""
 
+    @abstractmethod
+    def training_bytes(self, size: Size) -> float:
+        """What the weights and the steps hold."""
+
     @property
     @abstractmethod
     def word_vectors(self) -> Tensor:
@@ -136,6 +136,14 @@ class NeuralModel(TopicModel[OptionsT]):
     def max_passes(self) -> int:
         return self.options.passes
 
+    def batch_size(self, n_documents: int) -> int:
+        return min(self.options.batch_size or default_batch_size(n_documents), n_documents)
+
+    @property
+    def batch_tokens(self) -> float:
+        """The most in a batch of several documents."""
+        return math.inf
+
     @property
     def learning_rate(self) -> float:
         """At the start. A step's noise in a logit grows as the root of K, so the default falls as much."""
@@ -144,6 +152,15 @@ class NeuralModel(TopicModel[OptionsT]):
     def max_k(self, n_documents: int, n_words: int) -> int:
         return min(super().max_k(n_documents, n_words), MAX_K)
 
+    def memory_needed(self, size: Size) -> Need:
+        """The peak comes when the topics are read, with all that training holds."""
+        on_card = self.device.type == "cuda" and block_entries(self.device, size.entries) is None
+        kept = size.entries if on_card else min(size.entries, KEPT_ENTRIES)
+        share_read = min(1, _READING_DOCUMENTS / size.documents)
+        sparse = self.bytes_an_entry * kept + 12 * share_read * size.entries + 80 * size.documents
+        reading = 8 * size.by_word + 8 * share_read * size.by_document
+        return Need(sparse, self.training_bytes(size) + reading)
+
     @property
     def topic_word(self) -> Tensor:
         self.require_fitted()
@@ -151,41 +168,49 @@ class NeuralModel(TopicModel[OptionsT]):
 
     def start(self, docs: Documents, random: torch.Generator) -> None:
         options = self.options
-        training, validation = hold_out(docs.host, options.validation, draw_seed(random))
-        counts = docs.host[training]
-        size = min(options.batch_size or default_batch_size(len(training)), len(training))
-        self.summary["median_length"] = float(np.median(lengths_of(counts)))
-        mass = self.document_weights(lengths_of(counts)) @ counts + 1
-        self.start_weights(counts, mass, random)
+        counts, lengths = docs.host, lengths_of(docs.host)
+        self.require_lengths(lengths)
+        training, validation = hold_out(counts, options.validation, draw_seed(random))
+        size = self.batch_size(len(training))
+        self.summary["median_length"] = float(np.median(lengths[training]))
+        is_training = np.bincount(training, minlength=len(docs))
+        mass = weighted_totals(counts, self.document_weights(lengths) * is_training) + 1
+        n_first = 1 + np.searchsorted(np.diff(counts.indptr)[training].cumsum(), _START_ENTRIES)
+        self.start_weights(counts[training[:n_first]], mass, random)
+
+        rows = list(cut_batches(training, lengths, size, self.batch_tokens))
         home = docs.device if docs.block_entries is None else torch.device("cpu")
-        batches = list(self.make_batches(counts, size, home))
+        batches = Batches(counts, rows, self.batch_maker(), home)
         weights = {name: getattr(self, name) for name in self.trained}
         schedule = Schedule(
             weights, self.learning_rate, options.rate_decay, options.patience, options.tolerance
         )
         trained = {name: Trained.of(tensor) for name, tensor in weights.items()}
-        self.work = Work(trained, batches, docs.host[validation], schedule, random)
+        self.work = Work(trained, batches, counts[validation], schedule, random, Scratch(self.device))
         self.summary |= {"batch_size": size, "validation_documents": len(docs) - len(training)}
         self.summary["frequency_loss"] = self._per_token(self.work.validation @ np.log(mass / mass.sum()))
         schedule.record(self._validation_loss())
 
-    def word_positions(self, counts: Any, random: torch.Generator) -> tuple[Csr, Tensor]:
-        """A sample of the documents, and the words' places (V, K) on its principal components of tf-idf.
+    def require_lengths(self, lengths: np.ndarray) -> None:
+        """Refuse documents that are too long to read."""
+
+    def word_positions(self, counts: Any, random: torch.Generator) -> Tensor:
+        """The words' places (V, K) on the principal components of these documents' tf-idf.
 
         A word lies at the mean standardised score of its tokens' documents, which is Newton's first step
         for a log-linear model that starts from word frequencies.
         """
-        sample = Documents(counts[: np.searchsorted(counts.indptr, _START_ENTRIES)], self.device)
+        sample = Documents(counts, self.device)
         matrix = Matrix.of(sample)
         rank = min(self.k, len(sample), sample.n_words)
-        values, vectors = truncated_svd(matrix, rank, random, centred=True, passes=1)
+        values, vectors = rough_svd(matrix, rank, random, centred=True)
         standardise = (len(sample) ** 0.5 / values).where(values > 0, 0.0)
         scores = pad(matrix.times(vectors, matrix.mean.float()) * standardise, (0, self.k - rank))
         tokens = lengths_of(sample.host)
         lengths, weights = (torch.from_numpy(x).to(scores) for x in (tokens, self.document_weights(tokens)))
         centred = scores - (lengths * weights) @ scores / (lengths @ weights)
         totals = spmm(sample.counts.transposed(), pad(centred, (0, 1), value=1.0) * weights[:, None])
-        return sample.counts, totals[:, :-1] / (totals[:, -1:] + _START_SHRINKAGE)
+        return totals[:, :-1] / (totals[:, -1:] + _START_SHRINKAGE)
 
     def run_pass(self, docs: Documents, number: int) -> Pass:
         work = self.work
@@ -234,6 +259,7 @@ class NeuralModel(TopicModel[OptionsT]):
         self.loadings, self.projection = neural_topics.read(*found, self.options.topics, self.decodes)
         self.summary |= {
             "steps": work.steps,
+            "share_read": min(1.0, work.passes),
             "validation_loss": work.schedule.best,
             "unused_dimensions": self.k - neural_topics.used_directions(*found).shape[1],
             "near_identical_topics": neural_topics.near_identical(self.loadings, self.options.topics),
@@ -269,16 +295,22 @@ class NeuralModel(TopicModel[OptionsT]):
         departs = options.start == "svd" or options.prior or decay < 1
         ours = " This training recipe is topictorch's, not the original's." if departs else ""
         ending = "stopped early" if summary["converged"] else "reached its limit"
+        share = summary.get("share_read", 1)
+        partly = f", having read about {min(share, 0.99):.0%} of the training documents" if share < 1 else ""
         return (
             f"Word weights started from {start} and were trained{prior} by Adam (Kingma & Ba, 2015), "
             f"applied only to the weights that a batch touches, with learning rate {self.learning_rate:.3g}"
             f", batches of up to {summary['batch_size']:,} documents and seed {self.seed}. We kept the "
             f"weights with the lowest loss on {watched}.{slowing} Training {ending} in pass "
-            f"{summary['passes']}.{ours} {neural_topics.READINGS[options.topics]}"
+            f"{summary['passes']}{partly}.{ours} {neural_topics.READINGS[options.topics]}"
         )
 
     def infer(self, counts: Csr) -> Tensor:
-        return ((self.represent(counts) - self.centre) @ self.projection.double()).float()
+        scores = torch.empty(len(counts), self.k, dtype=torch.float32, device=self.device)
+        projection = self.projection.double()
+        for rows, block in slices(counts, 4 * self.k):
+            scores[rows] = (self.represent(block) - self.centre) @ projection
+        return scores
 
     @torch.no_grad()
     def perplexity(self, documents: Any, seed: int = 0, samples: int = 20) -> Perplexity:
@@ -288,7 +320,7 @@ class NeuralModel(TopicModel[OptionsT]):
         counts = counts[np.diff(counts.indptr) > 0]
         if not counts.shape[0]:
             raise InputError("No document has a word of the vocabulary, so there is no perplexity.")
-        lengths = Csr.from_scipy(counts, self.device).row_sums()
+        lengths = torch.from_numpy(lengths_of(counts)).to(self.device, torch.float64)
         log_likelihood = self.document_log_likelihood(counts, checked_seed(seed), samples)
         per_document = float((-log_likelihood / lengths).mean().exp())
         return Perplexity(float(perplexity(log_likelihood, lengths)), per_document, self.is_bound)

@@ -1,57 +1,24 @@
-"""How the networks' documents are dealt into batches, and when their training slows down and stops."""
+"""What the networks hold while they train, and when their training slows down and stops."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
+import torch
 from torch import Tensor
 
-_FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 2000
+from topictorch.kernels.adam import Trained, adam_step
+from topictorch.kernels.transfer import Scratch
+from topictorch.methods.neural_batches import Batches
+from topictorch.methods.state import Resumable
+
 _ASTRAY = 0.1  # in loss per token: about a tenth of the perplexity
 
 
-def hold_out(counts: Any, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Row numbers for training, shuffled, and for validation.
-
-    A document that has a copy is never held out, as its copy would give it away. Where too few can be
-    spared, the validation documents are training documents too.
-    """
-    random = np.random.default_rng(seed)
-    order = random.permutation(counts.shape[0])
-    fingerprints = counts @ random.random(counts.shape[1])
-    _, kind, copies = np.unique(fingerprints, return_inverse=True, return_counts=True)
-    single = order[copies[kind[order]] == 1]
-    held = single[: min(round(share * len(order)), len(single) // 2, _MOST_HELD_OUT)]
-    if len(held) < _FEWEST_HELD_OUT:
-        return order, order[:_MOST_HELD_OUT]
-    return order[~np.isin(order, held)], held
-
-
-def lengths_of(counts: Any) -> np.ndarray:
-    """Each scipy row's tokens."""
-    return np.asarray(counts.sum(1, dtype=np.int64))[:, 0]
-
-
-def default_batch_size(n_documents: int) -> int:
-    """A power of two near the corpus's square root: 64 for 2,500 documents, and 512 for 140,000."""
-    return 2 ** round(math.log2(1.3 * math.sqrt(n_documents)))
-
-
-def cut_batches(counts: Any, size: int, max_tokens: float = math.inf) -> Iterator[Any]:
-    """Consecutive scipy rows, in even batches of at most `size`. A batch over `max_tokens` is cut again."""
-    n_rows = counts.shape[0]
-    n_batches = math.ceil(n_rows / size)
-    for number in range(n_batches):
-        batch = counts[number * n_rows // n_batches : (number + 1) * n_rows // n_batches]
-        if batch.shape[0] > 1 and batch.data.sum() > max_tokens:
-            yield from cut_batches(batch, math.ceil(batch.shape[0] / 2), max_tokens)
-        else:
-            yield batch
-
-
-class Schedule:
+class Schedule(Resumable):
     """Keeps the weights with the lowest validation loss, and lowers the learning rate when that stalls."""
+
+    changing = ("rate", "losses", "best", "stalls", "_kept")
 
     def __init__(
         self, weights: dict[str, Tensor], rate: float, decay: float, patience: int, tolerance: float
@@ -89,3 +56,39 @@ class Schedule:
     def restore(self) -> None:
         for name, tensor in self.weights.items():
             tensor.copy_(self._kept[name])
+
+
+@dataclass
+class Work(Resumable):
+    changing = ("schedule", "random", "steps")
+
+    trained: dict[str, Trained]
+    batches: Batches
+    validation: Any  # scipy counts
+    schedule: Schedule
+    random: torch.Generator
+    scratch: Scratch
+    steps: int = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"trained": self._tensors()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        for tensor, saved in zip(self._tensors(), state["trained"], strict=True):
+            tensor.copy_(saved)  # in place, since the weights are the model's own buffers
+
+    def _tensors(self) -> list[Tensor]:
+        return [getattr(trained, part.name) for trained in self.trained.values() for part in fields(trained)]
+
+    @property
+    def passes(self) -> float:
+        return self.steps / len(self.batches)
+
+    def descend(
+        self, name: str, rows: Tensor | None, gradient: Tensor, prior: float, pace: float = 1
+    ) -> None:
+        """Move `rows` of the weights, or all of them."""
+        trained = self.trained[name]
+        rows = trained.every_row if rows is None else rows
+        adam_step(trained, rows, gradient, self.schedule.rate * pace, prior * self.passes)

@@ -1,7 +1,7 @@
 """NVDM (Miao, Yu and Blunsom 2016): a variational autoencoder of word counts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from topictorch.kernels import Csr, spmm
-from topictorch.kernels.transfer import has_mixed_precision, mixed_precision, send
+from topictorch.kernels.transfer import Scratch, has_mixed_precision, send
+from topictorch.methods.memory import Size
 from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, mix_in_uniform
-from topictorch.methods.neural_training import cut_batches, lengths_of
+from topictorch.methods.neural_batches import lengths_of, slices
 from topictorch.methods.nvdm_batch import Batch
 from topictorch.settings import require, require_choice
 
@@ -23,7 +24,6 @@ _HALF_TRUSTED = 40  # tokens; a shorter document's input is drawn more than half
 _INPUT_SCALE = 20
 _START_DECODER, _START_HIDDEN_SD = 0.5, 0.3
 _START_COMPONENTS = 40  # later ones are mostly noise, and fade towards the prior
-_DENSE_CELLS = 2**22  # documents x words, or documents x hidden units, held at once when scoring
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class NVDM(NeuralModel[NVDMOptions]):
         ADAM,
     )
     is_bound = decodes = True
+    bytes_an_entry = 28
     embedding: Tensor  # (V, H)
     intercepts: Tensor  # (2, H + 2K): for the hidden units and the heads, a bias and a slope on log length
     heads: Tensor  # (H, 2K): the mean, then the log of the standard deviation
@@ -77,12 +78,23 @@ class NVDM(NeuralModel[NVDMOptions]):
     def document_weights(self, lengths: np.ndarray) -> np.ndarray:
         return (lengths / self.summary["median_length"]) ** (self.options.length_power - 1)
 
-    def start_weights(self, counts: Any, mass: np.ndarray, random: torch.Generator) -> None:
-        k, n_words, hidden = self.k, len(mass), self.options.hidden or max(_HIDDEN, self.k)
+    def _hidden(self, k: int) -> int:
+        return self.options.hidden or max(_HIDDEN, k)
+
+    def training_bytes(self, size: Size) -> float:
+        hidden, documents = self._hidden(size.topics), self.batch_size(size.documents)
+        weights = 4 * hidden * (size.words + 2 * size.topics) + size.by_word
+        own = documents * size.entries / size.documents
+        softmax = 4 * documents * min(size.words, own + (self.options.softmax_sample or size.words))
+        return 4 * weights + softmax  # with Adam's two moments and the best so far
+
+    def start_weights(self, sample: Any, mass: np.ndarray, random: torch.Generator) -> None:
+        k, n_words, hidden = self.k, len(mass), self._hidden(self.k)
 
         def normal(rows: int, columns: int, sd: float) -> Tensor:
             return torch.randn(rows, columns, generator=random).mul_(sd).to(self.device)
 
+        self.summary["mixed_precision"] = self.options.mixed_precision and has_mixed_precision(self.device)
         self.log_frequency = torch.from_numpy(np.log(mass / mass.sum())).float().to(self.device)
         self.embedding = normal(n_words, hidden, 0.01)
         self.intercepts = torch.zeros(2, hidden + 2 * k, device=self.device)
@@ -90,11 +102,12 @@ class NVDM(NeuralModel[NVDMOptions]):
         self.decoder = pad(normal(n_words, k, 0.01), (0, 8 - k % 8))
         if self.options.start == "svd":
             # The hidden units begin as a random mixture of the components, and the heads undo the mixing.
-            sample, words = self.word_positions(counts, random)
+            words = self.word_positions(sample, random)
             trust = (1 + (torch.arange(k, device=self.device) / _START_COMPONENTS) ** 2) ** -0.5
             self.word_vectors.add_(words * trust, alpha=_START_DECODER)
             mixing = torch.nn.init.orthogonal_(torch.empty(k, hidden), generator=random).to(self.device)
-            spread = spmm(self._inputs(sample), words).std(0, correction=0).clamp(min=1e-3)
+            inputs = self._inputs(Csr.from_scipy(sample, self.device))
+            spread = spmm(inputs, words).std(0, correction=0).clamp(min=1e-3)
             scale = _START_HIDDEN_SD * (hidden / k) ** 0.5
             self.embedding += (words / spread) @ mixing * scale
             self.heads[:, :k] = mixing.T * trust / scale
@@ -108,24 +121,31 @@ class NVDM(NeuralModel[NVDMOptions]):
         scales = (_INPUT_SCALE / (damped.row_sums() / math.log(2) + _HALF_TRUSTED)).float()
         return damped.with_values(damped.values * scales[damped.entry_rows()])
 
-    def _encode(self, summed: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """From inputs @ embedding and lengths (N, 1): the length features, hidden units, mean and log sd."""
-        # Scaling hides a document's length, so its log is given too, centred near 100 tokens.
-        features = pad((lengths / 100 + 0.1).log() * (self.options.inputs == "scaled"), (1, 0), value=1.0)
+    def _features(self, lengths: Tensor) -> Tensor:
+        """A 1, and the log of each length (N, 1), which scaling hides. It is centred near 100 tokens."""
+        return pad((lengths / 100 + 0.1).log() * (self.options.inputs == "scaled"), (1, 0), value=1.0)
+
+    def _encode(self, summed: Tensor, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From inputs @ embedding: the hidden units, the mean and the log sd."""
         offsets = features @ self.intercepts.to(summed.dtype)
         hidden = (summed + offsets[:, : len(self.heads)]).tanh_()
         mean, log_sd = offsets[:, len(self.heads) :].addmm(hidden, self.heads.to(summed.dtype)).chunk(2, 1)
-        return features, hidden, mean, log_sd
+        return hidden, mean, log_sd
 
-    def make_batches(self, counts: Any, size: int, home: torch.device) -> Iterator[Batch]:
-        self.summary["mixed_precision"] = self.options.mixed_precision and has_mixed_precision(self.device)
-        for part in cut_batches(counts, size):
-            rows, weights = Csr.from_scipy(part), torch.from_numpy(self.document_weights(lengths_of(part)))
-            yield Batch.of(rows, self._inputs(rows), weights.float(), self.options.softmax_sample).to(home)
+    def batch_maker(self) -> Callable[[Any], Batch]:
+        def make(part: Any) -> Batch:
+            rows, lengths = Csr.from_scipy(part), lengths_of(part)[:, None]
+            features = self._features(torch.from_numpy(lengths).float())
+            weights = torch.from_numpy(self.document_weights(lengths)).float()
+            return Batch.of(rows, self._inputs(rows), features, weights, self.options.softmax_sample)
+
+        return make
 
     @property
     def is_settling(self) -> bool:
-        return super().is_settling or self.work.passes < self.options.kl_warmup
+        # The loss cannot fall far until the encoder has had its turn after the decoder's.
+        wait = max(self.options.kl_warmup, 2 * self.options.alternate)
+        return super().is_settling or self.work.passes < wait
 
     @property
     def head_pace(self) -> float:
@@ -137,22 +157,27 @@ class NVDM(NeuralModel[NVDMOptions]):
         noise = send(torch.randn(len(batch.lengths), self.k, generator=work.random), self.device)
         words, log_stride = batch.softmax_words(len(self.decoder), work.random)
         kl_weight = options.kl_weight * min(1, work.passes / options.kl_warmup if options.kl_warmup else 1)
-        gradients = self.gradients(batch, words, log_stride, noise, kl_weight)
+        gradients = self.gradients(batch, words, log_stride, noise, kl_weight, work.scratch)
         turn = (work.steps - 1) // (len(work.batches) * options.alternate) % 2 if options.alternate else None
         if turn != 1:
             work.descend("decoder", words, gradients["decoder"], options.prior)
         if turn != 0:
             work.descend("embedding", batch.words, gradients["embedding"], options.encoder_prior)
             for name in ("intercepts", "heads"):
-                every_row = torch.arange(len(gradients[name]), device=self.device)
-                work.descend(name, every_row, gradients[name], 0, self.head_pace)
+                work.descend(name, None, gradients[name], 0, self.head_pace)
 
     def gradients(
-        self, batch: Batch, words: Tensor, log_stride: float, noise: Tensor, kl_weight: float
+        self,
+        batch: Batch,
+        words: Tensor,
+        log_stride: float,
+        noise: Tensor,
+        kl_weight: float,
+        scratch: Scratch,
     ) -> dict[str, Tensor]:
         """Of the weighted sum of -counts @ log softmax(W z + b) + kl_weight * KL, at the rows it touches."""
         k = self.k
-        features, hidden, mean, log_sd = self._encode(spmm(batch.inputs, self.embedding), batch.lengths)
+        hidden, mean, log_sd = self._encode(spmm(batch.inputs, self.embedding), batch.features)
         sd = log_sd.exp()
         latent = pad(mean.addcmul(sd, noise), (0, self.decoder.shape[1] - k))
         latent[:, k] = 1
@@ -160,11 +185,13 @@ class NVDM(NeuralModel[NVDMOptions]):
         decoder[:, k] += self.log_frequency.index_select(0, words)
         decoder[len(batch.words) :, k] += log_stride
 
-        with mixed_precision(self.device, self.options.mixed_precision):
-            error = (latent @ decoder.T).softmax(1)  # (documents, words): predicted less observed shares
-            error.view(-1).index_add_(0, batch.cells, batch.shares.to(error.dtype), alpha=-1)
-            by_decoder = error.T @ (latent * (batch.lengths * batch.weights))
-            by_latent = (error @ decoder)[:, :k] * batch.lengths
+        dtype = torch.bfloat16 if self.summary["mixed_precision"] else torch.float32
+        decoder = decoder.to(dtype)
+        error = scratch.matrix(len(latent), len(words), dtype)  # predicted less observed shares
+        torch.softmax(torch.mm(latent.to(dtype), decoder.T, out=error), 1, out=error)
+        error.view(-1).index_add_(0, batch.cells, batch.shares.to(dtype), alpha=-1)
+        by_decoder = error.T @ (latent * (batch.lengths * batch.weights)).to(dtype)
+        by_latent = (error @ decoder)[:, :k] * batch.lengths
 
         by_mean = by_latent.add(mean, alpha=kl_weight)
         by_log_sd = (by_latent * noise * sd).add_(sd.square() - 1, alpha=kl_weight)
@@ -172,7 +199,7 @@ class NVDM(NeuralModel[NVDMOptions]):
         by_summed = (by_heads @ self.heads.T).mul_(1 - hidden.square())
         return {
             "embedding": spmm(batch.inputs_by_word, by_summed),
-            "intercepts": features.T @ torch.cat([by_summed, by_heads], 1),
+            "intercepts": batch.features.T @ torch.cat([by_summed, by_heads], 1),
             "heads": hidden.T @ by_heads,
             "decoder": by_decoder,
         }
@@ -180,9 +207,9 @@ class NVDM(NeuralModel[NVDMOptions]):
     def posterior(self, counts: Csr) -> tuple[Tensor, Tensor]:
         """Each document's mean and log sd, in float64, so that rounding does not depend on its company."""
         mean, log_sd = torch.empty(2, len(counts), self.k, dtype=torch.float64, device=self.device)
-        for rows, block in _slices(counts, len(self.heads)):
+        for rows, block in slices(counts, 4 * len(self.heads)):
             summed = spmm(self._inputs(block), self.embedding).double()
-            mean[rows], log_sd[rows] = self._encode(summed, block.row_sums()[:, None])[2:]
+            mean[rows], log_sd[rows] = self._encode(summed, self._features(block.row_sums()[:, None]))[1:]
         return mean, log_sd
 
     def represent(self, counts: Csr) -> Tensor:
@@ -191,11 +218,15 @@ class NVDM(NeuralModel[NVDMOptions]):
     def _decode(self, latent: Tensor, counts: Csr, mixed: bool = False) -> Tensor:
         """Each row's log-probability at its `latent` vector, under the exact softmax."""
         totals = latent.new_zeros(len(counts))
-        bias, vectors = self.log_frequency + self.decoder[:, self.k], self.word_vectors.contiguous()
-        for rows, block in _slices(counts, len(bias)):
-            every = bias.addmm(latent[rows].float(), vectors.T).log_softmax(1)
+        # The bias is the weight of a last input of 1, which spares a sweep over the logits.
+        decoder = self.decoder[:, : self.k + 1].clone()
+        decoder[:, -1] += self.log_frequency
+        inputs, scratch = pad(latent.float(), (0, 1), value=1.0), Scratch(self.device)
+        for rows, block in slices(counts, len(decoder)):
+            every = torch.mm(inputs[rows], decoder.T, out=scratch.matrix(len(block), len(decoder)))
+            torch.log_softmax(every, 1, out=every)
             values = every[block.entry_rows(), block.indices].double()
-            values = mix_in_uniform(values, len(bias)) if mixed else values
+            values = mix_in_uniform(values, len(decoder)) if mixed else values
             totals[rows] = torch.segment_reduce(
                 values * block.values, "sum", offsets=block.indptr, unsafe=True
             )
@@ -246,12 +277,3 @@ class NVDM(NeuralModel[NVDMOptions]):
 
 def kl_from_prior(mean: Tensor, log_sd: Tensor) -> Tensor:
     return (mean.square() + (2 * log_sd).exp() - 1 - 2 * log_sd).sum(1) / 2
-
-
-def _slices(counts: Csr, width: int) -> Iterator[tuple[slice, Csr]]:
-    """Consecutive rows on the device, few enough that `width` numbers for each can be held."""
-    size = max(1, _DENSE_CELLS // width)
-    for rows, block in counts.blocks():
-        for start in range(0, len(block), size):
-            stop = min(start + size, len(block))
-            yield slice(rows.start + start, rows.start + stop), block.rows(start, stop)

@@ -15,16 +15,18 @@ from topictorch.kernels.transfer import send
 @dataclass(frozen=True)
 class Batch:
     words: Tensor  # int64, rising: those that the documents hold
+    absent_before: Tensor  # for each of those, how many earlier words they lack
     inputs: Csr  # what the encoder reads, (documents, V)
     inputs_by_word: Csr  # (words, documents)
     lengths: Tensor  # (documents, 1)
+    features: Tensor  # (documents, 2): what the encoder's intercepts multiply
     weights: Tensor  # (documents, 1), in the loss
     shares: Tensor  # each entry's count over its document's length
     cells: Tensor  # each entry's place in a flat documents x (words + n_others) matrix
     n_others: int  # how many words from outside the batch the softmax takes
 
     @classmethod
-    def of(cls, counts: Csr, inputs: Csr, weights: Tensor, others: int | None) -> Self:
+    def of(cls, counts: Csr, inputs: Csr, features: Tensor, weights: Tensor, others: int | None) -> Self:
         """From tensors on the host. `others` of None takes every word."""
         present = np.zeros(counts.n_columns, bool)
         present[counts.indices.numpy()] = True
@@ -32,9 +34,10 @@ class Batch:
         columns = torch.from_numpy((present.cumsum(dtype=np.int32) - 1)[counts.indices.numpy()])
         by_word = replace(inputs, indices=columns, n_columns=len(words)).transposed()
         n_others = min(len(present) - len(words), others or len(present))
-        rows, lengths = counts.entry_rows(), counts.row_sums().float()
-        shares, cells = counts.values / lengths[rows], rows * (len(words) + n_others) + columns
-        return cls(words, inputs, by_word, lengths[:, None], weights[:, None], shares, cells, n_others)
+        rows, lengths = counts.entry_rows(), counts.row_sums().float()[:, None]
+        shares, cells = counts.values / lengths[rows, 0], rows * (len(words) + n_others) + columns
+        absent_before = words - torch.arange(len(words))
+        return cls(words, absent_before, inputs, by_word, lengths, features, weights, shares, cells, n_others)
 
     def to(self, device: torch.device) -> Self:
         if self.words.device == device:
@@ -47,11 +50,9 @@ class Batch:
         if not n_absent:
             return self.words, 0.0
         first = int(torch.randint(n_absent, (), generator=random))
-        ranks = (
-            torch.arange(first, first + self.n_others * n_absent, n_absent, device=device) // self.n_others
-        )
-        absent_before = self.words - torch.arange(len(self.words), device=device)
-        others = ranks + torch.searchsorted(absent_before, ranks, right=True)
+        marks = torch.arange(first, first + self.n_others * n_absent, n_absent, device=device)
+        ranks = marks // self.n_others
+        others = ranks + torch.searchsorted(self.absent_before, ranks, right=True)
         return torch.cat([self.words, others]), math.log(n_absent / self.n_others)
 
 
