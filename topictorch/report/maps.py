@@ -1,6 +1,7 @@
 """Two-dimensional t-SNE maps of the documents and of the topics."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,25 @@ class DocumentMap:
             distances = np.linalg.norm(points[:, None] - points[None], axis=2)
             centres[int(topic)] = points[np.median(distances, axis=1).argmin()]
         return centres
+
+
+@dataclass(frozen=True)
+class Maps:
+    """Both maps of a run, as its folder keeps them, so that a later report need not draw them again."""
+
+    documents: DocumentMap | None = None
+    topics: np.ndarray | None = None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=np.ndarray.tolist)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Maps":
+        documents, topics = (json.loads(text)[name] for name in ("documents", "topics"))
+        if documents is not None:
+            arrays = {name: np.array(documents[name]) for name in ("rows", "points", "leading")}
+            documents = DocumentMap(**documents | arrays)
+        return cls(documents, None if topics is None else np.array(topics))
 
 
 def sample_rows(scored: np.ndarray, size: int, seed: int) -> np.ndarray:
@@ -82,4 +102,6 @@ def _begin(start: np.ndarray, neighbours: Any) -> Any:
 def _embedding(start: np.ndarray, neighbours: Any) -> Any:
     from openTSNE import TSNEEmbedding
 
-    return TSNEEmbedding(start, neighbours, negative_gradient_method="bh", theta=0.8)
+    from topictorch.report.forces import divergence_and_gradient
+
+    return TSNEEmbedding(start, neighbours, negative_gradient_method=divergence_and_gradient)
