@@ -16,6 +16,8 @@ export: []  # also write the scores as xlsx or dta, and the figures as png, pdf 
 holdout: 0  # a share of the documents to leave out of the fit and measure it on, such as 0.1
 reference: null  # another corpus to measure coherence on; null is the corpus that was fitted
 reference_text: null  # its column of text; null is the same as the corpus's
+checkpoints: runs/checkpoints  # where a long fit is saved, so that the same command resumes it; null for none
+checkpoint_minutes: 5  # between checkpoints; a shorter fit writes none
 device: auto  # auto, cpu, cuda or cuda:N
 threads: null  # CPU threads; null is one for each core
 kernels: auto  # auto, numba, triton or torch

@@ -29,6 +29,7 @@ TEXT_OPTIONS = {"reference_text"} | {
     f"data.{name}" for name in ("text", "id", "date", "group", "cluster", "pool", "sheet")
 }
 
+_SINGLE_FILES = {"out", "run", "reference", "checkpoints", "data.path"}  # brackets in these make no list
 _FOLDER_FLAGS = {"--config-path", "-cp", "--config-dir", "-cd"}
 _FLAGS_WITH_VALUE = _FOLDER_FLAGS | {"--config-name", "-cn", "--cfg", "-c", "--package", "-p", "--info", "-i"}
 _BARE_FLAGS = {"--multirun", "-m", "--run", "-r", "--resolve", "--hydra-help"}
@@ -85,8 +86,22 @@ def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
         elif key in groups() and not all(map(_is_a_name, value.split(","))):
             raise InputError(_no_such_choice(key, value))
         else:
-            overrides.append(f"{key}={_in_grammar(key, value, is_sweep(arguments))}" if equals else word)
+            value = _in_grammar(key, value, is_sweep(arguments)) if equals else ""
+            overrides.append(f"{'++' * _may_be_absent(key, arguments)}{key}{equals}{value}")
     return flags, overrides
+
+
+def _may_be_absent(key: str, arguments: list[str]) -> bool:
+    """Hydra wants a plus before an option that the configuration lacks, as an older run's may."""
+    if key.startswith("study.options."):
+        return True
+    if not any(word.partition("=")[0] in _FOLDER_FLAGS for word in arguments):
+        return False
+    group, _, name = key.rpartition(".")
+    if group == "method":
+        return any(name in defaults(f"method/{method}") for method in method_names())
+    file = f"{group}/{groups()[group]}" if group in groups() else None if group else "config"
+    return file is not None and name in defaults(file)
 
 
 def _is_a_name(value: str) -> bool:
@@ -110,7 +125,7 @@ def _in_grammar(key: str, value: str, sweeping: bool) -> str:
     already_quoted = value[:1] in ("'", '"', "") or value[:2] in ("['", '["')
     if value == "null" or ((already_quoted or not as_typed) and _parses(value)):
         return value
-    if re.fullmatch(r"\[[^\[\]]*\]", value) and key not in ("out", "run", "reference", "data.path"):
+    if re.fullmatch(r"\[[^\[\]]*\]", value) and key not in _SINGLE_FILES:
         return "[" + ",".join(_quoted(item.strip()) for item in value[1:-1].split(",") if item) + "]"
     if sweeping and key != "out":
         choices = re.split(r",(?![^\[]*\])", value)  # the commas outside brackets
@@ -176,7 +191,7 @@ def _explain(error: Exception, overrides: list[str]) -> str:
         return f"The configuration has no value for {error.full_key}; add {error.full_key}=VALUE."
     if found := re.match(r"Could not override '([^']+)'", message):
         return _unknown_option(found[1], overrides)
-    if found := re.match(r"Ambiguous value for argument '([^=]+)=(.*)'", message):
+    if found := re.match(r"Ambiguous value for argument '\+*([^=]+)=(.*)'", message):
         key, values = found.groups()
         return f"{key}={values} gives several values; add -m to run each, or write a list as [{values}]."
     return f"The options cannot be used: {' '.join(message.splitlines()[:2]).strip().rstrip('.')}."

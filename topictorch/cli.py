@@ -6,9 +6,8 @@ import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from topictorch import __version__
@@ -31,8 +30,7 @@ def main(arguments: list[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     if arguments is not None:
         return _run(arguments)
-    # Importing torch and Lightning makes a million lasting objects. Looking among them for garbage,
-    # as they come and again at exit, would take seconds.
+    # Imports make many lasting objects. Looking among them for garbage, as they come and at exit, is slow.
     gc.set_threshold(100_000, 20, 100)
     status = _run(sys.argv[1:])
     gc.freeze()
@@ -52,8 +50,9 @@ def _run(arguments: list[str]) -> int:
     except MemoryError:
         terminal.complain("Error: Memory ran out. Lower k or data.max_words, or use fewer documents.")
         return 1
-    except KeyboardInterrupt:
-        terminal.complain("Stopped. Nothing was left half written.")
+    except KeyboardInterrupt as stop:
+        how_to_go_on = getattr(stop, "__notes__", [])
+        terminal.complain(" ".join(["Stopped. Nothing was left half written.", *how_to_go_on]))
         return 130
     return 0
 
@@ -68,18 +67,20 @@ def _dispatch(arguments: list[str]) -> None:
     jobs = compose(arguments)
     for job in jobs:
         job.check()
-    if len(jobs) > 1 or (jobs and is_sweep(arguments)):  # hydra.mode=MULTIRUN needs no -m
-        import_module("topictorch.tasks.sweep").run(jobs)
-    elif jobs:
-        import_module(f"topictorch.tasks.{jobs[0].config['task']}").run(jobs[0])
+    if not jobs:
+        return None
+    task = jobs[0].config["task"]
+    with nullcontext() if task == "report" else _saying_if_compiling():  # a report seldom loads numba
+        if len(jobs) > 1 or is_sweep(arguments):  # hydra.mode=MULTIRUN needs no -m
+            return import_module("topictorch.tasks.sweep").run(jobs)
+        return import_module(f"topictorch.tasks.{task}").run(jobs[0])
 
 
 def _help(arguments: list[str]) -> str:
-    command = "python train.py" if Path(sys.argv[0]).name == "train.py" else "topictorch"
     chosen = dict(argument.partition("=")[::2] for argument in arguments)
     parts = [
         f"topictorch {__version__}: fit topic models to your texts, and choose among them.",
-        "Options are written name=value.\n" + _EXAMPLES.format(command=command),
+        "Options are written name=value.\n" + _EXAMPLES.format(command=terminal.command()),
         "Tasks\n" + "\n".join(f"  task={name:<23}{summary}" for name, summary in TASKS.items()),
         f"Methods\n  method={'|'.join(method_names())}\n  Add method=NAME to --help for its options.",
         "Options, with their defaults\n" + _options("config", ""),
@@ -87,7 +88,8 @@ def _help(arguments: list[str]) -> str:
     for group, choice in groups().items():
         if group == "method" and chosen.get(group) in method_names():
             choice = chosen[group]
-        parts.append(f"Options of {group}={choice}\n" + _options(f"{group}/{choice}", f"{group}."))
+        for name in [choice, "ray"] if group == "engine" else [choice]:
+            parts.append(f"Options of {group}={name}\n" + _options(f"{group}/{name}", f"{group}."))
     return "\n\n".join(parts)
 
 
@@ -114,6 +116,25 @@ def _plain_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("always", TopictorchWarning)
         warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def _saying_if_compiling() -> Iterator[None]:
+    from numba.core import event
+
+    class Notice(event.Listener):
+        is_given = False
+
+        def on_start(self, event: Any) -> None:
+            if not self.is_given:
+                self.is_given = True
+                terminal.say("Compiling kernels for this machine. That slows this run, but not later ones.")
+
+        def on_end(self, event: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
         yield
 
 

@@ -6,7 +6,7 @@ sample: auto  # search on this many documents, or this share; null is all; auto 
 spectrum: null  # the singular values of LSA and PCA in which to find the elbow; null is the largest k
 truncation: null  # the most topics that HDP may use; null is its own default
 as_published: false  # fit with the settings of Fu et al. (2020), in place of our faster and better ones
-options: {}  # for the methods, as in +study.options.lda.eta=0.05
+options: {}  # for the methods, as in study.options.lda.eta=0.05
 alpha: null  # with study=priors: LDA's document-topic priors to try
 eta: null  # with study=priors: its topic-word priors
 

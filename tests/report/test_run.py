@@ -3,11 +3,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from matplotlib.text import Text
+from scipy.sparse import csr_matrix
 
 import topictorch as tt
 from topictorch.report import excerpts, maps, style, words
 from topictorch.report.about import About
+from topictorch.report.forces import divergence_and_gradient
 
 
 def test_frames_agree_with_each_other(themed_run):
@@ -90,6 +93,8 @@ def test_weak_tiny_and_near_duplicate_topics_are_flagged(themed_run):
     alike = np.array([[1, 0.1, 0.9], [0.1, 1, 0.2], [0.9, 0.2, 1]])
     run = replace(themed_run, metrics={"topics": measured}, similarity=alike)
     assert run.flags == [["near-duplicate of 2"], ["weak"], ["tiny", "near-duplicate of 0"]]
+    measured = run.metrics["topics"] | {"size": [0.3, 0.6, 0.1]}
+    assert replace(run, metrics={"topics": measured}).flags[1] == ["general"]
 
 
 def test_the_map_keeps_themes_apart_and_repeats(themed_run):
@@ -98,6 +103,20 @@ def test_the_map_keeps_themes_apart_and_repeats(themed_run):
     assert (drawn.leading[distances.argmin(1)] == drawn.leading).mean() > 0.95
     assert len(drawn.trial_divergences) == 3
     np.testing.assert_array_equal(replace(themed_run).document_map.points, drawn.points)
+
+
+def test_the_maps_gradient_is_that_of_the_divergence_by_its_definition():
+    random = np.random.default_rng(0)
+    chances = random.random((37, 37)) * (random.random((37, 37)) < 0.2) * (1 - np.eye(37))
+    chances = (chances + chances.T) / (2 * chances.sum())
+    points = torch.tensor(random.normal(0, 3, (37, 2)), requires_grad=True)
+    near = (1 - torch.eye(37)) / (1 + (points[:, None] - points).square().sum(2))
+    linked = torch.tensor(chances[chances > 0])
+    expected = (linked * (linked / (near / near.sum())[chances > 0]).log()).sum()
+    expected.backward()
+    divergence, gradient = divergence_and_gradient(points.detach().numpy(), csr_matrix(chances), True)
+    assert divergence == pytest.approx(expected.item(), rel=1e-5)
+    np.testing.assert_allclose(4 * gradient, points.grad, atol=1e-7)
 
 
 def test_the_start_with_the_lowest_divergence_is_kept(monkeypatch):

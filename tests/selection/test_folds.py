@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import topictorch as tt
-from topictorch.selection import plan
-from topictorch.selection.folds import LEFT_OUT, deal
+from topictorch.selection import plan, trials
+from topictorch.selection.folds import LEFT_OUT, deal, divided_clusters, hold_out
 from topictorch.selection.options import StudyOptions
 
 SETTINGS = {"seed": 0, "k": 20, "device": "cpu", "kernels": "auto"}
@@ -41,6 +41,55 @@ def test_sorted_documents_are_shuffled_into_every_fold(themed_texts):
     assert deal(corpus, 3, 0).tolist() != deal(corpus, 3, 1).tolist()
 
 
+def clustered(names, copies=()):
+    """A document for each of `names`, its cluster. Each pair in `copies` has the same words."""
+    texts = [[f"w{row}", f"v{row}"] for row in range(len(names))]
+    for original, copy in copies:
+        texts[copy] = texts[original]
+    return tt.Corpus.from_tokens(texts, metadata={"speech": names}, cluster="speech")
+
+
+def spread_over_sides(names, sides):
+    pairs = {(name, side) for name, side in zip(names, sides, strict=True) if name and side != LEFT_OUT}
+    return {name for name, _ in pairs if sum(other == name for other, _ in pairs) > 1}
+
+
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=25), st.integers(2, 4), st.integers(0, 99))
+def test_a_cluster_stays_in_one_fold_unless_it_would_unbalance_them(sizes, folds, seed):
+    names = [f"c{number}" for number, size in enumerate(sizes) for _ in range(size)] + [None] * 8
+    corpus = clustered(names)
+    dealt = deal(corpus, folds, seed)
+    divided = spread_over_sides(names, dealt)
+    assert all(names.count(name) > len(names) / (2 * folds) for name in divided)
+    assert divided_clusters(corpus, dealt) == len(divided)
+    assert np.ptp(np.bincount(dealt, minlength=folds)) <= len(names) / (2 * folds)
+
+
+def test_a_copy_joins_two_clusters_but_a_chain_of_copies_does_not_join_all():
+    names = [f"c{row // 10}" for row in range(300)]
+    for seed in range(5):
+        dealt = deal(clustered(names, [(0, 10)]), 3, seed)
+        assert not spread_over_sides(names, dealt)
+        assert dealt[0] == dealt[10]
+    chain = [(row - 1, row) for row in range(10, 300, 10)]
+    dealt = deal(clustered(names, chain), 3, 0)
+    assert all(dealt[original] == dealt[copy] for original, copy in chain)
+    assert (dealt.reshape(30, 10)[:, 1:] == dealt[1::10, None]).all()
+    assert np.bincount(dealt).min() >= 90
+
+
+def test_a_sample_and_a_holdout_keep_clusters_together_too():
+    names = [f"c{row // 10}" for row in range(300)]
+    dealt = deal(clustered(names), 3, 0, share=0.5)
+    assert (dealt != LEFT_OUT).sum() == 150
+    assert not spread_over_sides(names, dealt)
+    training, held_out = hold_out(clustered(names), 0.2, 0)
+    assert len(held_out) == 60
+    assert not set(training.clusters) & set(held_out.clusters)
+    with pytest.warns(tt.TopictorchWarning, match="2 of the clusters"):
+        assert len(hold_out(clustered(["left", "right"] * 50), 0.2, 0)[1]) == 20
+
+
 def test_too_few_distinct_documents_are_refused():
     with pytest.raises(tt.InputError, match="at least 6 distinct documents, and has 2"):
         deal(tt.Corpus.from_tokens([["a", "b"], ["c", "d"]] * 20), 3, 0)
@@ -50,12 +99,15 @@ def planned(corpus, preset="default", device_type="cpu", **options):
     return plan.make_plan(corpus, corpus, StudyOptions.of(options, preset), SETTINGS, device_type)
 
 
-def test_a_fold_is_never_trained_on(reprinted):
+@pytest.mark.parametrize("kept", [0, trials.KEPT_ENTRIES])
+def test_a_fold_is_never_trained_on(reprinted, monkeypatch, kept):
+    monkeypatch.setattr(trials, "KEPT_ENTRIES", kept)
     material = planned(reprinted, methods=["lda"]).material
     for number in range(3):
         fold = material.fold(number)
-        assert fold.training.counts.shape[0] + fold.test.shape[0] == 170
-        assert not {str(row) for row in fold.training.counts} & {str(row) for row in fold.test}
+        assert (material.fold(number) is fold) == bool(kept)
+        assert fold.training.counts.shape[0] + len(fold.test) == 170
+        assert not {str(row) for row in fold.training.counts} & {str(row) for row in fold.test.counts}
 
 
 def test_one_svd_a_fold_serves_every_k_and_the_longest_fits_come_first(reprinted):

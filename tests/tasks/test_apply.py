@@ -6,6 +6,7 @@ import pytest
 
 import topictorch as tt
 from topictorch.cli import main
+from topictorch.tasks import apply
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +81,17 @@ def test_apply_never_replaces_its_own_run_or_falls_back_on_the_demo(cli, small_r
     assert (
         "out=" in cli("task=apply", "run=run", "data.path=new.csv", "out=run", "overwrite=true", status=2).err
     )
+
+
+def test_very_many_new_documents_are_all_scored_but_measured_on_a_sample(
+    cli, quick, themed_texts, save_table, monkeypatch
+):
+    cli(*quick, "method=lsa", "k=3", "out=first")
+    monkeypatch.setattr(apply, "_MOST_HELD_OUT", 1000)  # a third of their entries
+    save_table("many.csv", text=themed_texts(seed=1))
+    assert (
+        "from a random" in cli("task=apply", "run=first", "data.path=many.csv", "out=many", "report=none").out
+    )
+    applied = tt.open_run("many")
+    assert applied.scored.sum() == 300
+    assert 70 < applied.metrics["heldout_documents"] < 130

@@ -9,7 +9,7 @@ import pytest
 
 import topictorch as tt
 from topictorch.report.about import About
-from topictorch.tasks import fit
+from topictorch.selection.folds import hold_out
 from topictorch.tasks.job import method_names
 
 ROOT = Path(__file__).parents[2]
@@ -143,8 +143,8 @@ def test_holdout_measures_unseen_documents_and_scores_them_all(cli, quick, read_
 
 def test_copies_never_fall_on_both_sides_of_the_holdout(themed_texts):
     texts = themed_texts((20, 20, 20)) * 3 + ["subscribe today unlimited access"] * 200
-    training, held_out = fit.split(tt.Corpus.from_texts(texts, max_df=1), 0.2, seed=0)
-    assert not set(training.texts) & set(held_out.texts)
+    training, held_out = hold_out(tt.Corpus.from_texts(texts, max_df=1), 0.2, seed=0)
+    assert not {str(row) for row in training.counts} & {str(row) for row in held_out.counts}
     assert len(training) + len(held_out) == len(texts)
     assert len(held_out) == 75
     assert {text[:4] for text in held_out.texts} == {"appl", "boat", "cell"}

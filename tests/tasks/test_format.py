@@ -34,3 +34,11 @@ def test_a_kept_run_scores_its_texts_as_it_did(cli, kept):
     assert_same_table(Path("new/documents.csv"), 1e-3)
     assert "60 of the documents were in the run's own corpus" in said.out
     assert "Pêche" in said.out
+
+
+def test_a_kept_run_repeats_and_takes_the_options_that_came_since(cli, kept):
+    again = "--config-path", kept, f"data.path={KEPT / 'texts.csv'}", "report.write=false"
+    cli(*again, "out=again")
+    cli(*again, "out=newer", "checkpoints=null", "checkpoint_minutes=1")
+    assert Path("again/topics.csv").read_bytes() == Path("newer/topics.csv").read_bytes()
+    assert "did you mean checkpoints" in cli(*again, "checkpoint=null", status=2).err

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import topictorch as tt
 from topictorch.selection import ray_engine
 from topictorch.selection.engine import RayOptions
 from topictorch.selection.records import Records
@@ -61,13 +62,18 @@ def test_studies_and_sweeps_on_two_gpus(cli, quick, monkeypatch):
         assert "Failed" not in said
         assert not victims
         cli("-m", "method=lsa,nmf", "k=3,900", *quick, "engine=ray", "threads=1", "out=swept-there", status=1)
+        assert "k must be from 1 to 30" in Path("swept-there/comparison.csv").read_text()
+        for folder, engine_name in (("swept-here", "local"), ("swept-there", "ray")):
+            Path(folder, "lsa-k3/labels.csv").write_text("topic,label\n0,Boats\n")
+            again = f"engine={engine_name}", "threads=1", f"out={folder}", "overwrite=true"
+            assert cli("-m", "method=lsa", "k=3", *quick, *again).err == ""
+            assert tt.open_run(f"{folder}/lsa-k3").labels == {0: "Boats"}
 
     assert not ray.is_initialized()
     files = "scores.csv", "choices.csv", "themes.csv", "lda-k3/documents.csv"
     assert contents("there", *files) == contents("here", *files)
     files = "lsa-k3/topics.csv", "nmf-k3/documents.csv"
     assert contents("swept-there", *files) == contents("swept-here", *files)
-    assert "k must be from 1 to 30" in Path("swept-there/comparison.csv").read_text()
 
 
 def test_a_gpu_is_never_chosen_by_number(cli, quick):

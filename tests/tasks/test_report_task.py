@@ -6,11 +6,13 @@ import pytest
 
 import topictorch as tt
 from topictorch.errors import InputError
+from topictorch.report import maps
 from topictorch.tasks import labels
 
 FEW = "report.map_documents=100"
 
 
+@pytest.mark.filterwarnings("ignore:.*is not in UTF-8")
 def test_everything_follows_the_labels_without_the_source_or_the_model(cli, themes_csv, read_table):
     shutil.copy(themes_csv, "in.csv")
     cli("data.path=in.csv", "data.max_df=1", "data.group=outlet", "k=3", "out=run", "report=none", FEW)
@@ -67,6 +69,32 @@ def test_groups_and_clusters_can_be_chosen_after_the_fit(cli, quick, read_table)
     assert "outlet" in cli("task=report", "run=later", "data.group=paper", status=2).err
 
 
+def test_a_later_report_draws_no_map_again_unless_its_options_change(cli, quick, monkeypatch):
+    cli(*quick[:2], "method=lsa", "k=4", "out=run", FEW)
+    page = Path("run/report.html").read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr(maps, "_embedding", None)
+        cli("task=report", "run=run")
+    assert Path("run/report.html").read_bytes() == page
+    assert len(tt.open_run("run").with_options(map_starts=1).document_map.trial_divergences) == 1
+    assert len(tt.open_run("run").with_options(map_documents=20).document_map.points) == 20
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [
+        *((label, "cp1252") for label in ("Pêche", "Women’s rights", "£ sterling", "Crise à Paris", "Miljø")),
+        ("Экономика", "cp1251"),
+        ("外交政策", "cp932"),
+    ],
+)
+def test_one_short_label_in_excels_code_page(tmp_path, label, encoding):
+    (tmp_path / "labels.csv").write_bytes(f'topic,label,words\r\n0,{label},"tax, war"\r\n'.encode(encoding))
+    with pytest.warns(tt.TopictorchWarning, match="save it as CSV UTF-8"):
+        assert labels.read(tmp_path / "labels.csv", 1) == {0: label}
+
+
+@pytest.mark.filterwarnings("ignore:.*is not in UTF-8")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(("separator", "end"), [(",", "\n"), (";", "\r\n"), ("\t", "\r")])
 def test_labels_as_spreadsheets_save_them(tmp_path, encoding, separator, end):

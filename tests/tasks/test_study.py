@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import topictorch as tt
+from topictorch.methods.memory import Need
 from topictorch.selection import search, trials
 from topictorch.settings import defaults
 
@@ -62,7 +63,7 @@ def test_an_interrupted_study_resumes_to_the_same_result(study, fits):
     study("out=whole")
     fits.clear()
     fits.fault = lambda trial: KeyboardInterrupt() if len(fits) == 3 else None
-    assert "3 of 8 fits are recorded" in study("out=null", status=130).out
+    assert "3 of 8 fits are recorded" in study("out=null", status=130).err
     assert not Path("runs/study/scores.csv").exists()
     damaged = next(Path("runs/study/.fits").glob("*.npz"))
     damaged.write_bytes(damaged.read_bytes()[:200])
@@ -90,7 +91,9 @@ def test_a_wider_grid_fits_only_what_is_new_and_keeps_the_users_labels(study, fi
     assert not Path("s/nmf-k2").exists()  # which still quoted the documents
 
 
-@pytest.mark.parametrize("change", ["data.max_words=25", "seed=1", "+study.options.nmf.passes=40"])
+@pytest.mark.parametrize(
+    "change", ["data.max_words=25", "seed=1", "study.options.nmf.passes=40", "data.cluster=date"]
+)
 def test_other_data_or_settings_reuse_nothing_and_replace_nothing_unasked(study, fits, change):
     study("study.methods=[nmf]", "study.k=[3,5]")
     assert "other data or settings" in study("study.methods=[nmf]", change, status=2).err
@@ -137,6 +140,37 @@ def test_failed_fits_are_reported_left_out_and_tried_again(study, fits, read_tab
     assert len(fits) == 3
 
 
+def test_an_unfinished_study_says_that_other_folds_start_it_afresh(study, fits):
+    fits.fault = lambda trial: KeyboardInterrupt() if len(fits) == 1 else None
+    study("study.methods=[lsa]", status=130)
+    fits.fault = lambda trial: None
+    assert "starts afresh" in " ".join(study("study.methods=[lsa]", "data.cluster=date").out.split())
+    assert len(fits) == 3
+    assert "cluster of related documents was also kept in one fold." in tt.open_study("s").words.paragraph()
+
+
+def test_a_study_of_the_first_release_is_not_resumed(study):
+    shutil.copytree(Path(__file__).parent / "stored_study", "s")
+    assert "another version" in study("study.methods=[lsa,lda]", status=2).err
+
+
+def test_a_refits_advice_names_options_that_a_study_takes(study):
+    said = study("study.methods=[lda]", "study.k=[20]", "study.options.lda.passes=2").err
+    assert "raise study.options.lda.passes" in said
+    assert "keep study.k to 10 or less" in said
+
+
+def test_a_study_that_cannot_fit_starts_no_fit(study, fits, monkeypatch):
+    monkeypatch.setattr(tt.NMF, "memory_needed", lambda _, size: Need(0, 1e18 * (size.topics > 3)))
+    said = study(status=2).err
+    assert "keep study.k to 3 or less" in said
+    assert "leave nmf out of study.methods" in said
+    assert (fits, Path("s").exists()) == ([], False)
+    monkeypatch.setattr(tt.NMF, "memory_needed", lambda _, size: Need(0, 1e18 * (size.documents > 200)))
+    assert "The search has room, but nmf" in study().err
+    assert tt.open_study("s").runs == {"lsa": "lsa-k3"}
+
+
 def test_priors_are_chosen_by_perplexity(cli, quick, read_table):
     priors = "study.alpha=[0.05,50]", "study.eta=[0.05,500]"
     said = cli(
@@ -156,6 +190,8 @@ def test_priors_are_chosen_by_perplexity(cli, quick, read_table):
         ("k=5", "study.k="),
         ("method=lda", "study.methods="),
         ("holdout=0.1", "folds"),
+        ("study.options.eta=0.1", "study.options.lda.eta="),
+        ("+study.options.nmf.passe=1", "Did you mean passes"),
         ("out=mine", "not a run's"),
     ],
 )

@@ -3,6 +3,8 @@ from pathlib import Path
 
 from hydra._internal.hydra import Hydra
 
+import topictorch as tt
+from topictorch.methods.memory import Need
 from topictorch.tasks.job import Job
 
 GET_MODE = Hydra.get_mode
@@ -43,6 +45,14 @@ def test_every_folder_is_checked_before_any_job_runs(cli, quick):
     assert not Path("s/lsa-k2").exists()
     cli("-m", *quick, "method=lsa", "k=2,3", "out=s", "overwrite=true")
     assert "lsa-k2" in Path("s/comparison.csv").read_text()
+
+
+def test_a_job_that_cannot_fit_is_found_before_any_runs(cli, quick, monkeypatch):
+    monkeypatch.setattr(tt.LSA, "memory_needed", lambda _, size: Need(0, 1e18 * (size.topics > 4)))
+    said = cli("-m", *quick, "method=lsa", "k=2,9", status=2).err
+    assert "lsa-k9 cannot run" in said
+    assert "set k to 4 or less" in said
+    assert not list(Path().iterdir())
 
 
 def test_a_method_that_finds_its_own_k_runs_once(cli, quick):

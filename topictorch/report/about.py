@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
-from unicodedata import normalize
 
 import polars as pl
 
 from topictorch.corpus.languages import NAMES
 from topictorch.corpus.remarks import counted
+from topictorch.report.prose import listed, references
 from topictorch.report.trends import has_intervals
 
 if TYPE_CHECKING:
@@ -15,26 +15,6 @@ if TYPE_CHECKING:
 
 Rows = list[tuple[str, str]]
 
-# Each is listed if the paragraph cites it.
-_WORKS = {
-    "Rose et al., 2010": "Rose, S., Engel, D., Cramer, N., & Cowley, W. (2010). Automatic keyword "
-    "extraction from individual documents. In M. W. Berry & J. Kogan (Eds.), Text mining: Applications and "
-    "theory, 1-20. Wiley.",
-    "Porter, 2001": "Porter, M. F. (2001). Snowball: A language for stemming algorithms. "
-    "https://snowballstem.org/texts/introduction.html",
-    "Röder et al., 2015": "Röder, M., Both, A., & Hinneburg, A. (2015). Exploring the space of topic "
-    "coherence measures. Proceedings of the 8th ACM International Conference on Web Search and Data Mining, "
-    "399-408.",
-    "Dieng et al., 2020": "Dieng, A. B., Ruiz, F. J. R., & Blei, D. M. (2020). Topic modeling in "
-    "embedding spaces. Transactions of the Association for Computational Linguistics, 8, 439-453.",
-    "Cameron & Miller, 2015": "Cameron, A. C., & Miller, D. L. (2015). A practitioner's guide to "
-    "cluster-robust inference. Journal of Human Resources, 50(2), 317-372.",
-    "van der Maaten & Hinton, 2008": "van der Maaten, L., & Hinton, G. (2008). Visualizing data using "
-    "t-SNE. Journal of Machine Learning Research, 9, 2579-2605.",
-    "Poličar et al., 2024": "Poličar, P. G., Stražar, M., & Zupan, B. (2024). openTSNE: A modular Python "
-    "library for t-SNE dimensionality reduction and embedding. Journal of Statistical Software, 109(3), "
-    "1-30.",
-}
 # The data options that only a fit uses: new documents get the treatment that the model's corpus got.
 FIT_ONLY = (
     *("language", "stop_words", "keep_words", "phrases", "max_phrases", "phrase_list", "stem", "segment"),
@@ -93,9 +73,7 @@ class About:
 
     @property
     def references(self) -> list[str]:
-        paragraph = self.paragraph
-        cited = [work for mention, work in _WORKS.items() if mention in paragraph]
-        return sorted({*self.facts["references"], *cited}, key=_alphabetical)
+        return references(self.paragraph, self.facts["references"])
 
     def intervals(self, table: pl.DataFrame) -> str:
         """What the intervals in a table of means allow for."""
@@ -204,7 +182,7 @@ class About:
             passages = f"{counted(corpus['documents'], 'passage')} of about {data['passage']} words"
             said.append(f"For fitting, documents were cut into {passages}; each was then scored whole.")
         if data["pool"]:
-            pools = f"by {_listed(list(data['pool']))} into {corpus['documents']:,}"
+            pools = f"by {listed(list(data['pool']))} into {corpus['documents']:,}"
             said.append(f"For fitting, documents were pooled {pools}; each was then scored alone.")
         lists = [NAMES.get(code, code) for code in corpus["languages"]] + ["our own"] * bool(
             data["stop_words"]
@@ -213,11 +191,11 @@ class About:
         if self.facts["tokenised"]:
             least = data["min_length"]
             short = ["single letters" if least == 2 else f"words of under {least} letters"] * (least > 1)
-            dropped = _listed(["markup", "links", "numbers", "punctuation", *short])
+            dropped = listed(["markup", "links", "numbers", "punctuation", *short])
             said.append(f"We lower-cased the text and dropped {dropped}.")
         if self.facts.get("segmented"):
             steps.append(f"split {_SEGMENTERS[self.facts['segmented']]}")
-        steps += [f"removed {_listed(lists)} stop words"] * bool(lists)
+        steps += [f"removed {listed(lists)} stop words"] * bool(lists)
         if corpus["phrases"]:
             found = ["found by RAKE (Rose et al., 2010) with a frequency threshold"] * self.facts[
                 "found_phrases"
@@ -226,7 +204,7 @@ class About:
             steps.append(f"joined {counted(corpus['phrases'], 'phrase')} {origin} into single terms")
         steps += ["stemmed words with Snowball (Porter, 2001)"] * self.facts["stemmed"]
         if steps:
-            said.append(f"We {_listed(steps)}.")
+            said.append(f"We {listed(steps)}.")
         return [*said, *self._vocabulary()]
 
     def _vocabulary(self) -> list[str]:
@@ -237,7 +215,7 @@ class About:
         limits += [f"in at most {100 * most:.3g}% of {unit}"] * (most < 1)
         if corpus.get("dropped", {}).get("beyond_max_words", {}).get("terms"):
             limits.append(f"among the {data['max_words']:,} most widespread")
-        kept = f"Keeping the terms that were {_listed(limits)} left" if limits else "The vocabulary had"
+        kept = f"Keeping the terms that were {listed(limits)} left" if limits else "The vocabulary had"
         said = [f"{kept} {counted(corpus['terms'], 'term')} and {counted(corpus['tokens'], 'token')}."]
         if data["keep_words"]:
             said.append("The words on a list of our own were exempt from the stop lists and from pruning.")
@@ -277,7 +255,7 @@ class About:
         tables = [(f"by {name}", table) for name, table in named if table is not None]
         if not tables:
             return []
-        by = _listed([name for name, _ in tables])
+        by = listed([name for name, _ in tables])
         said = [f"We report each topic's unweighted mean {run.score_name} {by}."]
         if bounded := [name for name, table in tables if has_intervals(table)]:
             column = self.facts["columns"]["cluster"]
@@ -300,20 +278,12 @@ class About:
         best = f", keeping the lowest Kullback-Leibler divergence of {starts} starts" * (starts > 1)
         return [
             f"The map of {sample} {len(drawn.rows):,} scored documents uses t-SNE (van der Maaten & Hinton, "
-            f"2008) on {distance} distances, as implemented in openTSNE (Poličar et al., 2024){best}."
+            f"2008) on {distance} distances, with exact gradients in openTSNE (Poličar et al., 2024){best}."
         ]
-
-
-def _alphabetical(reference: str) -> bytes:
-    return normalize("NFKD", reference.casefold()).encode("ascii", "ignore")
 
 
 def _terms_and_tokens(part: dict[str, Any]) -> str:
     return f"{counted(part['terms'], 'term')}, {counted(part['tokens'], 'token')}"
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(items) if len(items) < 3 else f"{', '.join(items[:-1])}, and {items[-1]}"
 
 
 def _as_typed(value: Any) -> str:

@@ -20,6 +20,7 @@ from topictorch.errors import InputError
 from topictorch.methods.base import TopicModel
 from topictorch.metrics import COHERENCE_WORDS, DIVERSITY_WORDS, coherence, coherences, diversity
 from topictorch.report import excerpts, maps, trends, words
+from topictorch.report.blocks import row_lengths
 from topictorch.report.options import ReportOptions
 from topictorch.report.run import COHERENCES, Run
 
@@ -34,10 +35,12 @@ def gather(
         raise InputError(f"A run takes a Corpus, not a {type(corpus).__name__}; see tt.Corpus.from_texts.")
     metrics = dict(metrics or measure(model, corpus))
     counts = model.counts_of(corpus)
-    lengths = np.ravel(counts.sum(1, dtype=np.int64))
+    lengths = row_lengths(counts)
     if not lengths.any():
         raise InputError("No document has a word that the model knows; check that data.text names the text.")
-    scores = np.asfortranarray(model.transform(counts).cpu().numpy())  # read a topic at a time
+    # A bare matrix would be checked and copied. The scores are read a topic at a time.
+    scores = model.transform(corpus if counts is corpus.row_counts else counts).cpu().numpy()
+    scores = np.asfortranarray(scores)
     sizes = _sizes(scores, lengths, model.scores)
     metrics["topics"] = {**metrics["topics"], "size": sizes.tolist()}
 

@@ -1,7 +1,7 @@
 """A fitted model's results on a corpus: all that its tables, figures and report are made from."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -44,6 +44,7 @@ class Run:
     snippets: pl.DataFrame  # row, and the opening text of a document on the map
     labels: dict[int, str]
     options: ReportOptions
+    drawn: maps.Maps = field(default_factory=maps.Maps)  # by an earlier report
 
     @staticmethod
     def of(model: Any, corpus: Any, **report_options: Any) -> "Run":
@@ -218,7 +219,9 @@ class Run:
         for topic, size in enumerate(measured["size"]):
             near, anywhere = measured["c_npmi"][topic], measured["c_npmi_document"][topic]
             if near is not None and near < WEAK_IN_WINDOWS and anywhere < WEAK_IN_DOCUMENTS:
-                flags[topic].append("weak")
+                # The words that all documents share end up in the largest topic, which is no fault.
+                is_general = self.kind == "shares" and size == max(measured["size"])
+                flags[topic].append("general" if is_general else "weak")
             if self.kind != "signed" and size < TINY / self.k:
                 flags[topic].append("tiny")
             for other in self.neighbours[topic, :1]:
@@ -270,11 +273,15 @@ class Run:
         rows = maps.sample_rows(self.scored, self.options.map_documents, self.facts["seed"])
         if len(rows) < maps.FEWEST_DOCUMENTS or self.k < 2:
             return None
-        scores = self.scores[rows].to_numpy()
-        return maps.map_documents(rows, scores, self.kind, self.options.map_starts, self.facts["seed"])
+        kept, starts = self.drawn.documents, self.options.map_starts
+        if kept and len(kept.trial_divergences) == starts and np.array_equal(kept.rows, rows):
+            return kept
+        return maps.map_documents(rows, self.scores[rows].to_numpy(), self.kind, starts, self.facts["seed"])
 
     @cached_property
     def topic_map(self) -> np.ndarray | None:
+        if self.drawn.topics is not None:
+            return self.drawn.topics
         return maps.map_topics(self.similarity, self.facts["seed"]) if self.k > 2 else None
 
     def _has(self, role: str) -> bool:

@@ -6,22 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from topictorch import __version__
+from topictorch.report.prose import listed, references
 from topictorch.selection import recommend as rule
 from topictorch.selection.agreement import Theme
 from topictorch.selection.findings import COHERENCES, OVERALL, Findings
 
-FU = (
-    "Fu, Q., Zhuang, Y., Gu, J., Zhu, Y., & Guo, X. (2021). Agreeing to disagree: Choosing among eight "
-    "topic-modeling methods. Big Data Research, 23, 100173."
-)
-_RODER = (
-    "Röder, M., Both, A., & Hinneburg, A. (2015). Exploring the space of topic coherence measures. "
-    "Proceedings of the 8th ACM Conference on Web Search and Data Mining, 399-408."
-)
-_ZHU = (
-    "Zhu, M., & Ghodsi, A. (2006). Automatic dimensionality selection from the scree plot via the use of "
-    "profile likelihood. Computational Statistics & Data Analysis, 51(2), 918-930."
-)
 _FAR_APART = 3  # times
 _UNSTABLE = 0.6
 _MOST_FAILURES = 5
@@ -79,7 +68,7 @@ class Words:
         if overall.k is None:
             return []
         votes = sorted((self.by_method[method].k, self.title(method)) for method in overall.voters)
-        said = f"That is the median of the methods' choices: {_listed(f'{name} {k}' for k, name in votes)}."
+        said = f"That is the median of the methods' choices: {listed(f'{name} {k}' for k, name in votes)}."
         lines = [said if len(votes) > 1 else f"That is {votes[0][1]}'s choice."]
         if silent := [m for m, each in self.by_method.items() if each.k and m not in overall.voters]:
             lines[0] += f" {self._names(silent)} had no say, since far more coherent topics were found."
@@ -136,11 +125,15 @@ class Words:
         sample = f"a random sample of {facts['searched']:,} of " * (facts["searched"] < facts["documents"])
         parts = [
             f"Using topictorch {__version__}, we assessed {self._names(self.by_method)} at "
-            f"{_listed(map(str, facts['grid']))} topics on {sample}{facts['documents']:,} documents "
+            f"{listed(map(str, facts['grid']))} topics on {sample}{facts['documents']:,} documents "
             f"({facts['words']:,} terms), by {facts['folds']}-fold cross-validation with "
-            f"seed{'s' * (len(seeds) > 1)} {_listed(map(str, seeds))}. Copies and near-copies of a document "
+            f"seed{'s' * (len(seeds) > 1)} {listed(map(str, seeds))}. Copies and near-copies of a document "
             "were kept in one fold, and the folds shared one vocabulary."
         ]
+        if facts.get("clustered"):
+            divided = facts["divided_clusters"]
+            but = f", except for {divided:,} that had to be divided" * bool(divided)
+            parts.append(f"Each cluster of related documents was also kept in one fold{but}.")
         if facts["failures"] or any(about["skipped"] for about in self.findings.methods.values()):
             parts.append(
                 "Settings that the corpus was too small for, or at which a fit failed, were left out."
@@ -180,7 +173,7 @@ class Words:
         return " ".join([*parts, f"{how} {self.overall.k} topics."])
 
     def references(self) -> list[str]:
-        return [] if self.findings.is_of_priors else [FU, _RODER, *[_ZHU] * bool(self.findings.screes)]
+        return references(self.paragraph())
 
     def _leaders(self) -> str:
         """Which methods do best near the overall K, on the measures that all methods share."""
@@ -246,7 +239,7 @@ class Words:
         }
         if liked and max(liked.values()) >= _FAR_APART * min(liked.values()):
             measures = {k: [name for name in liked if liked[name] == k] for k in sorted(set(liked.values()))}
-            camps = "; ".join(f"{k} by {_listed(names)}" for k, names in measures.items())
+            camps = "; ".join(f"{k} by {listed(names)}" for k, names in measures.items())
             camps = camps.replace("heldout", "held-out fit")
             whose = "A typical method's" if len(tables) > 1 else "The"
             yield f"The measures disagree. {whose} best K is {camps}. Say in your paper which you went by."
@@ -274,11 +267,16 @@ class Words:
                 "documents, and all of them may bear more topics (study.sample=null). The recommended "
                 "models use all."
             )
+        if divided := facts.get("divided_clusters"):
+            yield (
+                f"{divided:,} of the clusters in data.cluster lie in several folds, being too large for one, "
+                "or tied to others by copies. That can favour a larger K; a finer data.cluster may avoid it."
+            )
         if not facts["windows"]:
             yield "The corpus has no word order, so coherence takes each document as one window."
         for method, about in self.findings.methods.items():
             if about["skipped"]:
-                sizes = _listed(map(str, about["skipped"]))
+                sizes = listed(map(str, about["skipped"]))
                 yield f"{self.title(method)} skipped K = {sizes}, which so small a corpus does not allow."
         for fit, reason in facts["failures"][:_MOST_FAILURES]:
             yield f"A fit failed and is left out ({fit}). {reason}"
@@ -291,9 +289,4 @@ class Words:
         return curve.k if curve else []
 
     def _names(self, methods: Iterable[str]) -> str:
-        return _listed(map(self.title, methods))
-
-
-def _listed(items: Iterable[str]) -> str:
-    *first, last = items
-    return f"{', '.join(first)} and {last}" if first else last
+        return listed(map(self.title, methods))

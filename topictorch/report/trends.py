@@ -12,7 +12,7 @@ MAX_TABLE_ROWS = 50_000_000
 _MOST_PERIODS = 100
 _MOST_GROUPS = 12  # in a chart
 _FEWEST_CLUSTERS = 5  # in a typical period, for its interval to say anything
-_TOPICS_AT_ONCE = 32
+_TOPICS_AT_ONCE = 8  # each takes four float64 copies of its scores
 
 
 def means_by(keys: pl.Series, scores: pl.DataFrame, clusters: pl.Series, kind: str) -> pl.DataFrame:

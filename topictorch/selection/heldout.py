@@ -24,7 +24,7 @@ _NULL = 1e-5  # of the largest eigenvalue: a topic that only repeats others adds
 @dataclass(frozen=True, eq=False)
 class Fold:
     training: Corpus
-    test: Any  # scipy counts
+    test: Corpus
     seed: int
 
     def measures(self, model: TopicModel[Any]) -> dict[str, float]:
@@ -40,7 +40,7 @@ class Fold:
     @cached_property
     def frequency_perplexity(self) -> float:
         """On the same tokens as a model's completion perplexity."""
-        _, rest = split_tokens(self.test, self.seed)
+        _, rest = split_tokens(self.test.counts, self.seed)
         known, wanted = (np.ravel(counts.sum(0, dtype=np.float64)) for counts in (self.training.counts, rest))
         smoothed = known + np.array(_PSEUDO_COUNTS)[:, None]
         log_likelihood = (np.log(smoothed / smoothed.sum(1, keepdims=True)) * wanted).sum(1).max()
@@ -48,7 +48,7 @@ class Fold:
 
     def _linear_gain(self, model: LinearModel[Any]) -> float:
         fitted = Matrix.of(Documents.of(self.training, model.device), model.weighting, model.unit_rows)
-        test = Matrix.weighted(Csr.from_scipy(self.test, model.device), model.idf, model.unit_rows)
+        test = Matrix.weighted(Csr.from_scipy(self.test.counts, model.device), model.idf, model.unit_rows)
         order = torch.randperm(test.n_words, generator=torch.Generator().manual_seed(self.seed))
         return predicted_share(test, model.components, fitted.mean.float(), (order % 2 == 0).to(model.device))
 

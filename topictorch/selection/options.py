@@ -39,10 +39,15 @@ class StudyOptions:
 
     def __post_init__(self) -> None:
         require(bool(self.methods), "study.methods", self.methods, "a list of one method or more")
-        for method in [*self.methods, *self.options]:
+        for method in self.methods:
             require_choice("A study's method", method, _files("method"))
         for method, options in self.options.items():
-            example = f"a set of options, as in +study.options.{method}.passes=50"
+            if method not in _files("method"):
+                raise InputError(
+                    f"study.options.{method} names no method; write the method and then its option, as in "
+                    f"study.options.lda.eta=0.05. The methods are {', '.join(_files('method'))}."
+                )
+            example = f"a set of options, as in study.options.{method}.passes=50"
             require(isinstance(options, dict), f"study.options.{method}", options, example)
             if taken := {"k", "seed"} & set(options):
                 raise InputError(

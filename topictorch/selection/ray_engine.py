@@ -79,6 +79,8 @@ class OnRay:
         )
         self.actors = [actor.remote(self.threads, environment) for _ in range(self.workers)]
         self.device_type = ""
+        self._shared: Any = None
+        self._stored: list[Any] = []
 
     def wait_until_ready(self, device: str) -> None:
         import ray
@@ -111,7 +113,9 @@ class OnRay:
         if not items:
             return
         # In a list, so that Ray passes the reference, and a worker fetches it only once.
-        stored, pool, waiting = [ray.put(shared)], ActorPool(self.actors), dict(enumerate(items))
+        if self._shared is not shared:
+            self._shared, self._stored = shared, [ray.put(shared)]
+        stored, pool, waiting = self._stored, ActorPool(self.actors), dict(enumerate(items))
         for numbered in waiting.items():
             pool.submit(lambda actor, pair: actor.run.remote(work, stored, *pair), numbered)
         while pool.has_next():

@@ -2,12 +2,8 @@
 
 import math
 import time
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,15 +12,19 @@ import torch
 from topictorch import __version__, kernels
 from topictorch.corpus import Corpus
 from topictorch.corpus.cache import digest
-from topictorch.errors import FitError, TopictorchWarning
+from topictorch.errors import FitError
+from topictorch.files import source_digest
 from topictorch.methods.base import TopicModel
 from topictorch.methods.storage import method_named
 from topictorch.metrics import COHERENCE_WORDS, DIVERSITY_WORDS, MEASURES, coherences, top_word_ids
+from topictorch.selection.advice import noting_warnings
 from topictorch.selection.folds import LEFT_OUT
 from topictorch.selection.heldout import Fold
 from topictorch.selection.records import Record
 
 HEAVY_WORDS = 200  # of each topic, on which folds are compared
+# In all the folds. Larger ones are cut again for each fit, since a kept fold holds every method's copies.
+KEPT_ENTRIES = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +58,24 @@ class Material:
     _made: dict[int, Fold] = field(default_factory=dict)
 
     def fold(self, number: int) -> Fold:
-        if number not in self._made:
-            training = self.corpus.subset((self.folds != number) & (self.folds != LEFT_OUT))
-            self._made[number] = Fold(training, self.corpus.counts[self.folds == number], self.seed)
-        return self._made[number]
+        if number in self._made:
+            return self._made[number]
+        training = self.corpus.subset((self.folds != number) & (self.folds != LEFT_OUT))
+        fold = Fold(training, self.corpus.subset(self.folds == number), self.seed)
+        if training.counts.nnz * (self.folds.max() + 1) <= KEPT_ENTRIES:
+            self._made[number] = fold
+        return fold
+
+    def forget_folds(self) -> None:
+        self._made.clear()
 
     def key(self, trial: Trial, device_type: str) -> str:
         """Changes with anything that the fit's result depends on."""
         settings = asdict(trial) | {"options": asdict(trial.model().options)}
-        return digest(self._fingerprint, code_version(), device_type, self.kernels, settings)[:32]
+        return digest(self.fingerprint, code_version(), device_type, self.kernels, settings)[:32]
 
     @cached_property
-    def _fingerprint(self) -> str:
+    def fingerprint(self) -> str:
         return digest(self.corpus.fingerprint, self.reference.fingerprint, self.folds, self.seed)
 
 
@@ -77,7 +83,8 @@ def measure(material: Material, trial: Trial) -> Record:
     """Fit to all folds but one, and measure on that one."""
     assert trial.fold is not None
     began, fold = time.perf_counter(), material.fold(trial.fold)
-    with kernels.use(material.kernels), _noting_warnings() as said:
+    # A search tries bad K on purpose, so its fits' warnings are kept and not shown.
+    with kernels.use(material.kernels), noting_warnings(quietly=True) as said:
         fitted: Any = trial.model().fit(fold.training, material.device)
         heldout, model = [], fitted
         for k in trial.cuts or [fitted.k]:
@@ -100,27 +107,21 @@ def measure(material: Material, trial: Trial) -> Record:
     )
 
 
-def refit(material: Material, trial: Trial) -> TopicModel[Any]:
-    """The model of the whole corpus, on the CPU so that it can travel."""
-    with kernels.use(material.kernels):
-        return trial.model().fit(material.corpus, material.device).cpu()
+def refit(material: Material, trial: Trial) -> tuple[TopicModel[Any], list[str]]:
+    """The model of the whole corpus, on the CPU so that it can travel, and its warnings."""
+    material.forget_folds()
+    with kernels.use(material.kernels), noting_warnings(quietly=True) as said:
+        return trial.model().fit(material.corpus, material.device).cpu(), said
 
 
-@contextmanager
-def _noting_warnings() -> Iterator[list[str]]:
-    """A search tries bad K on purpose, so its fits' warnings are kept and not shown."""
-    said: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", TopictorchWarning)
-        yield said
-    said += dict.fromkeys(str(each.message) for each in caught if each.category is TopictorchWarning)
+def check_memory(material: Material, trial: Trial) -> None:
+    corpus = material.corpus if trial.fold is None else material.fold(trial.fold).training
+    trial.model().check_memory(corpus, material.device)
 
 
 @cache
 def code_version() -> str:
     """An edited checkout keeps its version number, so the code that fits and measures is read too."""
-    here = Path(__file__).parent
-    files = [here / name for name in ("trials.py", "heldout.py", "records.py")]
-    for folder in ("methods", "metrics", "kernels"):
-        files += sorted((here.parent / folder).glob("*.py"))
-    return digest(__version__, torch.__version__, *(file.read_text(encoding="utf-8") for file in files))
+    selection = (f"selection/{name}.py" for name in ("trials", "heldout", "records"))
+    sources = source_digest("methods/*.py", "metrics/*.py", "kernels/*.py", *selection)
+    return digest(__version__, torch.__version__, sources)

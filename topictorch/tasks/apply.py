@@ -13,14 +13,17 @@ from topictorch.corpus import Corpus, Encoder, read
 from topictorch.errors import InputError
 from topictorch.report.about import FIT_ONLY
 from topictorch.report.options import ReportOptions
-from topictorch.tasks import destination, fit, terminal
-from topictorch.tasks.folder import INTERNAL, open_run, write_run
+from topictorch.tasks import destination, terminal
+from topictorch.tasks.computing import computing, load_torch
+from topictorch.tasks.folder import INTERNAL, open_topics, write_run
 from topictorch.tasks.job import Job
 from topictorch.tasks.reproducing import row_fingerprints
 from topictorch.tasks.showing import show_run
 
 if TYPE_CHECKING:
     from topictorch.methods.base import TopicModel
+
+_MOST_HELD_OUT = 30_000_000  # entries of the counts. Measuring takes several copies of them.
 
 
 def run(job: Job) -> None:
@@ -32,7 +35,7 @@ def run(job: Job) -> None:
         raise InputError("task=apply needs the new documents; add data.path=FILE.")
     if config["out"] is not None and Path(config["out"]).expanduser().resolve() == source.resolve():
         raise InputError("out= is the run that is being applied; choose another folder for the new scores.")
-    earlier = None if (source / "model.json").exists() else open_run(source)  # a model may be saved alone
+    earlier = None if (source / "model.json").exists() else open_topics(source)  # a model may be saved alone
     options = ReportOptions.of(job.report_options(asdict(earlier.options) if earlier else {}))
 
     with destination.claim(config["out"], f"{source.resolve().name}-applied", config["overwrite"]) as place:
@@ -40,7 +43,8 @@ def run(job: Job) -> None:
             encoder = _encoder_of(source)
             corpus, reference = read(encoder=encoder, **job.chosen("data")), job.read_reference(encoder)
         terminal.say("\n".join(corpus.notes))
-        with terminal.working("Scoring"), fit.computing(job):
+        load_torch()
+        with terminal.working("Scoring"), computing(job):
             from topictorch.methods.storage import load
             from topictorch.report.gather import gather, measure, with_heldout
 
@@ -79,10 +83,16 @@ def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: Path) -> tuple[fl
     if not fitted.exists():
         terminal.say("There is no held-out figure, since it is not known which documents the model has seen.")
         return None, 0
-    has_words = np.diff(corpus.row_counts.indptr) > 0
+    entries = np.diff(corpus.row_counts.indptr)
+    has_words = entries > 0
     is_new = has_words & ~np.isin(row_fingerprints(corpus.row_counts), np.load(fitted))
     if seen := int((has_words & ~is_new).sum()):
         terminal.say(f"{seen:,} of the documents were in the run's own corpus, and do not count as held out.")
+    if entries[is_new].sum() > _MOST_HELD_OUT:
+        is_new &= (
+            np.random.default_rng(model.seed).random(len(is_new)) < _MOST_HELD_OUT / entries[is_new].sum()
+        )
+        terminal.say(f"The held-out figure is from a random {is_new.sum():,} of the new documents.")
     if is_new.any():
         with suppress(InputError):  # too few tokens to measure
             return model.heldout(corpus.row_counts[is_new], model.seed), int(is_new.sum())

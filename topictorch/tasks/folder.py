@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from omegaconf import OmegaConf
 
 from topictorch.errors import InputError
 from topictorch.files import read_versioned
 from topictorch.report import exports
+from topictorch.report.maps import Maps
 from topictorch.report.options import FIGURE_EXPORTS, TABLE_EXPORTS, ReportOptions, export_formats
 from topictorch.report.run import Run
 from topictorch.report.style import save_figure
 from topictorch.tasks import destination, labels
 from topictorch.tasks.destination import Destination
-from topictorch.tasks.reproducing import config_of, row_fingerprints
+from topictorch.tasks.reproducing import config_of, row_fingerprints, write_config
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 INTERNAL = "internal"  # what task=report and task=apply need, beyond the files that users read
 _TABLES = ("design", "candidates", "typical", "snippets")
+_MAPS = f"{INTERNAL}/maps.json"
 
 
 def save_run(
@@ -52,12 +53,13 @@ def write_run(
 ) -> Run:
     """Fill a claimed folder. `settings` are the top-level options for config.yaml, such as device."""
     draft = place.draft
-    run = _with_earlier_labels(run, place)
+    labels.write(run, draft / labels.NAME)
+    run = run.with_labels(_carry_labels_over(run, place))
     config = config_of(model, corpus, run.options, settings)
     run = replace(run, facts={"format": FORMAT, **run.facts, "export": export_formats(config["export"])})
 
     (draft / INTERNAL).mkdir()
-    for name in _TABLES:
+    for name in ("candidates", "typical", "snippets"):
         getattr(run, name).write_parquet(draft / INTERNAL / f"{name}.parquet")
     np.save(draft / INTERNAL / "similarity.npy", run.similarity)
     if "min_df" in corpus.summary and corpus.encoder == model.encoder:  # so the model came from these rows
@@ -66,14 +68,25 @@ def write_run(
     run.export(draft / "documents.csv")
     run.export(draft / "documents.parquet")
     _write_json(draft / "metrics.json", run.metrics)
-    OmegaConf.save(OmegaConf.create(config), draft / "config.yaml")
+    write_config(config, draft)
     write_views(run, draft)
+    return run
+
+
+def adopt_run(place: Destination) -> Run:
+    """Give a run that was drafted elsewhere the labels that `write_run` would have given it here."""
+    run = open_run(place.draft)
+    if earlier := _carry_labels_over(run, place):
+        run = run.with_labels(earlier)
+        write_views(run, place.draft)
     return run
 
 
 def write_views(run: Run, draft: Path) -> None:
     """Write the files that follow the labels and the report's options."""
     _write_json(draft / "run.json", run.facts | {"report": asdict(run.options)})
+    (draft / INTERNAL).mkdir(exist_ok=True)
+    run.design.write_parquet(draft / INTERNAL / "design.parquet")
     tables = {
         "topics": run.word_table(),
         "topics_negative": run.word_table(pole="negative") if run.kind == "signed" else None,
@@ -86,9 +99,10 @@ def write_views(run: Run, draft: Path) -> None:
             exports.write_csv(table, draft / f"{name}.csv")
     for suffix in TABLE_EXPORTS:
         if suffix in run.facts["export"]:
-            run.export(draft / f"documents.{suffix}")
+            run.export(draft / f"documents.{suffix}", overwrite=True)
     if run.options.write:
-        run.export(draft / "report.html")
+        run.export(draft / "report.html", overwrite=True)
+        (draft / _MAPS).write_text(Maps(run.document_map, run.topic_map).to_json(), encoding="utf-8")
     if formats := [suffix for suffix in FIGURE_EXPORTS if suffix in run.facts["export"]]:
         for name, figure in run.figures().items():
             save_figure(figure, draft / "figures" / name, formats)
@@ -96,6 +110,15 @@ def write_views(run: Run, draft: Path) -> None:
 
 def open_run(path: str | PathLike[str]) -> Run:
     """Read a run's folder, with the labels as they now stand. This needs neither torch nor the corpus."""
+    return _open(path, None)
+
+
+def open_topics(path: str | PathLike[str]) -> Run:
+    """A run without its documents, which can fill a gigabyte: its words, labels, measures and options."""
+    return _open(path, 0)
+
+
+def _open(path: str | PathLike[str], n_rows: int | None) -> Run:
     folder = Path(path).expanduser()
     file = folder / "run.json"
     if not file.is_file():
@@ -107,11 +130,13 @@ def open_run(path: str | PathLike[str]) -> Run:
         facts = read_versioned(file, FORMAT)
         options = ReportOptions.of(facts.pop("report"))
         metrics = json.loads((file := folder / "metrics.json").read_text(encoding="utf-8"))
-        rows = _read_table(file := folder / "documents.parquet")
+        rows = _read_table(file := folder / "documents.parquet", n_rows)
         similarity = np.load(file := folder / INTERNAL / "similarity.npy")
-        tables = {}
+        tables: dict[str, Any] = {}
         for name in _TABLES:
             tables[name] = _read_table(file := folder / INTERNAL / f"{name}.parquet")
+        if (file := folder / _MAPS).exists():
+            tables["drawn"] = Maps.from_json(file.read_text(encoding="utf-8"))
     except InputError:
         raise
     except (OSError, EOFError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError):
@@ -120,22 +145,20 @@ def open_run(path: str | PathLike[str]) -> Run:
     return Run(facts, metrics, rows, similarity=similarity, labels=named, options=options, **tables)
 
 
-def _with_earlier_labels(run: Run, place: Destination) -> Run:
-    """Write labels.csv. The labels of a run being replaced carry over if its topics were the same."""
-    file = place.draft / labels.NAME
+def _carry_labels_over(run: Run, place: Destination) -> dict[int, str]:
+    """The labels of the run being replaced, if its topics were the same. Its file then joins the draft."""
     with suppress(InputError):
-        earlier = open_run(place.folder)
+        earlier = open_topics(place.folder)
         if earlier.labels and earlier.top_words() == run.top_words():
-            shutil.copyfile(place.folder / labels.NAME, file)
+            shutil.copyfile(place.folder / labels.NAME, place.draft / labels.NAME)
             place.users.add(labels.NAME)
-            return run.with_labels(earlier.labels)
-    labels.write(run, file)
-    return run
+            return earlier.labels
+    return {}
 
 
-def _read_table(file: Path) -> pl.DataFrame:
+def _read_table(file: Path, n_rows: int | None = None) -> pl.DataFrame:
     with file.open("rb") as stream:  # polars would read a path as a pattern
-        return pl.read_parquet(stream)
+        return pl.read_parquet(stream, n_rows=n_rows)
 
 
 def _write_json(file: Path, values: Mapping[str, Any]) -> None:

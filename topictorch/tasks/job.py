@@ -2,27 +2,32 @@
 
 import re
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from topictorch.errors import InputError
 from topictorch.report.options import export_formats
+from topictorch.selection.advice import in_study_terms
 from topictorch.settings import CONF, defaults, require, require_choice
 from topictorch.tasks import TASKS
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus, Encoder
+    from topictorch.methods.base import TopicModel
 
 # The options that name a file or folder.
-FILE_OPTIONS = {"out", "run", "reference"} | {
+FILE_OPTIONS = {"out", "run", "reference", "checkpoints"} | {
     f"data.{name}" for name in ("path", "metadata", "vocabulary", "stop_words", "keep_words", "phrase_list")
 }
+_SWITCHES = ("true", "false", "none", "on", "off", "yes", "no", "0")
 
 
 @dataclass(frozen=True)
 class Job:
     config: dict[str, Any]  # conf/ with the user's options laid over it, as plain values
     typed: dict[str, Any] = field(default_factory=dict)  # the options that the user gave, by dotted name
+    is_in_study: bool = False  # the fit of a recommended model, for which the user typed a study's options
 
     @property
     def method(self) -> str:
@@ -40,6 +45,30 @@ class Job:
     def name(self) -> str:
         """For the folder of a fit."""
         return self.method if self.finds_own_k else f"{self.method}-k{self.config['k']}"
+
+    @property
+    def folder(self) -> Path:
+        """Of a job that has been given its out=."""
+        return Path(self.config["out"]).expanduser()
+
+    @property
+    def checkpoint_folder(self) -> Path | None:
+        if self.config["checkpoints"] is None:
+            return None
+        folder = Path(self.config["checkpoints"]).expanduser()
+        # As with out=. the folder may lie inside the run's, which must still look empty on resuming.
+        is_inside = self.config["out"] is not None and folder.resolve().is_relative_to(self.folder.resolve())
+        return self.folder / ".checkpoints" if is_inside else folder
+
+    def model(self) -> "TopicModel[Any]":
+        from topictorch.methods.storage import method_named
+
+        options = {key: value for key, value in self.config["method"].items() if key != "_target_"}
+        size = {} if self.finds_own_k else {"k": self.config["k"]}
+        return method_named(self.method)(seed=self.config["seed"], **size, **options)
+
+    def worded(self, advice: str) -> str:
+        return in_study_terms(advice, self.method) if self.is_in_study else advice
 
     def chosen(self, group: str) -> dict[str, Any]:
         """The options of "data" or "report" that the user gave, by typing them or in a config.yaml."""
@@ -100,6 +129,11 @@ class Job:
             _require_whole("threads", config["threads"], 1)
         holdout = config["holdout"]
         require(isinstance(holdout, int | float) and 0 <= holdout <= 0.5, "holdout", holdout, "from 0 to 0.5")
+        folder, minutes = config["checkpoints"], config["checkpoint_minutes"]
+        # A path is taken as typed, so checkpoints=false would make a folder of that name.
+        is_folder = isinstance(folder, str | PathLike) and str(folder).lower() not in _SWITCHES
+        require(folder is None or is_folder, "checkpoints", folder, "a folder, or null for none")
+        require(type(minutes) in (int, float) and minutes >= 0, "checkpoint_minutes", minutes, "at least 0")
         export_formats(config["export"])
         if config["reference_text"] is not None and config["reference"] is None:
             raise InputError("reference_text= names a column of a reference corpus; add reference=FILE.")

@@ -2,22 +2,28 @@
 
 import csv
 import io
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from contextlib import suppress
 from pathlib import Path
 
+import chardet
 import polars as pl
 
-from topictorch.corpus.readers.streams import File
 from topictorch.errors import InputError, warn
 from topictorch.report.exports import write_csv
 from topictorch.report.run import Run
 
 NAME = "labels.csv"
+# Those in which Excel saves a plain CSV file.
+_CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)), "gb18030", "big5", "mac-roman")
+_TELLING_CELLS = 5
 
 
 def write(run: Run, path: Path) -> None:
     table = run.topic_table.select("topic", "label", pl.col("^.*words$"))
-    # Without the mark, Excel would garble every letter outside ASCII.
-    write_csv(table, path, include_bom=not table.write_csv().isascii())
+    # Without the mark, Excel opens the file in the system's code page, and saves it in that too.
+    write_csv(table, path, include_bom=True)
 
 
 def read(path: Path, k: int) -> dict[int, str]:
@@ -44,8 +50,27 @@ def read(path: Path, k: int) -> dict[int, str]:
     }
 
 
+def _text(path: Path) -> str:
+    raw = path.read_bytes()
+    with suppress(UnicodeError):
+        text = raw.decode("utf-16" if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+        return io.StringIO(text, newline=None).read()
+    # A few accented letters are too little to tell code pages apart, and most likely Excel's Western one.
+    cells = [cell for cell in re.split(rb'[,;"\t\r\n]', raw) if not cell.isascii()]
+    is_telling = len(cells) >= _TELLING_CELLS or re.search(rb"[\x80-\xff]{3}", raw)
+    found = (
+        chardet.detect(b" ".join(cells), include_encodings=_CODE_PAGES)["encoding"] if is_telling else None
+    )
+    encoding = found or "cp1252"
+    warn(
+        f"{path} is not in UTF-8, so it was read as {encoding}, as in "
+        f"{cells[0].decode(encoding, 'replace')[:40]!r}; if that is garbled, save it as CSV UTF-8."
+    )
+    return path.read_text(encoding, errors="replace")
+
+
 def _rows(path: Path) -> list[dict[str | None, str]]:
-    text = File(path, str(path)).text()
+    text = _text(path)
     for separator in ",;\t":
         try:
             rows = csv.DictReader(io.StringIO(text), delimiter=separator, strict=True)

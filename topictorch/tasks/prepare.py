@@ -12,6 +12,7 @@ import polars as pl
 from topictorch.corpus import Corpus, inspection
 from topictorch.corpus.readers.streams import word_list
 from topictorch.corpus.remarks import excerpt
+from topictorch.report.blocks import row_lengths
 from topictorch.report.exports import write_csv
 from topictorch.tasks import destination, terminal
 from topictorch.tasks.job import Job
@@ -32,7 +33,7 @@ def run(job: Job) -> None:
             corpus = job.read_corpus()
             terms, copies = inspection.terms(corpus), inspection.copies(corpus)
             generic = inspection.generic_terms(corpus)
-        n_tokens = pl.Series("n_tokens", corpus.row_counts.sum(1, dtype="int64").A1)
+        n_tokens = pl.Series("n_tokens", row_lengths(corpus.row_counts))
         (place.draft / "stop_words.txt").write_text(_suggestions(corpus, generic), encoding="utf-8")
         write_csv(terms, place.draft / "vocabulary.csv")
         write_csv(corpus.rows.select("id", "status", n_tokens), place.draft / "documents.csv")

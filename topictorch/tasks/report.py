@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from topictorch.errors import InputError
 from topictorch.report.options import export_formats
 from topictorch.tasks import destination, labels, study, study_folder, terminal
-from topictorch.tasks.folder import INTERNAL, open_run, write_views
+from topictorch.tasks.folder import open_run, write_views
 from topictorch.tasks.job import Job
 from topictorch.tasks.showing import show_files
 
@@ -34,8 +34,6 @@ def run(job: Job) -> None:
 
     with destination.amend(folder, anew=("figures/",)) as place, terminal.working("Writing the report"):
         write_views(finished, place.draft)
-        (place.draft / INTERNAL).mkdir()
-        finished.design.write_parquet(place.draft / INTERNAL / "design.parquet")
         if not (folder / labels.NAME).exists():
             labels.write(finished, place.draft / labels.NAME)
     terminal.say(f"{len(finished.labels):,} of {finished.k:,} topics have a label.")

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from omegaconf import MISSING
+from omegaconf import MISSING, OmegaConf
 
 from topictorch.corpus import DEMO, Corpus
+from topictorch.corpus.cache import digest
+from topictorch.report.blocks import row_blocks
 from topictorch.report.options import ReportOptions
 from topictorch.settings import defaults
 from topictorch.tasks.job import FILE_OPTIONS, literal
@@ -17,18 +19,16 @@ from topictorch.tasks.job import FILE_OPTIONS, literal
 if TYPE_CHECKING:
     from topictorch.methods.base import TopicModel
 
-_KEPT = ("task", "run", "export", "holdout", "reference", "reference_text", "device", "threads", "kernels")
-
 
 def config_of(
     model: "TopicModel[Any]", corpus: Corpus, report: ReportOptions, settings: Mapping[str, Any]
 ) -> dict[str, Any]:
     """config.yaml, from what was really used. It works from any folder, and writes to a fresh one."""
-    config = {key: settings.get(key, defaults("config")[key]) for key in _KEPT}
+    config = {key: settings.get(key, usual) for key, usual in defaults("config").items() if key != "defaults"}
     config |= {"k": model.k, "seed": model.seed, "out": None, "overwrite": False}
     config["method"] = {"_target_": defaults(f"method/{model.name}")["_target_"], **asdict(model.options)}
     config["data"], config["report"] = asdict(corpus.options), asdict(report)
-    for option in FILE_OPTIONS - {"out"}:
+    for option in FILE_OPTIONS - {"out", "checkpoints"}:
         group, _, key = option.rpartition(".")
         holder = config[group] if group else config
         if isinstance(holder[key], str):
@@ -39,11 +39,22 @@ def config_of(
     return _escaped(config)
 
 
+def write_config(config: Mapping[str, Any], folder: Path) -> None:
+    OmegaConf.save(OmegaConf.create(dict(config)), folder / "config.yaml")
+
+
 def row_fingerprints(counts: Any) -> np.ndarray:
     """A number for each row of counts, which other counts share only by a chance in 2^64."""
     # The raw stream, unlike numpy's distributions, is the same in every release.
     keys = np.random.PCG64(0).random_raw(counts.shape[1])
-    return counts.astype(np.uint64) @ keys
+    return np.concatenate([block.astype(np.uint64) @ keys for block in row_blocks(counts)])
+
+
+def inputs_digest(corpus: Corpus, reference: Corpus) -> str:
+    """Of all that a run takes from its inputs, with the ids, columns and texts that no fit depends on."""
+    shown = [corpus.rows.hash_rows(), *([] if corpus.texts is None else [corpus.texts.hash()])]
+    facts = corpus.fingerprint, reference.fingerprint, corpus.rows.columns, repr(corpus.options)
+    return digest(*(hashes.to_numpy() for hashes in shown), *facts)
 
 
 def _escaped(value: Any) -> Any:
@@ -51,4 +62,4 @@ def _escaped(value: Any) -> Any:
         return {key: _escaped(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_escaped(item) for item in value]
-    return literal(value) if isinstance(value, str) else value
+    return literal(os.fspath(value)) if isinstance(value, str | os.PathLike) else value

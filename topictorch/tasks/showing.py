@@ -41,10 +41,8 @@ def show_files(run: Run, folder: Path) -> None:
     for name, purpose in files.items():
         if (folder / name).exists():
             terminal.say(f"  {name:<15}{purpose}")
-    again = f"task=report {shlex.quote(f'run={folder}')}"
-    terminal.say(
-        f"To use your labels, run {again}; add export=[png,pdf,xlsx,dta] for figures, Excel and Stata."
-    )
+    terminal.say("To use your labels, run this; add export=[png,pdf,xlsx,dta] for figures, Excel and Stata.")
+    terminal.say(f"  {terminal.command()} task=report {shlex.quote(f'run={folder}')}")
 
 
 def _show_topics(run: Run) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from topictorch.errors import InputError
@@ -10,19 +11,29 @@ from topictorch.report.options import ReportOptions
 from topictorch.selection.options import StudyOptions
 from topictorch.settings import defaults, require_choice
 from topictorch.tasks import destination, fit, study_folder, study_showing, terminal
+from topictorch.tasks.computing import load_torch
 from topictorch.tasks.job import Job
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
     from topictorch.report.study import Study
 
-_TOP_LEVEL = ("seed", "device", "threads", "kernels", "overwrite", "export")
+_TOP_LEVEL = (
+    "seed",
+    "device",
+    "threads",
+    "kernels",
+    "overwrite",
+    "export",
+    "checkpoints",
+    "checkpoint_minutes",
+)
 
 
 def run(job: Job) -> None:
-    options = StudyOptions.of(job.config.get("study", {}))
+    options = StudyOptions.of(job.config["study"])
     job.refuse(
-        "method", because="it compares several; use study.methods=[lda] and +study.options.lda.eta=0.05"
+        "method", because="it compares several; use study.methods=[lda] and study.options.lda.eta=0.05"
     )
     job.refuse("holdout", because="it holds out each of study.folds= in turn")
     if options.k is not None or not options.is_of_priors:
@@ -30,8 +41,9 @@ def run(job: Job) -> None:
     fit.check(job)
     study_folder.check(job.config["out"], job.config["overwrite"])
     inputs = fit.read_inputs(job)
-    with terminal.working("Loading PyTorch"):
-        from topictorch.tasks.study_steps import conduct
+    load_torch()
+    from topictorch.tasks.study_steps import conduct
+
     study_showing.show_study(conduct(job, options, inputs, study_showing.Watcher(), saving=True))
 
 
@@ -52,7 +64,8 @@ def study(
 
     With `out`, write the folder that task=study does, and resume from it; without, write nothing.
     `engine` is "ray", or its options, as {"address": "auto"}. `report` holds the options of `report.*`.
-    The further options are those of `study.*`, and seed, device, threads, kernels, overwrite and export.
+    The further options are those of `study.*`, and seed, device, threads, kernels, overwrite, export,
+    checkpoints and checkpoint_minutes.
     """
     from topictorch.corpus import Corpus
     from topictorch.tasks.study_steps import conduct
@@ -62,6 +75,8 @@ def study(
             raise InputError(
                 f"A study takes a Corpus, not a {type(given).__name__}; see tt.Corpus.from_texts."
             )
+    if out is not None:  # the command line's default lies under the working directory
+        options.setdefault("checkpoints", Path(out) / study_folder.FITS / "checkpoints")
     config = {
         key: options.pop(key) if key in options and key in _TOP_LEVEL else value
         for key, value in defaults("config").items()

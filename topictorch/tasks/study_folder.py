@@ -42,7 +42,7 @@ def is_study(folder: Path) -> bool:
 def choose(out: str | PathLike[str] | None, identity: str, scope: Scope, overwrite: bool) -> Path:
     """Where to begin or resume. A finished study gives way, unasked, only to one that holds all of it.
 
-    `identity` stands for the data, the code and the settings, and `scope` lists the methods, K and so on.
+    `identity` stands for the data, folds, code and the settings, and `scope` lists the methods, K and so on.
     """
 
     def is_extended(folder: Path) -> bool:
@@ -54,13 +54,13 @@ def choose(out: str | PathLike[str] | None, identity: str, scope: Scope, overwri
 
     if out is None:
         folders = destination.numbered(destination.RUNS / "study", "")
-        return next(f for f in folders if not f.exists() or (_begun_in(f) == identity and is_extended(f)))
+        return next(f for f in folders if not f.exists() or (begun_in(f) == identity and is_extended(f)))
     folder = Path(out).expanduser()
     check(folder, overwrite)
     if not overwrite and not is_extended(folder):
         raise InputError(
-            f"{folder} holds a study of other data or settings, of methods or K that this one lacks, or by "
-            "another version of topictorch; choose another out=, or add overwrite=true."
+            f"{folder} holds a study of other data or settings (folds included), of methods or K that this "
+            "one lacks, or by another version of topictorch; choose another out=, or add overwrite=true."
         )
     return folder
 
@@ -161,7 +161,7 @@ def _read(file: Path, columns: Mapping[str, Any], optional: Mapping[str, Any]) -
     return table.select(pl.col(name).cast(kind) for name, kind in columns.items())
 
 
-def _begun_in(folder: Path) -> str | None:
+def begun_in(folder: Path) -> str | None:
     with suppress(OSError, ValueError):
         return (folder / FITS / _IDENTITY).read_text(encoding="utf-8")
     return None

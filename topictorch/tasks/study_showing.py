@@ -52,9 +52,11 @@ class Watcher:
                     if not sys.stderr.isatty() and time.monotonic() - logged > _LOG_EVERY:
                         logged = time.monotonic()
                         self.say(detail)
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as stop:
             if search.records.folder is not None:
-                self.say(f"{len(search.fits):,} of {total:,} fits are recorded; the same command resumes.")
+                stop.add_note(
+                    f"{len(search.fits):,} of {total:,} fits are recorded; the same command resumes."
+                )
             raise
 
     def _announce(self, search: "Search", seconds: float) -> None:
@@ -122,9 +124,8 @@ def _show_files(study: Study) -> None:
             terminal.say(
                 f"These earlier runs were kept, but are not recommended: {', '.join(sorted(others))}."
             )
-        terminal.say(
-            f"To score new text with one, run task=apply {shlex.quote(f'run={example}')} data.path=FILE."
-        )
+        terminal.say("To score new text with one:")
+        terminal.say(f"  {terminal.command()} task=apply {shlex.quote(f'run={example}')} data.path=FILE")
 
 
 def _paragraph(text: str, bullet: str = "") -> None:

@@ -1,78 +1,97 @@
-"""A -m sweep: many jobs, a subfolder for each, and a table that compares them."""
+"""A -m sweep: many jobs, and a subfolder for each."""
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from importlib import import_module
-from itertools import groupby
 from pathlib import Path
 
+from topictorch.corpus.cache import digest
 from topictorch.errors import FitError, InputError
 from topictorch.tasks import destination, fit, spreading, terminal
+from topictorch.tasks.computing import load_torch
+from topictorch.tasks.folder import open_topics
 from topictorch.tasks.job import Job
+from topictorch.tasks.reproducing import inputs_digest
 from topictorch.tasks.spreading import Outcome
-
-_MEASURES = ("c_npmi", "c_v", "c_uci", "u_mass", "diversity")
+from topictorch.tasks.sweep_progress import Progress, stopped_folder
+from topictorch.tasks.sweep_table import compare
 
 
 def run(jobs: list[Job]) -> None:
     if len({json.dumps([job.config["task"], job.config["out"]]) for job in jobs}) > 1:
         raise InputError("A sweep has one task= and one out=, in which each job gets a subfolder.")
-    out = jobs[0].config["out"]
+    jobs = _distinct(jobs)
+    task, out, varied = jobs[0].config["task"], jobs[0].config["out"] or stopped_folder(jobs), _varied(jobs)
     with destination.reserve("sweep") if out is None else nullcontext(Path(out).expanduser()) as folder:
-        _run_in(folder, _distinct(jobs))
-
-
-def _run_in(folder: Path, jobs: list[Job]) -> None:
-    task, varied = jobs[0].config["task"], _varied(jobs)
-    if task != "report":  # which writes into each run's own folder
-        jobs = _placed(jobs, varied, folder)
-    if task != "fit":
+        if task != "report":  # which writes into each run's own folder
+            jobs = _placed(jobs, varied, folder)
+        if task == "fit":
+            return _fit_and_compare(jobs, varied, folder)
         for job in jobs:
             import_module(f"topictorch.tasks.{task}").run(job)
-        return
 
+
+def _fit_and_compare(jobs: list[Job], varied: list[str], folder: Path) -> None:
+    progress = Progress(folder, jobs)
     for job in jobs:
         fit.check(job)
-        destination.check(job.config["out"], job.config["overwrite"])
-    outcomes: dict[str, Outcome] = {}
-    for job, outcome in fit_all(jobs):
-        outcomes[job.config["out"]] = outcome
-        fate = f"failed. {outcome}" if isinstance(outcome, Exception) else "done"
-        terminal.say(f"[{len(outcomes)}/{len(jobs)}] {_name(job)}: {fate}")
-    failed = [job for job in jobs if isinstance(outcomes[job.config["out"]], Exception)]
+        destination.check(job.folder, job.config["overwrite"] or progress.lists(job))
+    outcomes: dict[Path, Outcome] = {}
+    try:
+        for job, outcome, fate in _fit_all(jobs, progress):
+            outcomes[job.folder] = outcome
+            terminal.say(f"[{len(outcomes)}/{len(jobs)}] {job.folder.name}: {fate}")
+    except KeyboardInterrupt as stop:
+        if done := sum(map(progress.lists, jobs)):
+            stop.add_note(f"{done:,} of {len(jobs):,} runs are finished; the same command fits the rest.")
+        raise
+    failed = [job.folder.name for job in jobs if isinstance(outcomes[job.folder], Exception)]
     if len(failed) < len(jobs):
-        _compare(jobs, [outcomes[job.config["out"]] for job in jobs], varied, folder)
+        compare(jobs, [outcomes[job.folder] for job in jobs], varied, folder)
+    progress.end()
     if failed:
-        raise FitError(f"{len(failed)} of {len(jobs)} jobs failed: {', '.join(map(_name, failed))}.")
+        raise FitError(f"{len(failed)} of {len(jobs)} jobs failed: {', '.join(failed)}.")
 
 
-def fit_all(jobs: list[Job]) -> Iterator[tuple[Job, Outcome]]:
-    """Fit and write each job, where engine= says. One that fails does not stop the rest."""
+def _fit_all(jobs: list[Job], progress: Progress) -> Iterator[tuple[Job, Outcome, str]]:
+    """Fit and write each job where engine= says, and tell its fate. A failure does not stop the rest."""
     with spreading.engine_for(jobs) as engine:
-        for sharing in by_corpus(jobs):
+        for number, sharing in enumerate(_by_corpus(jobs)):
             try:
                 inputs = fit.read_inputs(sharing[0])
             except InputError as error:
                 if len(sharing) == len(jobs):
                     raise
-                yield from ((job, error) for job in sharing)
-            else:
-                yield from spreading.fit_runs(engine, inputs, sharing)
+                yield from ((job, error, f"failed. {error}") for job in sharing)
+                continue
+            load_torch()
+            from topictorch.selection.trials import code_version
+
+            made_from = digest(inputs_digest(inputs.corpus, inputs.reference), code_version())
+            finished = {job.folder for job in sharing if progress.has_finished(job, made_from)}
+            pending = [job for job in sharing if job.folder not in finished]
+            if number == 0:  # the other corpora are not read yet, so each of their fits checks for itself
+                spreading.check_memory(engine, inputs, pending)
+            for job in (job for job in sharing if job.folder in finished):
+                yield job, open_topics(job.folder).metrics, "done before the sweep was stopped"
+            for job, outcome in spreading.fit_runs(engine, inputs, pending):
+                if isinstance(outcome, Exception):
+                    yield job, outcome, f"failed. {outcome}"
+                else:
+                    progress.add(job, made_from)
+                    yield job, outcome, "done"
 
 
-def by_corpus(jobs: list[Job]) -> list[list[Job]]:
+def _by_corpus(jobs: list[Job]) -> list[list[Job]]:
     """The jobs, in groups that read the same corpus."""
-
-    def corpus(job: Job) -> str:
-        return json.dumps([job.config[key] for key in ("data", "reference", "reference_text")])
-
-    first = list(dict.fromkeys(map(corpus, jobs)))
-    return [
-        list(group) for _, group in groupby(sorted(jobs, key=lambda job: first.index(corpus(job))), corpus)
-    ]
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[json.dumps([job.config[key] for key in ("data", "reference", "reference_text")])].append(job)
+    return list(groups.values())
 
 
 def _distinct(jobs: list[Job]) -> list[Job]:
@@ -113,48 +132,3 @@ def _placed(jobs: list[Job], varied: list[str], folder: Path) -> list[Job]:
         taken.add(out.name.casefold())
         placed.append(replace(job, config=job.config | {"out": str(out)}))
     return placed
-
-
-def _name(job: Job) -> str:
-    return Path(job.config["out"]).name
-
-
-def _compare(jobs: list[Job], outcomes: list[Outcome], varied: list[str], folder: Path) -> None:
-    import polars as pl
-
-    from topictorch.report.about import figure
-    from topictorch.report.exports import write_csv
-
-    records, directions = [], {}
-    for job, outcome in zip(jobs, outcomes, strict=True):
-        record = {"run": _name(job), "method": job.method, "k": None if job.finds_own_k else job.config["k"]}
-        record |= {option: str(job.typed.get(option)) for option in varied if option not in record}
-        if isinstance(outcome, Exception):
-            records.append(record | {"error": str(outcome)})
-            continue
-        kept = ("k", *_MEASURES, "heldout", "heldout_measure", "fit_seconds")
-        records.append(record | {key: outcome[key] for key in kept if key in outcome})
-        if "heldout" in outcome:
-            directions[outcome["heldout_measure"]] = (
-                "higher" if outcome["higher_is_better"]["heldout"] else "lower"
-            )
-    table = pl.DataFrame(records, infer_schema_length=None)
-    names = destination.numbered(folder / "comparison", ".csv")
-    file = next(name for name in names if jobs[0].config["overwrite"] or not name.exists())
-    with destination.amend(folder) as place:
-        write_csv(table, place.draft / file.name)
-
-    shown = [name for name in ("run", "k", *_MEASURES, "heldout", "heldout_measure") if name in table.columns]
-    cells = [
-        [figure(value) if isinstance(value, float) else value for value in row]
-        + ["failed" if seconds is None else f"{seconds:.2f}"]
-        for row, seconds in zip(table.select(shown).rows(), table["fit_seconds"], strict=True)
-    ]
-    terminal.say()
-    terminal.table([*shown, "seconds"], cells, left=["run", "heldout_measure"])
-    terminal.say("\nHigher is better for coherence and diversity.")
-    for measure, better in directions.items():
-        terminal.say(f"For held-out {measure}, {better} is better.")
-    if len(directions) > 1:
-        terminal.say("Different held-out measures cannot be compared with one another.")
-    terminal.say(f"The runs are in {folder}, and this table is {file.name}.")

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
 # Control characters other than the line end, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDTH_OF_A_LOG = 140
+
+
+def command() -> str:
+    """The command's name, as the user typed it."""
+    return "python train.py" if Path(sys.argv[0]).name == "train.py" else "topictorch"
 
 
 def say(text: str = "") -> None:

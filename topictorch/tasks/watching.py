@@ -9,12 +9,17 @@ from pytorch_lightning import Callback
 from pytorch_lightning.loggers import TensorBoardLogger
 from rich.progress import Progress
 
+from topictorch.methods.checkpoints import Checkpoints
 from topictorch.tasks import terminal
 
 
 class _Passes(Callback):
-    def __init__(self, bar: Progress, description: str) -> None:
-        self.bar, self.task = bar, bar.add_task(description, total=None, detail="starting")
+    def __init__(self, bar: Progress, name: str, checkpoints: Checkpoints | None) -> None:
+        self.bar, self.task = bar, bar.add_task(f"Fitting {name}", total=None, detail="starting")
+        self.name, self.checkpoints = name, checkpoints
+
+    def on_train_start(self, *_: Any) -> None:
+        say_if_resumed(self.name, self.checkpoints.resumed_at if self.checkpoints else None)
 
     def on_train_batch_end(self, trainer: Any, model: Any, *_: Any) -> None:
         done, curves = len(model.history), list(model.history[-1].items())
@@ -24,9 +29,15 @@ class _Passes(Callback):
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callback]:
+def watching(name: str, checkpoints: Checkpoints | None) -> Iterator[list[Callback]]:
+    """The callbacks of the fit of a run such as lda-k20."""
     with terminal.progress() as bar:
-        yield _Passes(bar, description)
+        yield [*([checkpoints] if checkpoints else []), _Passes(bar, name, checkpoints)]
+
+
+def say_if_resumed(name: str, passes: int | None) -> None:
+    if passes is not None:
+        terminal.say(f"{name} resumed from its checkpoint, after pass {passes:,}.")
 
 
 def curves(folder: Path) -> TensorBoardLogger:

@@ -1,0 +1,17 @@
+"""Going through a corpus's counts in parts, since a copy of all of them can take gigabytes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from topictorch.corpus.tokens import spans
+
+
+def row_blocks(counts: Any) -> Iterator[Any]:
+    return (counts[first:last] for first, last in spans(counts.indptr))
+
+
+def row_lengths(counts: Any) -> np.ndarray:
+    """Each row's tokens."""
+    return np.concatenate([np.ravel(block.sum(1, dtype=np.int64)) for block in row_blocks(counts)])
