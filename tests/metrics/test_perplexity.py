@@ -1,4 +1,6 @@
 import math
+import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,7 +12,13 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import topictorch as tt
 from topictorch.kernels import Csr
-from topictorch.metrics import UNIFORM_SHARE, CompletionPerplexity, mixture_log_likelihood, split_tokens
+from topictorch.metrics import (
+    UNIFORM_SHARE,
+    CompletionPerplexity,
+    mixture_log_likelihood,
+    split_blocks,
+    split_tokens,
+)
 
 count_arrays = arrays(np.int64, array_shapes(min_dims=2, max_dims=2, max_side=9), elements=st.integers(0, 4))
 
@@ -46,6 +54,26 @@ def test_the_halves_add_up_and_leave_the_counts_alone(dense):
     assert ((seen + rest).toarray() == dense).all()
     assert (counts.toarray() == dense).all()
     assert (seen.data > 0).all() and (rest.data > 0).all()
+
+
+@given(count_arrays, st.integers(1, 20), st.integers(1, 9), st.sampled_from(["int32", "float32"]))
+def test_the_halves_are_one_run_of_tosses_however_the_rows_are_cut(dense, entries, documents, dtype):
+    expected = np.zeros_like(dense)
+    expected[dense > 0] = np.random.default_rng(3).binomial(dense[dense > 0], 0.5)
+    counts = scipy.sparse.csr_matrix(dense, dtype=dtype)
+    with patch.multiple(
+        sys.modules[split_tokens.__module__], _MOST_ENTRIES=entries, _MOST_DOCUMENTS=documents
+    ):
+        halves, blocks = split_tokens(counts, seed=3), list(split_blocks(counts, seed=3))
+    for side, wanted in enumerate((expected, dense - expected)):
+        assert np.array_equal(halves[side].toarray(), wanted)
+        assert np.array_equal(np.vstack([block[side].toarray() for block in blocks]), wanted)
+    for seen, rest in blocks:
+        assert seen.shape[0] == 1 or (seen.shape[0] <= documents and (seen + rest).nnz <= entries)
+
+
+def test_no_documents_split_into_no_documents():
+    assert [half.shape for half in split_tokens(scipy.sparse.csr_matrix((0, 3)))] == [(0, 3)] * 2
 
 
 def test_each_token_is_dealt_by_its_own_seeded_coin():

@@ -8,6 +8,7 @@ from topictorch.metrics.perplexity import (
     CompletionPerplexity,
     mixture_log_likelihood,
     perplexity,
+    split_blocks,
     split_tokens,
 )
 from topictorch.metrics.topics import top_word_ids
@@ -28,6 +29,7 @@ __all__ = [
     "match_topics",
     "mixture_log_likelihood",
     "perplexity",
+    "split_blocks",
     "split_tokens",
     "stability",
     "top_word_ids",

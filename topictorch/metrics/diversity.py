@@ -15,7 +15,8 @@ DIVERSITY_WORDS = 25  # of each topic, by convention
 
 def diversity(topics: Topics) -> float:
     """Distinct words over all the words listed: 1 if no topics share a word, 1/K if all are alike."""
-    return float(_distinct_share(_word_keys(topics)))
+    lists = word_lists(topics)
+    return len(set().union(*lists)) / sum(map(len, lists))
 
 
 def _word_keys(topics: Topics) -> Tensor:
@@ -23,10 +24,6 @@ def _word_keys(topics: Topics) -> Tensor:
     words = (word for topic in word_lists(topics) for word in topic)
     digests = bytearray().join(blake2b(word.encode(), digest_size=8).digest() for word in words)
     return torch.frombuffer(digests, dtype=torch.int64)
-
-
-def _distinct_share(keys: Tensor) -> Tensor:
-    return keys.new_tensor(len(keys.unique()) / len(keys), dtype=torch.float64)
 
 
 class Diversity(Metric):
@@ -45,4 +42,5 @@ class Diversity(Metric):
         self.word_keys.append(_word_keys(topics).to(self.device))
 
     def compute(self) -> Tensor:
-        return _distinct_share(dim_zero_cat(self.word_keys))
+        keys = dim_zero_cat(self.word_keys)
+        return keys.new_tensor(len(keys.unique()) / len(keys), dtype=torch.float64)

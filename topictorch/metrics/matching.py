@@ -34,21 +34,23 @@ def match_topics(first: Any, second: Any, signed: bool = False, n_words: int = C
     """
     from scipy.optimize import linear_sum_assignment
 
-    first = _directions(first)
-    second = _directions(second).to(first.device)
+    first, first_lengths = _with_lengths(first)
+    second, second_lengths = _with_lengths(second)
     if first.shape[1] != second.shape[1]:
         raise InputError(
             f"Topics over {first.shape[1]:,} and over {second.shape[1]:,} words cannot be matched; "
             "fit both models to one corpus, or to subsets of it."
         )
-    cosines = (first @ second.T).clamp_(-1, 1).cpu().double()
+    cosines = (first @ second.to(first.device).T).cpu().double()
+    cosines.div_(first_lengths[:, None]).div_(second_lengths).clamp_(-1, 1)
     similarity = cosines.abs() if signed else cosines
     rows, columns = map(torch.from_numpy, linear_sum_assignment(similarity.numpy(), maximize=True))
-    partners = second[columns]
     if signed:
-        partners[cosines[rows, columns] < 0] *= -1
+        signs = torch.ones(len(second))
+        signs[columns[cosines[rows, columns] < 0]] = -1
+        second = second * signs.to(second.device)[:, None]
     n_words = min(n_words, first.shape[1])
-    left, right = (top_word_ids(topics, n_words).cpu() for topics in (first[rows], partners))
+    left, right = top_word_ids(first, n_words).cpu()[rows], top_word_ids(second, n_words).cpu()[columns]
     common = (left[:, :, None] == right[:, None, :]).sum((1, 2), dtype=torch.float64)
     return Matching(rows, columns, similarity[rows, columns], common / (2 * n_words - common))
 
@@ -64,8 +66,9 @@ def stability(topic_words: Sequence[Any], signed: bool = False, n_words: int = C
     )
 
 
-def _directions(topic_word: Any) -> Tensor:
-    topics = torch.as_tensor(topic_word).detach().float()
-    if topics.ndim != 2 or not topics.numel() or not topics.isfinite().all():
-        raise InputError("Topics are matched as finite (K, V) matrices, such as model.topic_word.")
-    return torch.nn.functional.normalize(topics, dim=1)
+def _with_lengths(topic_word: Any) -> tuple[Tensor, Tensor]:
+    """The topics, and their lengths on the CPU. An empty topic's length is tiny, so its cosines are 0."""
+    topics = torch.as_tensor(topic_word).detach().float().contiguous()
+    if topics.ndim == 2 and topics.numel() and (lengths := topics.norm(dim=1).cpu()).isfinite().all():
+        return topics, lengths.clamp_(min=1e-12)
+    raise InputError("Topics are matched as finite (K, V) matrices, such as model.topic_word.")

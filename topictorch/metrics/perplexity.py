@@ -1,6 +1,7 @@
 """Completion perplexity: infer from half of a document's tokens, and predict the other half."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,18 +15,52 @@ from topictorch.kernels import Csr
 
 # Mixed into every prediction, so that a word which the model never saw has a finite cost.
 UNIFORM_SHARE = 1e-4
+# Split at a time. Documents count too, since a model holds several (documents, K) matrices.
+_MOST_ENTRIES, _MOST_DOCUMENTS = 2**21, 2**15
+
+Halves = tuple[scipy.sparse.csr_matrix, scipy.sparse.csr_matrix]
 
 
-def split_tokens(counts: Any, seed: int = 0) -> tuple[scipy.sparse.csr_matrix, scipy.sparse.csr_matrix]:
+def split_tokens(counts: Any, seed: int = 0) -> Halves:
     """Deal each token of scipy `counts` by a coin toss to the seen half or to the rest."""
-    whole = scipy.sparse.csr_matrix(counts, dtype=np.int64, copy=True)
-    whole.sum_duplicates()  # also sorts, so that equal matrices split alike
-    seen = whole.copy()
-    seen.data = np.random.default_rng(seed).binomial(whole.data, 0.5)
-    whole.data -= seen.data
-    seen.eliminate_zeros()
-    whole.eliminate_zeros()
-    return seen, whole
+    whole = scipy.sparse.csr_matrix(counts)
+    # Joining the blocks would hold them twice. Room that is left unwritten takes no memory.
+    values, words = (
+        [np.empty(whole.nnz, kind) for _ in range(2)] for kind in (_count_type(whole), whole.indices.dtype)
+    )
+    offsets, row = np.zeros((2, whole.shape[0] + 1), np.int64), 0
+    for halves in split_blocks(whole, seed):
+        for side, half in enumerate(halves):
+            entries = slice(offsets[side, row], offsets[side, row] + half.nnz)
+            values[side][entries], words[side][entries] = half.data, half.indices
+            offsets[side, row : row + len(half.indptr)] = entries.start + half.indptr
+        row += half.shape[0]
+    seen, rest = (
+        scipy.sparse.csr_matrix(half, whole.shape) for half in zip(values, words, offsets, strict=True)
+    )
+    return seen, rest
+
+
+def split_blocks(counts: Any, seed: int = 0) -> Iterator[Halves]:
+    """The halves of `split_tokens`, for one run of rows after another, in bounded memory."""
+    whole, random, start = scipy.sparse.csr_matrix(counts), np.random.default_rng(seed), 0
+    while True:
+        fitting = np.searchsorted(whole.indptr, int(whole.indptr[start]) + _MOST_ENTRIES, "right") - 1
+        stop = min(max(fitting, start + 1), start + _MOST_DOCUMENTS, whole.shape[0])
+        rest = whole[start:stop].astype(_count_type(whole), copy=False)  # a slice is a copy
+        rest.sum_duplicates()  # also sorts, so that equal matrices split alike
+        seen = rest.copy()
+        seen.data[:] = random.binomial(rest.data, 0.5)
+        rest.data -= seen.data
+        seen.eliminate_zeros()
+        rest.eliminate_zeros()
+        yield seen, rest
+        if (start := stop) == whole.shape[0]:
+            return
+
+
+def _count_type(counts: Any) -> type:
+    return np.int32 if counts.dtype == np.int32 else np.int64
 
 
 def mixture_log_likelihood(rest: Csr, shares: Tensor, topic_word: Tensor) -> Tensor:
@@ -40,7 +75,7 @@ def mixture_log_likelihood(rest: Csr, shares: Tensor, topic_word: Tensor) -> Ten
         )
     word_topic = topic_word.detach().T.float().contiguous()
     total = torch.zeros(len(rest), dtype=torch.float64, device=rest.device)
-    for rows, block in rest.blocks():
+    for rows, block in rest.pieces() if rest.device.type == "cpu" else rest.blocks():
         if block.nnz:
             mixed = product_at_entries(block, shares[rows].detach().float().contiguous(), word_topic).double()
             log_probability = mixed.mul_(1 - UNIFORM_SHARE).add_(UNIFORM_SHARE / rest.n_columns).log_()
