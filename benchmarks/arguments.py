@@ -3,6 +3,7 @@
 import argparse
 import os
 import pkgutil
+import re
 from pathlib import Path
 
 from benchmarks import jobs
@@ -21,7 +22,10 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("--threads", type=positive, default=_cores(), help="for every library (default: all cores)")
     add("--device", default="cpu", help="ours: cpu (default) or cuda; the peers run on CPU")
     add("--peers", nargs="*", help="in place of the job's usual peers; name none to run ours alone")
-    add("--repeats", type=positive, default=1, help="report the median of this many timings")
+    add("--cases", type=pattern, help="in a job of several cases, run those that match this regex")
+    add("--patience", type=positive, help="stop a peer at this many times our seconds (default: never)")
+    add("--grace", type=positive, default=5, help="but never before this many seconds (default: 5)")
+    add("--repeats", type=positive, default=1, help="report the median of at least this many timings")
     add("--seed", type=int, default=0, help="of the fits; the corpus and its held-out part stay fixed")
     add("--json", type=Path, help="also write the results to this new file")
     add("--save-tokens", type=Path, help="also write the prepared corpus to this new .npz file")
@@ -30,6 +34,13 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def pattern(word: str) -> re.Pattern[str]:
+    try:
+        return re.compile(word)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"must be a regular expression ({error})") from None
 
 
 def positive(word: str) -> int:

@@ -6,14 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Row
 
 SWEEPS = 200
 LIBRARY = f"tomotopy, {SWEEPS} sweeps"
 
 
-def sample(bench: Bench, make_model: Callable[[], Any]) -> tuple[float, np.ndarray]:
-    """The seconds of the sweeps alone, without loading the documents, and the topics in use."""
+def row(
+    bench: Bench,
+    ours: Row,
+    make_model: Callable[[], Any],
+    judge: Callable[[np.ndarray], dict[str, float]],
+    library: str = LIBRARY,
+) -> Row:
+    """The seconds of the sweeps alone, without loading the documents. The topics in use are judged."""
 
     def load() -> Any:
         model = make_model()
@@ -24,10 +30,13 @@ def sample(bench: Bench, make_model: Callable[[], Any]) -> tuple[float, np.ndarr
     def train(model: Any) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The training result may differ")  # with several workers
-            model.train(SWEEPS, workers=bench.threads)
+            # It can be stopped only when it calls back.
+            model.train(SWEEPS, workers=bench.threads, callback=(lambda *_: None) if bench.patience else None)
         return model
 
-    seconds, model = bench.time(train, load)
-    in_use = [k for k in range(model.k) if not hasattr(model, "is_live_topic") or model.is_live_topic(k)]
-    topic_word = [model.get_topic_word_dist(topic) for topic in in_use]
-    return seconds, bench.tokens.align(topic_word, list(model.used_vocabs))
+    def judge_topics(model: Any) -> dict[str, float]:
+        in_use = [k for k in range(model.k) if not hasattr(model, "is_live_topic") or model.is_live_topic(k)]
+        topic_word = [model.get_topic_word_dist(topic) for topic in in_use]
+        return judge(bench.tokens.align(topic_word, list(model.used_vocabs)))
+
+    return bench.peer(ours, library, train, judge_topics, load)

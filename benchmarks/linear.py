@@ -1,10 +1,8 @@
-"""What the jobs of the linear methods share.
-
-scikit-learn is handed the finished tf-idf matrix, whereas our times include making it.
-"""
+"""What the jobs of the linear methods share. Both sides start from counts, and pay for their own tf-idf."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,41 +17,55 @@ ARPACK_TOLERANCES = (0.2, 0.1, 0.05, 0.01, 0)
 Ladder = Iterable[tuple[str, Any]]  # a solver's settings with their labels, from quickest to most accurate
 
 
-def tfidf(counts: Any) -> scipy.sparse.csr_matrix:
-    """Our weighting, which differs from scikit-learn's in its idf."""
-    from sklearn.preprocessing import normalize
+def tfidf(counts: Any, idf: np.ndarray | None = None) -> scipy.sparse.csr_matrix:
+    """Our weighting of float32 counts. It is quicker than TfidfTransformer, whose idf also differs."""
+    from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
-    idf = np.log(counts.shape[0] / counts.getnnz(axis=0).clip(min=1))
-    return normalize(counts.multiply(idf).tocsr()).astype(np.float32)
+    if idf is None:
+        frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
+        idf = np.log(counts.shape[0] / frequencies.clip(min=1)).astype(np.float32)
+    weights = idf.take(counts.indices)
+    weights *= counts.data
+    matrix = scipy.sparse.csr_matrix((weights, counts.indices, counts.indptr), counts.shape)
+    inplace_csr_row_normalize_l2(matrix)
+    return matrix
 
 
-def fit_peer(bench: Bench, model: Any, matrix: Any) -> float:
+def peer_row(
+    bench: Bench,
+    ours: Row,
+    label: str,
+    model: Any,
+    judge: Callable[[Any], dict[str, float]],
+    weigh: Callable[[Any], Any] = tfidf,
+) -> Row:
+    """A scikit-learn `model`, fitted to `weigh(counts)`."""
     from sklearn.exceptions import ConvergenceWarning
 
+    counts = bench.tokens.train.counts
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the rows give its number of iterations
-        return bench.time(lambda: model.fit(matrix))[0]
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the rows give its loss
+        return bench.peer(ours, f"scikit-learn {label}", lambda: model.fit(weigh(counts)), judge)
 
 
 def spectrum_rows(bench: Bench, method: Any, ladders: Callable[[int], list[Ladder]]) -> Iterator[Row]:
     """Ours, and the quickest of the peer's settings whose singular values are within SPECTRUM_ERROR."""
-    matrix = tfidf(bench.tokens.train.counts)
-    exact = _exact_spectrum(matrix.astype(np.float64), max(bench.k), method.centred)
+    exact = _exact_spectrum(tfidf(bench.tokens.train.counts).astype(np.float64), max(bench.k), method.centred)
 
-    def error(values: np.ndarray) -> float:
-        return float(np.abs(values / exact[: len(values)] - 1).max())
+    def judge(values: np.ndarray) -> dict[str, float]:
+        return {"worst error": float(np.abs(values / exact[: len(values)] - 1).max())}
 
     for k in bench.k:
-        seconds, ours = bench.fit(lambda k=k: method(k=k, seed=bench.seed))
-        yield Row(f"K={k}", OURS, seconds, {"worst error": error(ours.spectrum.cpu().numpy())})
+        seconds, model = bench.fit(partial(method, k=k, seed=bench.seed))
+        yield (ours := Row(f"K={k}", OURS, seconds, judge(model.spectrum.cpu().numpy())))
         best = None
         for ladder in ladders(k) if bench.peers else ():
-            for label, model in ladder:
-                seconds = fit_peer(bench, model, matrix)
-                if best and seconds >= best.seconds:
+            for label, peer in ladder:
+                row = peer_row(bench, ours, label, peer, lambda fitted: judge(fitted.singular_values_))
+                if best and row.seconds >= best.seconds:
                     break
-                if (worst := error(model.singular_values_)) <= SPECTRUM_ERROR:
-                    best = Row(f"K={k}", f"scikit-learn {label}", seconds, {"worst error": worst})
+                if row.stopped or row.quality["worst error"] <= SPECTRUM_ERROR:
+                    best = row
                     break
         if best:
             yield best
@@ -68,19 +80,25 @@ def _exact_spectrum(matrix: Any, k: int, centred: bool) -> np.ndarray:
 
 
 def factorising_rows(
-    bench: Bench, method: Any, matrix: Any, loss_of: Callable[[Any], float], **peer_options: Any
+    bench: Bench,
+    method: Any,
+    weigh: Callable[[Any], Any],
+    loss_of: Callable[[Any], float],
+    **peer_options: Any,
 ) -> Iterator[Row]:
     """Ours against scikit-learn's NMF. `loss_of` puts the peer's loss on the scale of ours."""
+
+    def judge(our_loss: float, peer: Any) -> dict[str, float]:
+        quality = {"loss": loss_of(peer), "our loss above it, %": 100 * (our_loss / loss_of(peer) - 1)}
+        return quality | bench.scorer.judge_words(peer.components_)
+
     for k in bench.k:
-        seconds, ours = bench.fit(lambda k=k: method(k=k, seed=bench.seed))
-        loss = ours.summary["loss"]
-        quality = {"loss": loss, "our loss above it, %": 0.0} | bench.scorer.judge_words(ours.topic_word)
-        yield Row(f"K={k}", OURS, seconds, quality)
+        seconds, model = bench.fit(partial(method, k=k, seed=bench.seed))
+        loss = model.summary["loss"]
+        quality = {"loss": loss, "our loss above it, %": 0.0} | bench.scorer.judge_words(model.topic_word)
+        yield (ours := Row(f"K={k}", OURS, seconds, quality))
         if bench.peers:
             from sklearn.decomposition import NMF
 
             peer = NMF(k, random_state=bench.seed, **peer_options)
-            seconds = fit_peer(bench, peer, matrix)
-            quality = {"loss": loss_of(peer), "our loss above it, %": 100 * (loss / loss_of(peer) - 1)}
-            label = f"scikit-learn {peer.solver}, {peer.n_iter_} iterations"
-            yield Row(f"K={k}", label, seconds, quality | bench.scorer.judge_words(peer.components_))
+            yield peer_row(bench, ours, peer.solver, peer, partial(judge, loss), weigh)

@@ -17,18 +17,21 @@ PlainStep = Callable[[Any, Any], Callable[[], None]]
 
 def rows(bench: Bench, method: Any, plain_step: PlainStep) -> Iterator[Row]:
     for k in bench.k:
-        yield from _pass_rows(bench, method(k=k, seed=bench.seed, patience=10**6), plain_step)
+        if bench.wants(case := f"K={k}, one pass"):
+            yield from _pass_rows(bench, case, method(k=k, seed=bench.seed, patience=10**6), plain_step)
+        if not bench.wants(case := f"K={k}, whole fit"):
+            continue
         seconds, model = bench.fit(partial(method, k=k, seed=bench.seed))
         quality = {
             "passes": model.summary["passes"],
             "perplexity": model.heldout(bench.tokens.heldout.texts()),
         }
-        yield Row(f"K={k}, whole fit", OURS, seconds, quality | bench.scorer.judge_words(model.topic_word))
+        yield Row(case, OURS, seconds, quality | bench.scorer.judge_words(model.topic_word))
 
 
-def _pass_rows(bench: Bench, model: Any, plain_step: PlainStep) -> Iterator[Row]:
+def _pass_rows(bench: Bench, case: str, model: Any, plain_step: PlainStep) -> Iterator[Row]:
     """Our pass includes its shuffling and validation. Plain torch is handed one ready batch over and over."""
-    case, docs = f"K={model.k}, one pass", Documents(bench.tokens.train.counts, bench.device)
+    docs = Documents(bench.tokens.train.counts, bench.device)
     with torch.no_grad():
         model.to(bench.device).start(docs, torch.Generator().manual_seed(bench.seed))
         model.step(model.work.batches[0])  # loads the kernels

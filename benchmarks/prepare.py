@@ -10,14 +10,22 @@ import numpy as np
 import polars as pl
 
 from benchmarks.tokens import Tokens
-from topictorch.corpus import read
+from topictorch.corpus import Corpus, read
 from topictorch.errors import InputError
 
 MIN_LETTERS = 3
 MIN_DOCUMENTS_OF_A_WORD = 10
 MAX_WORDS = 30_000
-MIN_TOKENS = 10
+MIN_TOKENS = 3  # so that tweets are kept
 MIN_DOCUMENTS = 10
+
+
+def read_texts(path: Path, text: str) -> Corpus:
+    """Without phrases, which no peer finds."""
+    corpus = None if path.suffix == ".npz" else read(path, text=text, phrases=False, cache=False)
+    if corpus is None or corpus.texts is None:
+        raise InputError(f"{path} holds no raw text; give --corpus a table of texts.")
+    return corpus
 
 
 def prepare(path: Path, text: str = "text", passage: int | None = None) -> Tokens:
@@ -26,15 +34,12 @@ def prepare(path: Path, text: str = "text", passage: int | None = None) -> Token
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
     except ImportError:
         raise InputError("Preparing texts needs scikit-learn's stop list: pip install scikit-learn") from None
-    texts = read(path, text=text, phrases=False, cache=False).texts
-    if texts is None:
-        raise InputError(f"{path} holds no raw text; give --corpus a table of texts or a token file.")
-
     word = pl.col("word")
     part = pl.int_range(pl.len()).over("row") // passage if passage else pl.lit(0)
     tokens = (
-        pl.LazyFrame({"text": texts})
-        .select(word=pl.col("text").str.to_lowercase().str.extract_all(r"\p{L}+"))
+        pl.LazyFrame({"text": read_texts(path, text).texts})
+        .select(pl.col("text").str.to_lowercase().str.replace_all(r"https?://\S+", " "))
+        .select(word=pl.col("text").str.extract_all(r"\p{L}+"))
         .with_row_index("row")
         .explode("word")
         .drop_nulls()

@@ -14,6 +14,7 @@ import torch
 
 import topictorch
 from benchmarks.bench import OURS, Bench, Row
+from benchmarks.clock import QUICK_SECONDS
 from topictorch import kernels
 from topictorch.errors import InputError
 from topictorch.files import atomic
@@ -30,10 +31,11 @@ def run(arguments: Namespace) -> None:
             raise InputError(f"{target} already exists; delete it or choose another name.")
     if arguments.save_tokens and arguments.save_tokens.suffix != ".npz":
         raise InputError(f"A token file's name ends in .npz; try {arguments.save_tokens}.npz.")
-    if arguments.passage and arguments.corpus.suffix == ".npz":
-        raise InputError("A token file is already cut into documents; leave out --passage.")
-
     job = import_module(f"benchmarks.jobs.{arguments.job}")
+    uses_tokens = getattr(job, "USES_TOKENS", True)
+    if arguments.passage and (arguments.corpus.suffix == ".npz" or not uses_tokens):
+        raise InputError("Only a table of texts that is made into tokens can be cut; leave out --passage.")
+
     peers = _installed_peers(job, arguments.peers)
     kernels.set_threads(arguments.threads)
     bench = Bench(
@@ -46,11 +48,14 @@ def run(arguments: Namespace) -> None:
         peers=peers,
         repeats=arguments.repeats,
         seed=arguments.seed,
+        patience=arguments.patience,
+        grace=arguments.grace,
+        cases=arguments.cases,
     )
     if arguments.save_tokens:
         bench.tokens.save(arguments.save_tokens)
 
-    setting = {"job": arguments.job} | _setting(bench, getattr(job, "USES_TOKENS", True))
+    setting = {"job": arguments.job} | _setting(bench, uses_tokens)
     print(*(f"- {name}: {value}" for name, value in setting.items()), sep="\n", flush=True)
     results: list[dict[str, Any]] = []
     for result in _printed(_with_ratios(job.rows(bench))):
@@ -58,6 +63,8 @@ def run(arguments: Namespace) -> None:
         if arguments.json:  # after every row, so that stopping a slow peer loses nothing
             with atomic(arguments.json) as draft:
                 draft.write_text(json.dumps(setting | {"rows": results}, indent=1, default=float), "utf-8")
+    if not results:
+        raise InputError(f"No case of {arguments.job} matches --cases; leave it out to see them all.")
 
 
 def _installed_peers(job: Any, asked: list[str] | None) -> list[str]:
@@ -85,6 +92,7 @@ def _setting(bench: Bench, uses_tokens: bool) -> dict[str, str]:
     versions = [f"{OURS} {topictorch.__version__}", f"Python {platform.python_version()}"]
     versions += [f"{name} {metadata.version(name)}" for name in ("torch", "numba", *bench.peers)]
     timing = f"median of {bench.repeats}" if bench.repeats > 1 else "one run"
+    timing += f" (more of a call under {QUICK_SECONDS} s)"
     return {
         "corpus": corpus,
         "hardware": hardware,
@@ -117,6 +125,7 @@ def _printed(results: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             print("\n" + _line(["case", "library", "seconds", "ratio", *measures]))
             print(_line(["---"] * 2 + ["---:"] * (2 + len(measures))))
         ratio = "" if result["ratio"] is None else f"{_figure(result['ratio'], 3)}x"
+        ratio = f"over {ratio}, stopped" if result["stopped"] else ratio
         cells = [_figure(quality[name], 4) if name in quality else "" for name in measures]
         print(
             _line([result["case"], result["library"], _figure(result["seconds"], 3), ratio, *cells]),

@@ -1,4 +1,5 @@
 import json
+import threading
 from collections import Counter
 from types import SimpleNamespace
 
@@ -8,12 +9,16 @@ import pytest
 import torch
 
 import topictorch as tt
-from benchmarks import planted, runner
+from benchmarks import clock, peer_script, planted, runner
 from benchmarks.arguments import parse
 from benchmarks.bench import OURS, Row
+from benchmarks.jobs import command
+from benchmarks.linear import tfidf
 from benchmarks.prepare import prepare
 from benchmarks.scorer import Scorer, _fold_in
 from benchmarks.tokens import Tokens
+
+pytestmark = pytest.mark.filterwarnings("ignore:The language of the texts", "ignore:builtin type")
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +27,19 @@ def drawn():
 
 
 @pytest.fixture
-def run(drawn, tmp_path):
+def table(drawn, tmp_path):
+    """The planted corpus as text."""
+    spelling = str.maketrans("0123456789", "bcdfghjklm")
+    texts = [" ".join(words).translate(spelling) for words in drawn.tokens.texts()]
+    pl.DataFrame({"text": texts}).write_csv(tmp_path / "texts.csv")
+    return tmp_path / "texts.csv"
+
+
+@pytest.fixture
+def run(drawn, tmp_path, monkeypatch):
     """Runs a job on the planted corpus, and gives its rows."""
     drawn.tokens.save(tmp_path / "tokens.npz")
+    monkeypatch.setattr(clock, "QUICK_SECONDS", 0)
 
     def run(job, *words):
         common = ["--corpus", tmp_path / "tokens.npz", "--k", 4, "--threads", torch.get_num_threads()]
@@ -76,6 +91,7 @@ def test_the_scorers_fold_in_equals_a_plain_loop():
 def test_preparing_follows_the_recipe(themed_texts, tmp_path):
     texts = [f"The US, everywhere123ubiquitous {text.upper()}" for text in themed_texts((20, 20, 20))]
     texts[0] += " rare"
+    texts[1] += " https://example.org/applea"
     pl.DataFrame({"body": [*texts, None, "", "applea appleb"]}).write_csv(tmp_path / "texts.csv")
     whole = prepare(tmp_path / "texts.csv", "body")
     assert Counter(map(" ".join, whole.texts())) == Counter(themed_texts((20, 20, 20)))
@@ -84,7 +100,7 @@ def test_preparing_follows_the_recipe(themed_texts, tmp_path):
     # Each first passage loses three words; "ubiquitous" is now in under half of the documents, and stays.
     assert Counter(np.diff(prepare(tmp_path / "texts.csv", "body", 22).offsets)) == {19: 60, 22: 60}
     with pytest.raises(tt.InputError, match="check --text and --passage"):
-        prepare(tmp_path / "texts.csv", "body", 5)
+        prepare(tmp_path / "texts.csv", "body", 2)
 
 
 def test_token_files_round_trip_and_damaged_ones_are_refused(drawn, tmp_path):
@@ -115,7 +131,7 @@ def test_the_table_gives_ratios_by_case_and_names_a_missing_peer(run, monkeypatc
     job = SimpleNamespace(PEERS=("numpy", "not-installed"), rows=rows)
     monkeypatch.setattr(runner, "import_module", lambda name: job)
     assert [row["ratio"] for row in run("lda", "--repeats", 2)] == [1, 1, 15]
-    assert len(set(corpora)) == 3  # the warm-up and each timing start cold
+    assert len(set(corpora)) == len(corpora) >= 3  # the warm-up and each timing start cold
     printed = capsys.readouterr().out
     assert "Skipping not-installed" in printed
     assert "400 documents (80 held out" in printed
@@ -158,3 +174,94 @@ def test_the_coherence_job_times_equal_results(run):
     }
     for measure in ("c_v", "c_npmi", "c_uci"):
         assert gaps[f"K=4, {measure}"]["largest gap from ours"] < 1e-6
+
+
+def test_a_slow_peer_is_stopped_and_its_row_says_so(run, monkeypatch, capsys):
+    def rows(bench):
+        bench.grace = 0.05
+        yield (ours := Row("a", OURS, 0.001))
+        yield bench.peer(ours, "endless", threading.Event().wait)
+        bench.grace = 60
+        yield bench.peer(ours, "quick", lambda: 7, lambda value: {"value": value})
+
+    monkeypatch.setattr(runner, "import_module", lambda name: SimpleNamespace(PEERS=(), rows=rows))
+    _, endless, quick = run("lda", "--patience", 3)
+    assert (endless["stopped"], endless["quality"]) == (True, {})
+    assert endless["ratio"] >= 50
+    assert (quick["stopped"], quick["quality"]) == (False, {"value": 7})
+    assert capsys.readouterr().out.count("x, stopped") == 1
+
+
+def test_the_peers_tfidf_follows_the_formula():
+    pytest.importorskip("sklearn")
+    counts = Tokens(np.int32([0, 0, 1, 2, 1, 2, 2]), np.int64([0, 4, 6, 7]), list("abcd")).counts
+    first = np.array([2 * np.log(3), np.log(1.5), 0, 0])
+    expected = np.array([first / np.linalg.norm(first), [0, 1, 0, 0], [0, 0, 0, 0]])
+    assert tfidf(counts).toarray() == pytest.approx(expected, abs=1e-6)
+    assert counts.sum() == 7
+
+
+@pytest.mark.parametrize(
+    ("job", "measure"),
+    [("pca", "worst error"), ("nmf", "our loss above it, %"), ("fa", "ours above it")],
+)
+def test_a_linear_peer_solves_the_same_problem(run, job, measure):
+    pytest.importorskip("sklearn")
+    _, peer = run(job, "--k", 3)
+    assert abs(peer["quality"][measure]) < 0.5
+
+
+def test_peers_with_our_topics_give_our_scores(run, table):
+    pytest.importorskip("sklearn")
+    rows = run("transform", "--corpus", table, "--cases", "^(lda|lsa|pca|fa|nmf|plsa),")
+    assert sum(row["library"] == "scikit-learn" for row in rows) == 12
+    assert min(row["quality"]["cosine with ours"] for row in rows) > 0.95
+
+
+def test_peers_agree_on_the_other_metrics(run):
+    rows = run("metrics")
+    ours = {row["case"]: row["quality"] for row in rows if row["library"] == OURS}
+    assert ours["K=4, matching"] == {"pairs right": 1}
+    for row in rows:
+        assert row["quality"] == pytest.approx(ours[row["case"]], rel=0.05)
+
+
+@pytest.mark.parametrize(("job", "cases"), [("storage", "lsa"), ("report", "no map")])
+def test_files_are_written_and_measured(run, table, job, cases):
+    first, *others = run(job, "--corpus", table, "--cases", cases, "--peers")
+    assert first["quality"]["MB"] > 0.001
+    assert all(cases in row["case"] for row in (first, *others))
+
+
+def test_jobs_explain_a_corpus_without_text_and_cases_that_match_nothing(run):
+    with pytest.raises(tt.InputError, match="holds no raw text"):
+        run("transform")
+    with pytest.raises(tt.InputError, match="No case of metrics"):
+        run("metrics", "--cases", "absent")
+
+
+def test_each_command_gets_the_caches_that_its_case_names(run, table, monkeypatch):
+    calls = []
+    monkeypatch.setattr(command, "_python", lambda *words, **caches: calls.append((words, caches)))
+    rows = run("command", "--corpus", table, "--cases", "lsa", "--peers")
+    assert [row["case"] for row in rows] == [f"lsa, K=4, {state}" for state in command.STATES]
+    _, cold, warm, plain, cached, _ = (caches for _, caches in calls)
+    assert ["NUMBA_CACHE_DIR" in caches for caches in (cold, warm)] == [True, False]
+    assert cold["TOPICTORCH_CACHE"] != warm["TOPICTORCH_CACHE"] != plain["TOPICTORCH_CACHE"]
+    assert cached == plain
+    assert ["report=none" in words for words, _ in calls[1:]] == [False, False, True, False, True]
+
+
+def test_the_peers_script_saves_topics_and_scores(table, tmp_path):
+    pytest.importorskip("sklearn")
+    peer_script.main("lsa", str(table), "text", "3", "1", str(tmp_path))
+    assert pl.read_csv(tmp_path / "documents.csv").shape == (400, 3)
+    assert [len(words.split()) for words in pl.read_csv(tmp_path / "topics.csv")["words"]] == [10] * 3
+
+
+def test_each_kernel_is_measured_against_the_devices_rates(run, monkeypatch):
+    monkeypatch.setattr("benchmarks.jobs.kernels.COPIED_FLOATS", 1000)
+    rows = {row["case"]: row for row in run("kernels")}
+    assert {"K=4, spmm", "K=4, fold_in", "K=4, nnls", "K=4, tree", "K=4, adam"} < set(rows)
+    assert rows["copy"]["quality"]["GB/s"] == pytest.approx(8000 / rows["copy"]["seconds"] / 1e9)
+    assert rows["copy"]["quality"]["% of bound"] == pytest.approx(100)

@@ -16,31 +16,39 @@ Score = Callable[[list[list[str]], str], Any]  # topics and a measure, to one va
 def rows(bench: Bench) -> Iterator[Row]:
     peers = {peer: _SCORES[peer](bench) for peer in bench.peers}
     for k in bench.k:
-        model = tt.LDA(k=k, seed=bench.seed).fit(bench.tokens.corpus(), bench.device)
-        yield from compare(bench, model.top_words(metrics.COHERENCE_WORDS), peers)
+        yield from _compare(bench, bench.lda(k).top_words(metrics.COHERENCE_WORDS), peers)
 
 
-def compare(bench: Bench, topics: list[list[str]], peers: dict[str, Score]) -> Iterator[Row]:
-    totals = dict.fromkeys(peers, 0.0)
+def _compare(bench: Bench, topics: list[list[str]], peers: dict[str, Score]) -> Iterator[Row]:
+    def judge(ours: np.ndarray, values: np.ndarray) -> dict[str, float]:
+        return {"mean": values.mean(), "largest gap from ours": np.abs(values - ours).max()}
+
+    peer_rows: dict[str, list[Row]] = {peer: [] for peer in peers}
     for measure in metrics.MEASURES:
-        case = f"K={len(topics)}, {measure}"
-        score = partial(tt.coherence, topics, measure=measure, device=bench.device)
-        seconds, values = bench.time_ours(score, bench.tokens)
-        ours = values.cpu().numpy()
-        yield Row(case, OURS, seconds, {"mean": ours.mean(), "largest gap from ours": 0})
-        for peer, peer_score in peers.items():
-            seconds, values = bench.time(partial(peer_score, topics, measure))
-            totals[peer] += seconds
-            gap = np.abs(values - ours).max()
-            yield Row(case, peer, seconds, {"mean": np.mean(values), "largest gap from ours": gap})
+        if bench.wants(case := f"K={len(topics)}, {measure}"):
+            score = partial(tt.coherence, topics, measure=measure, device=bench.device)
+            seconds, scores = bench.time_ours(score, bench.tokens)
+            values = scores.cpu().numpy()
+            yield (ours := Row(case, OURS, seconds, judge(values, values)))
+            for peer, peer_score in peers.items():
+                row = bench.peer(ours, peer, partial(peer_score, topics, measure), partial(judge, values))
+                peer_rows[peer].append(row)
+                yield row
 
-    case = f"K={len(topics)}, all four"
     score_all = partial(metrics.coherences, topics, device=bench.device)
-    yield Row(case, OURS, bench.time_ours(score_all, bench.tokens)[0])
+
+    def all_four(case: str, seconds: float) -> Iterator[Row]:
+        yield Row(case, OURS, seconds)
+        for peer, each in peer_rows.items():
+            if len(each) == len(metrics.MEASURES):
+                yield Row(case, peer, sum(r.seconds for r in each), stopped=any(r.stopped for r in each))
+
+    if bench.wants(case := f"K={len(topics)}, all four"):
+        yield from all_four(case, bench.time_ours(score_all, bench.tokens)[0])
     # A run already has its Corpus. The peers' windows start from lists of words, so show that route too.
-    seconds, _ = bench.time(lambda texts: score_all(tt.Corpus.from_tokens(texts)), bench.tokens.texts)
-    yield Row(case, f"{OURS}, building the Corpus too", seconds)
-    yield from (Row(case, peer, seconds) for peer, seconds in totals.items())
+    if bench.wants(case := f"K={len(topics)}, all four, from lists of words"):
+        seconds, _ = bench.time(lambda texts: score_all(tt.Corpus.from_tokens(texts)), bench.tokens.texts)
+        yield from all_four(case, seconds)
 
 
 def _topica(bench: Bench) -> Score:

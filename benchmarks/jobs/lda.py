@@ -10,28 +10,21 @@ from benchmarks.bench import OURS, Bench, Row
 
 PASSES = 10  # of the online peers, whose defaults stop far short of Gibbs's quality
 
-Fit = tuple[str, float, Any]  # the library with its settings, seconds, topic-word matrix
-
 
 def rows(bench: Bench) -> Iterator[Row]:
     for k in bench.k:
-        for fit in (_ours, *(fit for peer in bench.peers for fit in _FITS[peer])):
-            library, seconds, topic_word = fit(bench, k)
-            yield Row(f"K={k}", library, seconds, bench.scorer.judge(topic_word))
+        seconds, model = bench.fit(partial(tt.LDA, k=k, seed=bench.seed))
+        yield (ours := Row(f"K={k}", OURS, seconds, bench.scorer.judge(model.topic_word)))
+        yield from (fit(bench, ours, k) for peer in bench.peers for fit in _FITS[peer])
 
 
-def _ours(bench: Bench, k: int) -> Fit:
-    seconds, model = bench.fit(lambda: tt.LDA(k=k, seed=bench.seed))
-    return OURS, seconds, model.topic_word
-
-
-def _tomotopy(bench: Bench, k: int) -> Fit:
+def _tomotopy(bench: Bench, ours: Row, k: int) -> Row:
     import tomotopy
 
-    return gibbs.LIBRARY, *gibbs.sample(bench, lambda: tomotopy.LDAModel(k=k, seed=bench.seed + 1))
+    return gibbs.row(bench, ours, partial(tomotopy.LDAModel, k=k, seed=bench.seed + 1), bench.scorer.judge)
 
 
-def _gensim(bench: Bench, k: int) -> Fit:
+def _gensim(bench: Bench, ours: Row, k: int) -> Row:
     from gensim import matutils, models
     from threadpoolctl import threadpool_limits
 
@@ -42,11 +35,15 @@ def _gensim(bench: Bench, k: int) -> Fit:
         (models.LdaMulticore, {"workers": bench.threads - 1}) if bench.threads > 2 else (models.LdaModel, {})
     )
     with threadpool_limits(1 if workers else bench.threads):
-        seconds, model = bench.time(lambda: kind(bags, k, random_state=bench.seed, **options, **workers))
-    return f"gensim {kind.__name__}, {PASSES} passes", seconds, model.get_topics()
+        return bench.peer(
+            ours,
+            f"gensim {kind.__name__}, {PASSES} passes",
+            lambda: kind(bags, k, random_state=bench.seed, **options, **workers).get_topics(),
+            bench.scorer.judge,
+        )
 
 
-def _scikit_learn(bench: Bench, k: int) -> Fit:
+def _scikit_learn(bench: Bench, ours: Row, k: int) -> Row:
     from sklearn.decomposition import LatentDirichletAllocation
 
     counts = bench.tokens.train.counts
@@ -58,11 +55,11 @@ def _scikit_learn(bench: Bench, k: int) -> Fit:
         n_jobs=bench.threads,
         random_state=bench.seed,
     )
-    seconds, _ = bench.time(lambda: model.fit(counts))
-    return f"scikit-learn online, {PASSES} passes", seconds, model.components_
+    library = f"scikit-learn online, {PASSES} passes"
+    return bench.peer(ours, library, lambda: model.fit(counts).components_, bench.scorer.judge)
 
 
-def _topica(sampler: str, sweeps: int, bench: Bench, k: int) -> Fit:
+def _topica(sampler: str, sweeps: int, bench: Bench, ours: Row, k: int) -> Row:
     import topica
 
     corpus = topica.Corpus.from_documents(bench.tokens.train.texts())
@@ -80,15 +77,13 @@ def _topica(sampler: str, sweeps: int, bench: Bench, k: int) -> Fit:
         )
         return model
 
-    seconds, model = bench.time(fit)
-    return (
-        f"topica {sampler}, {sweeps} sweeps",
-        seconds,
-        bench.tokens.align(model.topic_word, model.vocabulary),
-    )
+    def judge(model: Any) -> dict[str, float]:
+        return bench.scorer.judge(bench.tokens.align(model.topic_word, model.vocabulary))
+
+    return bench.peer(ours, f"topica {sampler}, {sweeps} sweeps", fit, judge)
 
 
-_FITS: dict[str, list[Callable[[Bench, int], Fit]]] = {
+_FITS: dict[str, list[Callable[[Bench, Row, int], Row]]] = {
     "tomotopy": [_tomotopy],
     "gensim": [_gensim],
     "scikit-learn": [_scikit_learn],

@@ -12,6 +12,5 @@ PEERS = ("scikit-learn",)
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    matrix = tfidf(bench.tokens.train.counts)
-    total = np.square(matrix.data).sum(dtype=np.float64)
-    return factorising_rows(bench, tt.NMF, matrix, lambda peer: float(peer.reconstruction_err_**2 / total))
+    total = np.square(tfidf(bench.tokens.train.counts).data).sum(dtype=np.float64)
+    return factorising_rows(bench, tt.NMF, tfidf, lambda peer: float(peer.reconstruction_err_**2 / total))

@@ -16,4 +16,6 @@ def rows(bench: Bench) -> Iterator[Row]:
     def loss_of(peer: Any) -> float:
         return float(peer.reconstruction_err_) ** 2 / 2 / len(train.ids)  # it reports sqrt(2 * divergence)
 
-    return factorising_rows(bench, tt.PLSA, train.counts, loss_of, solver="mu", beta_loss="kullback-leibler")
+    return factorising_rows(
+        bench, tt.PLSA, lambda counts: counts, loss_of, solver="mu", beta_loss="kullback-leibler"
+    )

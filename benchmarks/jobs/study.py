@@ -31,13 +31,15 @@ def rows(bench: Bench) -> Iterator[Row]:
     ]
     for method in ("lda", "nmf", "lsa"):
         case = f"{method}, K={','.join(map(str, bench.k))}, {FOLDS} folds"
+        if not bench.wants(case):
+            continue
         options = {"seed": bench.seed, "device": str(bench.device), "sample": None, "progress": False}
         seconds, _ = bench.time_ours(partial(tt.study, methods=[method], k=bench.k, **options), bench.tokens)
-        yield Row(case, OURS, seconds)
+        yield (ours := Row(case, OURS, seconds))
         if "topica" in bench.peers:
-            yield Row(case, "topica search_k", bench.time(partial(_topica, bench, method, folds))[0])
+            yield bench.peer(ours, "topica search_k", partial(_topica, bench, method, folds))
         if "gensim" in bench.peers and method == "lda":
-            yield Row(case, f"gensim loop, {PASSES} passes", bench.time(partial(_gensim, bench, folds))[0])
+            yield bench.peer(ours, f"gensim loop, {PASSES} passes", partial(_gensim, bench, folds))
 
 
 def _topica(bench: Bench, method: str, folds: list[tuple[Texts, ...]]) -> list[Any]:

@@ -13,7 +13,7 @@ USES_TOKENS = False
 
 def rows(bench: Bench) -> Iterator[Row]:
     """Both sides start from a Python list of strings, and use the same stop words and pruning."""
-    corpus = tt.read(bench.path, text=bench.text, phrases=False, cache=False)
+    corpus: Any = bench.corpus
     texts = corpus.texts.fill_null("").to_list()
     peer = None
     if bench.peers:
