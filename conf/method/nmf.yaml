@@ -3,6 +3,6 @@ weighting: tfidf  # or count, for raw counts
 norm: l2  # scales each document's tf-idf to length 1; with none, long documents take over topics
 loss: frobenius  # squared error; or kl, for Kullback-Leibler divergence
 accelerate: true  # false gives Lee and Seung's plain multiplicative updates
-passes: 50  # at most, of 10 steps each
-tolerance: 1.0e-4  # stop when a pass changes the squared error by less than this share of it
+passes: 50  # at most, of 10 steps each; of 5 on a large corpus, which starts on a sample
+tolerance: 1.0e-4  # stop when 10 steps would change the squared error by less than this share of it
 kl_tolerance: 1.0e-3  # the same, with loss=kl

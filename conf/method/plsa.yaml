@@ -1,4 +1,4 @@
 _target_: topictorch.methods.plsa.PLSA
 accelerate: true  # false gives plain EM updates, without extrapolation
-passes: 50  # at most, of 10 steps each
-tolerance: 1.0e-3  # stop when a pass changes the KL divergence by less than this share of it
+passes: 50  # at most, of 10 steps each; of 5 on a large corpus, which starts on a sample
+tolerance: 1.0e-3  # stop when 10 steps would change the KL divergence by less than this share of it

@@ -1,5 +1,3 @@
-from importlib import import_module
-
 import numpy as np
 import pytest
 import scipy.sparse
@@ -8,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from topictorch.kernels import Csr, spmm
-from topictorch.kernels.spmm import Transpose
+from topictorch.kernels.transpose import Transpose
 
 
 def sparse_matrix(rows, columns, density=0.3, seed=0):
@@ -31,11 +29,14 @@ def test_every_form_matches_scipy(device, width, block_entries):
     np.testing.assert_allclose(product.cpu(), matrix @ dense.numpy(), atol=1e-4)
 
 
-def test_every_width_matches_scipy():
-    matrix = sparse_matrix(9, 40)
-    for width in range(1, 140):
-        dense = dense_matrix(40, width)
-        np.testing.assert_allclose(spmm(Csr.from_scipy(matrix), dense), matrix @ dense.numpy(), atol=1e-4)
+@pytest.mark.parametrize("rows", [9, 90])  # too few to repay packing the dense matrix, and enough
+def test_every_width_matches_scipy_both_ways(rows):
+    matrix = sparse_matrix(rows, 40)
+    sparse = Csr.from_scipy(matrix)
+    for width in range(1, 75):
+        right, left = dense_matrix(40, width), dense_matrix(rows, width)
+        np.testing.assert_allclose(spmm(sparse, right), matrix @ right.numpy(), atol=1e-4)
+        np.testing.assert_allclose(Transpose(sparse).times(left), matrix.T @ left.numpy(), atol=1e-4)
 
 
 def test_long_rows_of_a_wide_matrix(device):
@@ -44,19 +45,24 @@ def test_long_rows_of_a_wide_matrix(device):
     np.testing.assert_allclose(product.cpu(), matrix @ dense.numpy(), atol=1e-4)
 
 
-def test_a_row_has_the_same_bytes_alone():
-    matrix, dense = sparse_matrix(30, 200), dense_matrix(200, 50)
+@pytest.mark.parametrize("width", [10, 20, 37, 50])
+def test_a_row_has_the_same_bytes_alone(width):
+    matrix, dense = sparse_matrix(90, 200), dense_matrix(200, width)
     assert torch.equal(spmm(Csr.from_scipy(matrix), dense)[7:8], spmm(Csr.from_scipy(matrix[7]), dense))
 
 
 def test_a_matrix_without_entries_gives_zeros(device):
     empty = Csr.from_scipy(scipy.sparse.csr_matrix((3, 4)), device)
     assert not spmm(empty, torch.ones(4, 9, device=device)).any()
+    assert not Transpose(empty).times(torch.ones(3, 9, device=device)).any()
+    assert not Transpose(empty).moments().any()
 
 
 def test_mismatched_shapes_are_refused():
     with pytest.raises(ValueError, match="of 5 rows, got 4"):
         spmm(Csr.from_scipy(sparse_matrix(3, 5)), torch.ones(4, 2))
+    with pytest.raises(ValueError, match="of 3 rows, got 4"):
+        Transpose(Csr.from_scipy(sparse_matrix(3, 5))).times(torch.ones(4, 2))
 
 
 @given(st.integers(1, 20), st.integers(1, 20), st.floats(0, 1), st.integers(0, 99))
@@ -72,11 +78,21 @@ def test_both_ways_of_transposing_match_scipy(rows, columns, density, seed):
 
 
 @pytest.mark.parametrize("block_entries", [None, 100])
-def test_slabs_add_up_to_the_transpose(monkeypatch, block_entries):
-    module = import_module("topictorch.kernels.spmm")
-    monkeypatch.setattr(module, "_FEWEST_ENTRIES", 1)
-    matrix, dense = sparse_matrix(900, 5, density=0.5), dense_matrix(900, 3)
-    transpose = Transpose(Csr.from_scipy(matrix, block_entries=block_entries))
-    assert len(transpose.slabs) == 5
-    np.testing.assert_allclose(transpose.times(dense), matrix.T @ dense.numpy(), atol=1e-4)
-    np.testing.assert_allclose(transpose.row_sums(power=2), np.square(matrix.toarray()).sum(0), rtol=1e-5)
+def test_every_form_of_the_transpose_adds_up_its_parts(monkeypatch, device, block_entries):
+    monkeypatch.setattr("topictorch.kernels.transpose._FEWEST_ENTRIES", 1)
+    monkeypatch.setattr("topictorch.kernels.transpose_numba._ROWS_A_PART", 50)
+    matrix, dense = sparse_matrix(400, 5, density=0.5), dense_matrix(400, 3)
+    transpose = Transpose(Csr.from_scipy(matrix, device, block_entries))
+    assert len(transpose.slabs) == (2 if device.type == "cpu" else 1)
+    np.testing.assert_allclose(transpose.times(dense.to(device)).cpu(), matrix.T @ dense.numpy(), atol=1e-4)
+    cells = matrix.toarray().astype(float)
+    np.testing.assert_allclose(transpose.moments().cpu(), [cells.sum(0), np.square(cells).sum(0)], atol=1e-9)
+
+
+def test_a_column_of_millions_of_equal_terms_keeps_its_sum():
+    """One float32 sum of them is 4% out."""
+    rows = 4_000_000
+    column = scipy.sparse.csr_matrix((np.full(rows, 0.1), np.zeros(rows, int), np.arange(rows + 1)))
+    transpose = Transpose(Csr.from_scipy(column))
+    assert float(transpose.times(torch.ones(rows, 1))) == pytest.approx(0.1 * rows, rel=1e-3)
+    assert float(transpose.moments()[0]) == pytest.approx(0.1 * rows, rel=1e-7)

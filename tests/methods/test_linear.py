@@ -13,6 +13,7 @@ from hypothesis.extra.numpy import arrays
 
 import topictorch as tt
 from benchmarks.planted import draw
+from topictorch import kernels
 from topictorch.methods.documents import Documents
 from topictorch.methods.matrix import Matrix
 
@@ -128,6 +129,39 @@ def test_a_fit_ignores_earlier_fits_and_streaming(method, planted, monkeypatch):
     monkeypatch.setattr(Documents.of(corpus, CPU), "block_entries", 4000)
     tt.FactorAnalysis(k=5, seed=1).fit(corpus, "cpu")
     assert torch.equal(method(k=4).fit(corpus, "cpu").topic_word, first.topic_word)
+
+
+@each_method
+def test_the_forms_that_store_a_transpose_stream_to_the_same_bytes(method, planted, monkeypatch):
+    whole, streamed = corpus_of(planted[:100]), corpus_of(planted[:100])
+    monkeypatch.setattr(Documents.of(streamed, CPU), "block_entries", 2500)
+    with kernels.use("torch"):
+        assert torch.equal(*(method(k=3).fit(corpus, "cpu").topic_word for corpus in (whole, streamed)))
+
+
+@pytest.mark.parametrize("name", ["fa", "nmf", "kl", "plsa"])
+def test_a_start_on_samples_ends_as_well_and_is_described(name, planted, monkeypatch):
+    corpus = corpus_of(planted)
+    direct = METHODS[name](k=8).fit(corpus)
+    for constant, value in (("SAMPLE_RATIO", 2), ("_SAMPLE_ENTRIES", 1), ("_SAMPLE_DOCUMENTS_A_TOPIC", 40)):
+        monkeypatch.setattr(f"topictorch.methods.linear.{constant}", value)
+    sampled = METHODS[name](k=8).fit(corpus)
+    assert sampled.heldout(corpus) == pytest.approx(direct.heldout(corpus), rel=2e-3)
+    assert "first fitted to 375 and then 750 of the documents" in sampled.describe()
+    assert "first fitted" not in direct.describe()
+
+
+@each_method
+def test_scores_follow_a_refit_and_an_edit(method, planted):
+    first, second = corpus_of(planted[:100]), corpus_of(planted[100:200])
+    used, fresh = method(k=3).fit(first), method(k=3).fit(second)
+    used.transform(first)
+    before = used.fit(second).transform(first)
+    used.components[:50, 0] *= 2
+    fresh.components[:50, 0] *= 2
+    assert not torch.allclose(used.transform(first), before)
+    assert torch.equal(used.transform(first), fresh.transform(first))
+    assert torch.equal(method(k=3).fit(second).transform(first), before)
 
 
 @pytest.mark.parametrize("method", [tt.LSA, tt.NMF])

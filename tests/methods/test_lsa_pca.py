@@ -11,12 +11,14 @@ from benchmarks.linear import tfidf
 from benchmarks.planted import draw
 from topictorch.kernels import Csr
 from topictorch.methods.matrix import Matrix
-from topictorch.methods.svd import truncated_svd
+from topictorch.methods.svd import Lanczos
 
 
 def svd_of(dense, k, centred=False):
     matrix = Matrix(Csr.from_scipy(scipy.sparse.csr_matrix(dense)))
-    return [t.numpy() for t in truncated_svd(matrix, k, torch.Generator().manual_seed(0), centred)]
+    lanczos = Lanczos(matrix, k, torch.Generator().manual_seed(0), centred)
+    assert any(lanczos.grow(1e-3) <= 1e-3 for _ in range(50))
+    return [tensor.numpy() for tensor in lanczos.result()]
 
 
 def split(documents, words):
@@ -42,6 +44,20 @@ def test_singular_values_match_a_dense_svd(rows, columns, share, centred, seed):
 def test_a_value_repeated_more_often_than_the_block_is_wide():
     values, _ = svd_of(np.diag([3.0] * 40 + [1.0] * 600), 45)
     np.testing.assert_allclose(values, [3] * 40 + [1] * 5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("copies", [20, 40, 70])
+def test_a_corpus_of_disjoint_copies_repeats_its_largest_value(copies):
+    part = np.random.default_rng(0).poisson(0.3, (60, 50))
+    values, _ = svd_of(scipy.sparse.block_diag([part] * copies), copies)
+    np.testing.assert_allclose(values, np.linalg.norm(part, 2), rtol=1e-3)
+
+
+@pytest.mark.parametrize("k", [10, 90])
+def test_the_flat_spectrum_of_noise_is_within_the_tolerance(k):
+    dense = np.random.default_rng(0).poisson(0.02, (1500, 1000))
+    exact = np.linalg.eigvalsh(len(dense) * np.cov(dense.T, ddof=0))[::-1][:k] ** 0.5
+    np.testing.assert_allclose(svd_of(dense, k, centred=True)[0], exact, rtol=1e-3)
 
 
 def test_the_demo_corpus_is_within_the_tolerance():

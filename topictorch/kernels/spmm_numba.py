@@ -1,14 +1,34 @@
-"""Sparse x dense on CPU."""
+"""Sparse x dense on CPU, a panel of up to 32 dense columns at a time.
+
+A panel's rows are two cache lines long, so the rows of the common words stay in cache.
+"""
+
+from functools import cache
 
 import numba
 import numpy as np
 import torch
+from numpy import ndarray, uint64
 from torch import Tensor
 
 from topictorch.kernels.csr import Csr
 from topictorch.kernels.simd import LANES, inline_jit, jit, load, parallel_jit, prefetch, splat, store
 
-_AHEAD = np.uint64(12)  # entries, whose dense rows are on their way from memory
+VECTORS = 4  # in a panel
+AHEAD = uint64(12)  # entries, whose dense rows are on their way from memory
+_READS_TO_PACK = 8  # a dense row must be read this often to repay copying it into a panel
+_ONE, _TWO = uint64(1), uint64(2)
+
+
+@cache
+def vector_starts(width: int) -> ndarray:
+    """The first column of each vector. The last is pulled back to the edge, and may overlap."""
+    return np.arange(0, width, LANES).clip(max=width - LANES)
+
+
+def panel_width(width: int) -> int:
+    """One, two or four vectors, so that rows start on cache lines."""
+    return LANES if width <= LANES else 2 * LANES if width <= 2 * LANES else VECTORS * LANES
 
 
 def launch(sparse: Csr, dense: Tensor, product: Tensor) -> None:
@@ -18,82 +38,103 @@ def launch(sparse: Csr, dense: Tensor, product: Tensor) -> None:
         launch(sparse, torch.nn.functional.pad(dense, (0, LANES - width)), wide)
         product.copy_(wide[:, :width])
         return
-    arrays = sparse.indptr, sparse.indices, sparse.values, dense, product
-    _multiply(*(array.numpy() for array in arrays), sparse.even_cuts(numba.get_num_threads()))
+    pack = width != panel_width(width) and sparse.nnz >= _READS_TO_PACK * len(dense)
+    panel = dense.new_empty(len(dense) if pack else 0, panel_width(width))
+    arrays = (
+        tensor.numpy() for tensor in (sparse.indptr, sparse.indices, sparse.values, dense, panel, product)
+    )
+    starts = vector_starts(width), vector_starts(VECTORS * LANES)
+    _multiply(*arrays, *starts, sparse.even_cuts(numba.get_num_threads()))
 
 
 @parallel_jit
 def _multiply(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    dense: np.ndarray,
-    product: np.ndarray,
-    cuts: np.ndarray,
+    indptr: ndarray,
+    indices: ndarray,
+    values: ndarray,
+    dense: ndarray,
+    panel: ndarray,
+    product: ndarray,
+    starts: ndarray,
+    packed: ndarray,
+    cuts: ndarray,
 ) -> None:
-    for part in numba.prange(len(cuts) - 1):
-        first, end = cuts[part], cuts[part + 1]
-        _multiply_rows(indptr[first : end + 1], indices, values, dense, product[first:end])
+    for first in range(0, len(starts), VECTORS):
+        columns = starts[first : first + VECTORS]
+        for row in numba.prange(len(panel)):
+            at = np.int64(row)
+            for vector in range(len(columns)):
+                vector_of_row = load(dense, at * dense.shape[1] + columns[vector])
+                store(panel, at * panel.shape[1] + vector * LANES, vector_of_row)
+        source, reads = (panel, packed) if len(panel) else (dense, columns)
+        for part in numba.prange(len(cuts) - 1):
+            start, stop = cuts[part], cuts[part + 1]
+            _multiply_rows(
+                indptr[start : stop + 1], indices, values, source, reads, product[start:stop], columns
+            )
 
 
 @jit
 def _multiply_rows(
-    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, dense: np.ndarray, product: np.ndarray
+    indptr: ndarray,
+    indices: ndarray,
+    values: ndarray,
+    dense: ndarray,
+    reads: ndarray,
+    product: ndarray,
+    writes: ndarray,
 ) -> None:
-    width = dense.shape[1]
-    for column in range(0, width, 8 * LANES):
-        if width - column > 4 * LANES:
-            _multiply_panel(indptr, indices, values, dense, product, column, 8)
-        elif width - column > 2 * LANES:
-            _multiply_panel(indptr, indices, values, dense, product, column, 4)
-        else:
-            _multiply_panel(indptr, indices, values, dense, product, column, 2)
+    if len(writes) == 1:
+        _multiply_panel(indptr, indices, values, dense, reads, product, writes, 1)
+    elif len(writes) == 2:
+        _multiply_panel(indptr, indices, values, dense, reads, product, writes, 2)
+    else:
+        _multiply_panel(indptr, indices, values, dense, reads, product, writes, 4)
 
 
 @inline_jit
 def _multiply_panel(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    dense: np.ndarray,
-    product: np.ndarray,
-    column: int,
+    indptr: ndarray,
+    indices: ndarray,
+    values: ndarray,
+    dense: ndarray,
+    reads: ndarray,
+    product: ndarray,
+    writes: ndarray,
     vectors: int,
 ) -> None:
-    """Fill `vectors` x 8 columns. Inlining makes `vectors` a constant, so its tests cost nothing."""
-    width, last_entry = dense.shape[1], np.uint64(len(indices) - 1)
-    # Vectors past the edge are pulled back to it, and overlap.
-    edge = width - LANES
-    c0, c1, c2 = min(column, edge), min(column + 8, edge), min(column + 16, edge)
-    c3, c4, c5 = min(column + 24, edge), min(column + 32, edge), min(column + 40, edge)
-    c6, c7 = min(column + 48, edge), min(column + 56, edge)
+    """Inlining makes `vectors` a constant, so its tests cost nothing. Of three, the last is done twice."""
+    width, last_entry, last = dense.shape[1], uint64(len(indices) - 1), len(writes) - 1
+    r0, r1, r2, r3 = reads[0], reads[min(1, last)], reads[min(2, last)], reads[last]
     for row in range(len(product)):
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0)
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+        s0 = s1 = s2 = s3 = splat(0)
+        entry, stop = uint64(indptr[row]), uint64(indptr[row + 1])
+        if vectors <= 2:  # two entries at a time, since one chain of additions would wait on itself
+            while entry + _ONE < stop:
+                value, at = splat(values[entry]), indices[entry] * width
+                next_value, next_at = splat(values[entry + _ONE]), indices[entry + _ONE] * width
+                s0 += value * load(dense, at + r0)
+                s2 += next_value * load(dense, next_at + r0)
+                if vectors > 1:
+                    s1 += value * load(dense, at + r1)
+                    s3 += next_value * load(dense, next_at + r1)
+                entry += _TWO
+            s0, s1 = s0 + s2, s1 + s3
+        while entry < stop:
             value, at = splat(values[entry]), indices[entry] * width
-            soon = indices[min(entry + _AHEAD, last_entry)] * width
-            s0 += value * load(dense, at + c0)
-            s1 += value * load(dense, at + c1)
+            s0 += value * load(dense, at + r0)
+            s1 += value * load(dense, at + r1)
             if vectors > 2:
-                prefetch(dense, soon + c0)
-                prefetch(dense, soon + c2)
-                s2 += value * load(dense, at + c2)
-                s3 += value * load(dense, at + c3)
-            if vectors > 4:
-                prefetch(dense, soon + c4)
-                prefetch(dense, soon + c6)
-                s4 += value * load(dense, at + c4)
-                s5 += value * load(dense, at + c5)
-                s6 += value * load(dense, at + c6)
-                s7 += value * load(dense, at + c7)
-        out = row * width
-        store(product, out + c0, s0)
-        store(product, out + c1, s1)
+                soon = indices[min(entry + AHEAD, last_entry)] * width
+                prefetch(dense, soon + r0)
+                prefetch(dense, soon + r2)
+                s2 += value * load(dense, at + r2)
+                s3 += value * load(dense, at + r3)
+            entry += _ONE
+        out = row * product.shape[1]
+        store(product, out + writes[0], s0)
+        if vectors > 1:
+            store(product, out + writes[1], s1)
         if vectors > 2:
-            store(product, out + c2, s2)
-            store(product, out + c3, s3)
-        if vectors > 4:
-            store(product, out + c4, s4)
-            store(product, out + c5, s5)
-            store(product, out + c6, s6)
-            store(product, out + c7, s7)
+            store(product, out + writes[2], s2)
+            store(product, out + writes[last], s3)

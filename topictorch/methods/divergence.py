@@ -1,10 +1,14 @@
 """Non-negative factorisation under Kullback-Leibler divergence, which on counts is pLSA."""
 
+from dataclasses import replace
+from typing import Self
+
 import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
 from topictorch.kernels.fold_in import count_words, fold_in, padded_width
+from topictorch.methods.descent import Descent
 from topictorch.methods.frobenius import FLOOR, frobenius_nmf
 from topictorch.methods.matrix import Matrix
 from topictorch.methods.momentum import extrapolate
@@ -13,6 +17,9 @@ START_STEPS = 10
 _MOST_MOMENTUM = 0.9
 # Higher than FLOOR, so that a share or a probability that was given up early can come back.
 _SHARE_FLOOR, _PROBABILITY_FLOOR = 1e-6, 1e-9
+_SMOOTHING = 0.1  # of a sample's topics, towards the whole corpus's word frequencies
+_FIRST_ROUNDS = 4
+_EVIDENCE_AT_A_TIME = 1 << 24  # entries
 
 
 def frobenius_start(matrix: Matrix, guide: Matrix, k: int, random: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -27,24 +34,34 @@ def frobenius_start(matrix: Matrix, guide: Matrix, k: int, random: torch.Generat
     return documents, to_one(words, 0)
 
 
-class Divergence:
+class Divergence(Descent):
     """Lowers KL(X, documents @ words') by multiplicative updates (Lee and Seung 2001), which are EM steps.
 
     The columns of `words` sum to 1, so a row of `documents` holds the document's mass in each topic.
     Accelerated, each factor is carried on by a power of the ratio by which its update changed it.
     """
 
+    changing = ("_documents", "_words", "_updated_documents", "_updated_words", "_folded", "_run", "loss")
+
     def __init__(self, matrix: Matrix, documents: Tensor, words: Tensor, accelerate: bool = True) -> None:
         self.matrix, self.accelerate, self.k = matrix, accelerate, words.shape[1]
         self.lengths = matrix.by_document.row_sums().float()[:, None]
         self.total, self.x_log_x = matrix.mean.sum() * matrix.n_documents, sum_x_log_x(matrix.by_document)
-        spare = (0, padded_width(self.k) - self.k)
-        self._documents = torch.nn.functional.pad(documents * words.sum(0), spare)
-        self._words = to_one(torch.nn.functional.pad(words, spare), 0)
-        self._in_use = torch.nn.functional.pad(words.new_ones(self.k), spare)
+        self._documents, self._words = padded(documents * words.sum(0)), to_one(padded(words), 0)
+        self._in_use = padded(words.new_ones(self.k))
         self._no_prior = torch.zeros_like(self._in_use)
-        self._updated_documents, self._updated_words = self._documents, self._words  # before extrapolation
-        self._run, self._loss = 0, torch.inf  # steps since the loss last rose
+        # The last updates, before extrapolation.
+        self._updated_documents: Tensor | None = None
+        self._updated_words: Tensor | None = None
+        self._folded: Tensor | None = None  # the next update of the documents, if measuring the loss made it
+        self._run = 0  # steps since the loss last rose
+
+    @classmethod
+    def from_words(cls, matrix: Matrix, words: Tensor) -> Self:
+        words = words.lerp(to_one(matrix.mean.float(), 0)[:, None], _SMOOTHING)
+        return cls(
+            matrix, topic_masses(matrix.by_document, padded(words), words.shape[1], _FIRST_ROUNDS), words
+        )
 
     @property
     def documents(self) -> Tensor:
@@ -59,12 +76,15 @@ class Divergence:
         for _ in range(steps):
             self._step()
         x_log_fit = torch.zeros_like(self.total)
-        self._fold_in(x_log_fit)
+        rows = self.matrix.by_document
+        if rows.values.is_cpu and rows.block_entries is None and rows.nnz > _EVIDENCE_AT_A_TIME:
+            rows = replace(rows, block_entries=_EVIDENCE_AT_A_TIME)
+        factors = self._documents, self._words
+        self._folded = fold_in(rows, *factors, self._no_prior, "plain", log_evidence=x_log_fit)
         surplus = self.documents.sum(1).sum(dtype=torch.float64) - self.total
         loss = float((self.x_log_x - x_log_fit + surplus) / self.total)
-        if loss > self._loss:
+        if loss > self.loss:
             self._run = 0
-        self._loss = loss
         return loss
 
     def _step(self) -> None:
@@ -85,9 +105,13 @@ class Divergence:
         self._words = to_one(extrapolate(updated, self._updated_words, momentum).nan_to_num_(), 0)
         self._updated_words = updated
 
-    def _fold_in(self, x_log_fit: Tensor | None = None) -> Tensor:
+    def _fold_in(self) -> Tensor:
+        """The documents' update, which may be written over them."""
+        folded, self._folded = self._folded, None
+        if folded is not None:
+            return folded
         factors = self._documents, self._words
-        return fold_in(self.matrix.by_document, *factors, self._no_prior, "plain", log_evidence=x_log_fit)
+        return fold_in(self.matrix.by_document, *factors, self._no_prior, "plain", out=self._documents)
 
     def _count_words(self) -> Tensor:
         counts = torch.zeros_like(self._words)
@@ -96,11 +120,18 @@ class Divergence:
         return counts
 
 
-def topic_masses(rows: Csr, words: Tensor) -> Tensor:
-    """Each row's mass in each of the fixed topics `words` (V, K), by EM from even shares."""
-    masses = words.new_ones(len(rows), words.shape[1])
+def padded(by_topic: Tensor) -> Tensor:
+    """A copy with spare topics of no weight, at the width that the fold-in reads."""
+    k = by_topic.shape[-1]
+    return torch.nn.functional.pad(by_topic, (0, padded_width(k) - k))
+
+
+def topic_masses(rows: Csr, words: Tensor, k: int, rounds: int = 200) -> Tensor:
+    """Each row's mass in each of `k` fixed topics, whose `words` are `padded`, by EM from even shares."""
+    masses = padded(words.new_ones(k)).repeat(len(rows), 1)
     no_prior = words.new_zeros(words.shape[1])
-    return fold_in(rows, masses, words, no_prior, "plain", out=masses, rounds=200, tolerance=1e-4)
+    fold_in(rows, masses, words, no_prior, "plain", out=masses, rounds=rounds, tolerance=1e-4)
+    return masses[:, :k].contiguous()
 
 
 def sum_x_log_x(rows: Csr) -> Tensor:

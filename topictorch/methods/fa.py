@@ -9,11 +9,13 @@ from torch import Tensor
 from topictorch.kernels import Csr
 from topictorch.methods.base import HeldOutMeasure, Pass
 from topictorch.methods.documents import Documents
-from topictorch.methods.gaussian import Gaussian, centred_squares, lower_inverse, principal_loadings
+from topictorch.methods.gaussian import Gaussian, lower_inverse, principal_loadings, require_variation
 from topictorch.methods.linear import LinearModel, WeightedOptions
 from topictorch.methods.matrix import Matrix, gram
+from topictorch.methods.memory import Need, Size
 from topictorch.methods.momentum import Momentum
-from topictorch.methods.svd import truncated_svd
+from topictorch.methods.state import Resumable
+from topictorch.methods.svd import lanczos_bytes, rough_svd
 from topictorch.methods.varimax import varimax
 from topictorch.settings import require
 
@@ -36,8 +38,10 @@ def least_noise(variance: Tensor, share_of_average: float) -> Tensor:
     return (_OWN_FLOOR * variance).maximum(share_of_average * variance.mean())
 
 
-class Em:
+class Em(Resumable):
     """EM (Rubin and Thayer 1982), with parameter expansion and extrapolation of the loadings."""
+
+    changing = ("loadings", "previous", "momentum")
 
     def __init__(self, matrix: Matrix, loadings: Tensor, noise_floor: float) -> None:
         self.matrix, self.mean = matrix, matrix.mean.float()
@@ -52,7 +56,12 @@ class Em:
     def noise(self) -> Tensor:
         return (self.matrix.variance - self.loadings.square().sum(1)).maximum(self.floor)
 
-    def step(self) -> Tensor:
+    def take_pass(self, tolerance: float) -> Pass:
+        curve = torch.stack([self._step() for _ in range(STEPS)]).tolist()
+        gain = max(curve[-1] - self.baseline, _SMALL_GAIN)
+        return Pass({"log_likelihood": curve[-1]}, max(curve) - min(curve) <= tolerance * gain)
+
+    def _step(self) -> Tensor:
         """Update the loadings, and return the mean log-likelihood of those that the step started from."""
         matrix = self.matrix
         ahead = self.previous.lerp_(self.loadings, 1 + self.momentum.weight)
@@ -90,17 +99,21 @@ class FactorAnalysis(LinearModel[FactorAnalysisOptions]):
     def max_k(self, n_documents: int, n_words: int) -> int:
         return min(max(n_documents - 1, 1), n_words)
 
+    def memory_needed(self, size: Size) -> Need:
+        return self._need(size, max(lanczos_bytes(size), size.by_document + 7 * size.by_word))
+
     def start(self, docs: Documents, random: torch.Generator) -> None:
         matrix = self._fitted_matrix(docs)
-        total = centred_squares(matrix)
-        spectrum, components = truncated_svd(matrix, self.k, random, centred=True, passes=1)
-        loadings, _ = principal_loadings(components, spectrum, total, len(docs))
-        self.work = Em(matrix, loadings, self.options.noise_floor)
+        require_variation(matrix)
+        self.work = self._started(docs, matrix, random)
 
-    def run_pass(self, docs: Documents, number: int) -> Pass:
-        curve = torch.stack([self.work.step() for _ in range(STEPS)]).tolist()
-        gain = max(curve[-1] - self.work.baseline, _SMALL_GAIN)
-        return Pass({"log_likelihood": curve[-1]}, max(curve) - min(curve) <= self.options.tolerance * gain)
+    def _started(self, docs: Documents, matrix: Matrix, random: torch.Generator) -> Em:
+        if sample := self._sample(docs, random):
+            loadings = self._settled(self._started(*sample, random)).loadings
+        else:
+            spectrum, components = rough_svd(matrix, self.k, random, centred=True)
+            loadings, _ = principal_loadings(components, spectrum, matrix.centred_squares, len(docs))
+        return Em(matrix, loadings, self.options.noise_floor)
 
     def finish(self, docs: Documents) -> None:
         em = self.work
@@ -109,7 +122,12 @@ class FactorAnalysis(LinearModel[FactorAnalysisOptions]):
         self._report_empty_topics()
 
     def infer(self, counts: Csr) -> Tensor:
-        return Gaussian(self.components, self.noise).posterior_means(self._weighted(counts), self.mean)
+        def projection() -> tuple[Tensor, Tensor]:
+            weights = Gaussian(self.components, self.noise).score_weights()
+            return weights, self.mean @ weights
+
+        weights, offset = self._from_learned(projection)
+        return self._weighted(counts).times(weights).sub_(offset)
 
     def heldout(self, corpus: Any, seed: int = 0) -> float:
         """The mean Gaussian log-likelihood of a document. Nothing in it is random."""

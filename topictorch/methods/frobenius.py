@@ -1,13 +1,17 @@
 """Non-negative factorisation under squared error: X ~ documents @ words', the W and H' of the papers."""
 
+from typing import Self
+
 import torch
 from torch import Tensor
 
 from topictorch.kernels.nnls import nnls
 from topictorch.kernels.select import take_rows
+from topictorch.methods.base import Pass
+from topictorch.methods.descent import Descent
 from topictorch.methods.matrix import Matrix, gram
 from topictorch.methods.momentum import Momentum
-from topictorch.methods.svd import truncated_svd
+from topictorch.methods.svd import rough_svd
 
 FLOOR = 1e-12  # a multiplicative update could never leave an exact zero
 _SWEEPS = 2  # for each sparse product, which costs more than they do
@@ -16,7 +20,7 @@ _WELL_FITTED = 0.01  # a document's squared error, as a share of its squared len
 
 def nndsvd(matrix: Matrix, k: int, random: torch.Generator) -> tuple[Tensor, Tensor]:
     """The NNDSVDa start (Boutsidis and Gallopoulos 2008), from a rough SVD: (N, K) and (V, K)."""
-    values, right = truncated_svd(matrix, k, random, passes=1)
+    values, right = rough_svd(matrix, k, random)
     left = matrix.times(right / values.clamp(min=1e-30))
 
     def mass(sign: int) -> Tensor:
@@ -32,7 +36,7 @@ def nndsvd(matrix: Matrix, k: int, random: torch.Generator) -> tuple[Tensor, Ten
     return left, right
 
 
-class Frobenius:
+class Frobenius(Descent):
     """Lowers |X - documents @ words'|^2 in place, one factor at a time.
 
     Accelerated, each factor takes sweeps of hierarchical alternating least squares (HALS; Cichocki and
@@ -40,10 +44,21 @@ class Frobenius:
     multiplicative update (Lee and Seung 2001).
     """
 
+    changing = ("documents", "words", "previous", "momentum", "loss")
+
     def __init__(self, matrix: Matrix, documents: Tensor, words: Tensor, accelerate: bool = True) -> None:
         self.matrix, self.documents, self.words, self.accelerate = matrix, documents, words, accelerate
         self.previous = words.clone()
         self.momentum = Momentum(matrix.device)
+
+    @classmethod
+    def from_words(cls, matrix: Matrix, words: Tensor) -> Self:
+        documents = words.new_zeros(matrix.n_documents, words.shape[1])
+        return cls(matrix, documents, words)
+
+    def take_pass(self, tolerance: float) -> Pass:
+        self._revive()
+        return super().take_pass(tolerance)
 
     def run(self, steps: int) -> float:
         """Take `steps` steps, and return the loss as a share of |X|^2."""
@@ -51,7 +66,7 @@ class Frobenius:
             self._step()
         return float(self.momentum.loss)
 
-    def revive(self) -> None:
+    def _revive(self) -> None:
         """HALS never leaves an all-zero topic, so restart each from what a badly fitted document lacks."""
         dead = (self.words.amax(0) <= 0).nonzero().flatten()
         if not len(dead):

@@ -22,9 +22,9 @@ class Gaussian:
         root_inverse = lower_inverse(root)
         self.posterior_covariance = root_inverse.T @ root_inverse
 
-    def posterior_means(self, matrix: Matrix, mean: Tensor) -> Tensor:
-        """The factors that each document is expected to have, (N, K)."""
-        return matrix.times(self.weights @ self.posterior_covariance.float(), mean)
+    def score_weights(self) -> Tensor:
+        """(V, K), which takes a centred document to the factors that it is expected to have."""
+        return self.weights @ self.posterior_covariance.float()
 
     def log_likelihood(self, matrix: Matrix, mean: Tensor) -> float:
         """Averaged over the documents."""
@@ -54,12 +54,9 @@ def principal_loadings(
     return components * (variances - noise).clamp(min=0).sqrt().float(), noise
 
 
-def centred_squares(matrix: Matrix) -> float:
-    """The matrix's sum of squares about its column means, which a Gaussian needs to be positive."""
-    total = float(matrix.variance.sum()) * matrix.n_documents
-    if total <= 1e-6 * matrix.squared_norm:
+def require_variation(matrix: Matrix) -> None:
+    if not matrix.varies:
         raise InputError(
             "The documents are all alike, so there is no variation to analyse; "
             "try more varied documents, or method=lsa."
         )
-    return total

@@ -1,16 +1,24 @@
 """What the methods that factorise a weighted matrix share: LSA, PCA, factor analysis, NMF and pLSA."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import is_
 from typing import Any, TypeVar
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from topictorch.errors import InputError, warn
 from topictorch.kernels import Csr
-from topictorch.methods.base import TopicModel
+from topictorch.methods.base import Pass, TopicModel
 from topictorch.methods.documents import Documents
 from topictorch.methods.matrix import Matrix
+from topictorch.methods.memory import Need, Size
 from topictorch.settings import require, require_choice
+
+# A sample is this many times smaller, and is drawn only if it would still be this large.
+SAMPLE_RATIO, _SAMPLE_ENTRIES, _SAMPLE_DOCUMENTS_A_TOPIC = 8, 1_000_000, 100
 
 
 def require_tolerance(option: str, value: float) -> None:
@@ -39,6 +47,7 @@ class WeightedOptions(StoppingOptions):
 
 
 OptionsT = TypeVar("OptionsT", bound=StoppingOptions)
+T = TypeVar("T")
 
 
 class LinearModel(TopicModel[OptionsT]):
@@ -46,6 +55,7 @@ class LinearModel(TopicModel[OptionsT]):
 
     components: Tensor
     idf: Tensor | None  # of the fitted documents; None for counts
+    _kept: tuple[list[Any], list[Any], Any] = ([], [], None)  # buffers, their versions, what they gave
 
     @property
     def weighting(self) -> str:
@@ -67,6 +77,20 @@ class LinearModel(TopicModel[OptionsT]):
         self.require_fitted()
         return self.components.T
 
+    @property
+    def tolerance(self) -> float:
+        return self.options.tolerance
+
+    def run_pass(self, docs: Documents, number: int) -> Pass:
+        return self.work.take_pass(self.tolerance)
+
+    def _settled(self, work: Any) -> Any:
+        """A sample's `work`, after the passes that a fit to it would take."""
+        for _ in range(self.max_passes):
+            if work.take_pass(self.tolerance).converged:
+                break
+        return work
+
     def _fitted_matrix(self, docs: Documents) -> Matrix:
         matrix = Matrix.of(docs, self.weighting, self.unit_rows)
         if matrix.squared_norm == 0:
@@ -77,12 +101,39 @@ class LinearModel(TopicModel[OptionsT]):
         self.idf = matrix.idf
         return matrix
 
+    def _sample(self, docs: Documents, random: torch.Generator) -> tuple[Documents, Matrix] | None:
+        """Random documents whose fit is a cheap start for that of `docs`, if these are many enough."""
+        size = len(docs) // SAMPLE_RATIO
+        if size < _SAMPLE_DOCUMENTS_A_TOPIC * self.k or docs.host.nnz < SAMPLE_RATIO * _SAMPLE_ENTRIES:
+            return None
+        rows = torch.randperm(len(docs), generator=random)[:size].sort().values
+        sample = Documents(docs.host[rows.numpy()], docs.device, docs.block_entries)
+        matrix = self._weighted(sample.counts)
+        if not matrix.varies:
+            return None
+        self.summary.setdefault("samples", []).insert(0, size)
+        return sample, matrix
+
+    def _need(self, size: Size, dense: float, transposed: bool = False) -> Need:
+        """Beside `dense`: the float32 counts, their weights, and any stored transpose."""
+        entry = (4 if self.weighting == "count" else 8) + 8 * transposed
+        return Need(entry * size.entries, dense)
+
+    def _from_learned(self, make: Callable[[], T]) -> T:
+        """What `infer` needs of the buffers alone: `make()`, kept until one is replaced or changed."""
+        buffers = list(self.buffers())
+        versions = [None if buffer.is_inference() else buffer._version for buffer in buffers]
+        if versions != self._kept[1] or not all(map(is_, buffers, self._kept[0])):
+            self._kept = buffers, versions, make()
+        return self._kept[2]
+
     def _weighted(self, counts: Csr) -> Matrix:
         return Matrix.weighted(counts, self.idf, self.unit_rows)
 
     def _heldout_matrix(self, corpus: Any) -> Matrix:
         counts = self.counts_of(corpus)
-        matrix = self._weighted(Csr.from_scipy(counts[counts.getnnz(axis=1) > 0], self.device))
+        has_words = np.diff(counts.indptr) > 0
+        matrix = self._weighted(Csr.from_scipy(counts if has_words.all() else counts[has_words], self.device))
         if not matrix.n_documents or matrix.squared_norm == 0:
             raise InputError("No held-out word has any weight in the model; hold out more documents.")
         return matrix
@@ -104,8 +155,14 @@ class LinearModel(TopicModel[OptionsT]):
         )
         return f"the document-word matrix of tf-idf weights (count times the natural log of N/df, {rows})"
 
+    def _describe_samples(self) -> str:
+        sizes = " and then ".join(f"{size:,}" for size in self.summary.get("samples", ()))
+        return sizes and f"Its topics were first fitted to {sizes} of the documents, drawn at random. "
+
     def _describe_ending(self, rule: str, steps_a_pass: int) -> str:
         steps = len(self.history) * steps_a_pass
+        on_all = " on all the documents" if "samples" in self.summary else ""
         if self.summary["converged"]:
-            return f"It stopped after {steps} steps, when {rule}."
-        return f"It was stopped at the limit of {steps} steps, before it had converged."
+            return f"{self._describe_samples()}It stopped after {steps} steps{on_all}, when {rule}."
+        limit = f"the limit of {steps} steps{on_all}"
+        return f"{self._describe_samples()}It was stopped at {limit}, before it had converged."

@@ -11,13 +11,14 @@ from topictorch.kernels import Csr
 from topictorch.methods.base import Pass
 from topictorch.methods.documents import Documents
 from topictorch.methods.linear import LinearModel, WeightedOptions
+from topictorch.methods.memory import Need, Size
 from topictorch.methods.reconstruction import (
     RECONSTRUCTION_LOSS,
     entries_loss,
     least_squares,
     reconstruction_loss,
 )
-from topictorch.methods.svd import SVD_REFERENCE, Lanczos
+from topictorch.methods.svd import SVD_REFERENCE, Lanczos, lanczos_bytes
 from topictorch.settings import require
 
 
@@ -30,13 +31,16 @@ class SpectralModel(LinearModel[WeightedOptions]):
     spectrum: Tensor
     total_squares: Tensor  # of the whole matrix, which is the sum of all its squared singular values
 
+    def memory_needed(self, size: Size) -> Need:
+        return self._need(size, lanczos_bytes(size))
+
     def start(self, docs: Documents, random: torch.Generator) -> None:
         matrix = self._fitted_matrix(docs)
         self.total_squares = torch.tensor(matrix.squared_norm, dtype=torch.float64, device=self.device)
         self.work = Lanczos(matrix, self.k, random, self.centred)
 
     def run_pass(self, docs: Documents, number: int) -> Pass:
-        error = self.work.grow()
+        error = self.work.grow(self.options.tolerance)
         explained = float(self.work.values.square().sum() / self.total_squares)
         return Pass({"explained": explained, "estimated_error": error}, error <= self.options.tolerance)
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from topictorch.methods.state import Resumable
+
 
 def extrapolate(new: Tensor, old: Tensor | None, momentum: float) -> Tensor:
     """About new * (new / old) ** momentum, for a momentum under 1, written over `old`.
@@ -17,8 +19,10 @@ def extrapolate(new: Tensor, old: Tensor | None, momentum: float) -> Tensor:
     return torch.div(new, behind, out=behind).mul_(new).lerp_(new, (1 - momentum) / (1 + momentum))
 
 
-class Momentum:
+class Momentum(Resumable):
     """Nesterov's weights for extrapolating, started afresh when the loss rises. Never waits for a GPU."""
+
+    changing = ("run", "loss")
 
     def __init__(self, device: torch.device) -> None:
         self.run = torch.zeros((), device=device)  # steps since the loss last rose

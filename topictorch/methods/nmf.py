@@ -1,27 +1,36 @@
 """Non-negative matrix factorisation, under squared error or Kullback-Leibler divergence."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.kernels.nnls import nnls
-from topictorch.methods.base import HeldOutMeasure, Pass
+from topictorch.methods.base import HeldOutMeasure
+from topictorch.methods.descent import SMALL_LOSS, STEPS, STEPS_AFTER_SAMPLE, Descent
 from topictorch.methods.divergence import (
     START_STEPS,
     Divergence,
     frobenius_start,
+    padded,
     sum_x_log_x,
     to_one,
     topic_masses,
 )
 from topictorch.methods.documents import Documents
 from topictorch.methods.frobenius import Frobenius, nndsvd
-from topictorch.methods.linear import LinearModel, OptionsT, WeightedOptions, require_tolerance
+from topictorch.methods.linear import LinearModel, StoppingOptions, WeightedOptions, require_tolerance
 from topictorch.methods.matrix import Matrix, gram
-from topictorch.methods.reconstruction import RECONSTRUCTION_LOSS, entries_loss, reconstruction_loss
+from topictorch.methods.memory import Need, Size
+from topictorch.methods.reconstruction import (
+    RECONSTRUCTION_LOSS,
+    entries_loss,
+    non_negative_least_squares,
+    reconstruction_loss,
+)
+from topictorch.methods.svd import lanczos_bytes
 from topictorch.metrics import mixture_log_likelihood
 from topictorch.settings import require_choice
 
@@ -40,8 +49,14 @@ _HALS = (
     "Ang, A. M. S., & Gillis, N. (2019). Accelerating nonnegative matrix factorization algorithms using "
     "extrapolation. Neural Computation, 31(2), 417-439.",
 )
-STEPS = 10  # in a pass
-_SMALL_LOSS = 0.1  # gains are measured against at least this, or a perfect fit would never stop
+
+
+@dataclass(frozen=True)
+class NonNegativeOptions(StoppingOptions):
+    accelerate: bool
+
+
+OptionsT = TypeVar("OptionsT", bound=NonNegativeOptions)
 
 
 class NonNegativeModel(LinearModel[OptionsT]):
@@ -49,16 +64,32 @@ class NonNegativeModel(LinearModel[OptionsT]):
 
     learned = ("components", "idf")
 
-    def run_pass(self, docs: Documents, number: int) -> Pass:
-        if isinstance(self.work, Frobenius):
-            self.work.revive()
-        loss = self.work.run(STEPS)
-        gain = abs(self.history[-1]["loss"] - loss) if self.history else torch.inf
-        return Pass({"loss": loss}, gain <= self.tolerance * max(loss, _SMALL_LOSS))
-
     @property
-    def tolerance(self) -> float:
-        return self.options.tolerance
+    @abstractmethod
+    def divergent(self) -> bool:
+        """Whether the loss is Kullback-Leibler divergence."""
+
+    def memory_needed(self, size: Size) -> Need:
+        if self.divergent:
+            return self._need(size, 3.2 * size.by_document + 6 * size.by_word, transposed=True)
+        return self._need(size, max(lanczos_bytes(size), 2.2 * size.by_document + 5 * size.by_word))
+
+    def start(self, docs: Documents, random: torch.Generator) -> None:
+        self.work = self._started(docs, self._fitted_matrix(docs), random)
+
+    def _started(self, docs: Documents, matrix: Matrix, random: torch.Generator) -> Descent:
+        accelerate = self.options.accelerate
+        if accelerate and (sample := self._sample(docs, random)):
+            words = self._settled(self._started(*sample, random)).words
+            del sample
+            solver = (Divergence if self.divergent else Frobenius).from_words(matrix, words)
+            solver.steps = STEPS_AFTER_SAMPLE
+            return solver
+        if not self.divergent:
+            return Frobenius(matrix, *nndsvd(matrix, self.k, random), accelerate)
+        tfidf = Matrix.of(docs)
+        start = frobenius_start(matrix, tfidf if tfidf.squared_norm > 0 else matrix, self.k, random)
+        return Divergence(matrix, *start, accelerate)
 
     def finish(self, docs: Documents) -> None:
         mass = self.work.documents.sum(0) * self.work.words.sum(0)
@@ -67,13 +98,11 @@ class NonNegativeModel(LinearModel[OptionsT]):
         self.summary["loss"] = max(self.history[-1]["loss"], 0.0)
         self._report_empty_topics()
 
-    def _start_divergence(self, docs: Documents, random: torch.Generator, accelerate: bool) -> None:
-        matrix, tfidf = self._fitted_matrix(docs), Matrix.of(docs)
-        start = frobenius_start(matrix, tfidf if tfidf.squared_norm > 0 else matrix, self.k, random)
-        self.work = Divergence(matrix, *start, accelerate)
+    def _topic_masses(self, rows: Csr) -> Tensor:
+        return topic_masses(rows, self._from_learned(lambda: padded(self.components)), self.k)
 
-    def _describe_divergence(self, accelerate: bool) -> str:
-        extrapolation = ", each extrapolated along its last change" if accelerate else ""
+    def _describe_divergence(self) -> str:
+        extrapolation = ", each extrapolated along its last change" if self.options.accelerate else ""
         return (
             f"The two factors took turns at multiplicative updates (Lee & Seung, 2001){extrapolation}. They "
             f"started from {START_STEPS} steps of least-squares NMF of the tf-idf matrix, itself started by "
@@ -81,15 +110,15 @@ class NonNegativeModel(LinearModel[OptionsT]):
         )
 
     def _describe_stop(self) -> str:
-        small = self.summary["loss"] < _SMALL_LOSS
-        limit = f"{self.tolerance * _SMALL_LOSS:g}" if small else f"{self.tolerance:g} of itself"
-        return self._describe_ending(f"{STEPS} steps changed the loss by under {limit}", STEPS)
+        steps = STEPS_AFTER_SAMPLE if "samples" in self.summary else STEPS
+        tolerance, small = self.tolerance * steps / STEPS, self.summary["loss"] < SMALL_LOSS
+        limit = f"{tolerance * SMALL_LOSS:g}" if small else f"{tolerance:g} of itself"
+        return self._describe_ending(f"{steps} steps changed the loss by under {limit}", steps)
 
 
 @dataclass(frozen=True)
-class NMFOptions(WeightedOptions):
+class NMFOptions(WeightedOptions, NonNegativeOptions):
     loss: str
-    accelerate: bool
     kl_tolerance: float
 
     def __post_init__(self) -> None:
@@ -109,52 +138,47 @@ class NMF(NonNegativeModel[NMFOptions]):
 
     def __init__(self, k: int | None = None, seed: int | None = None, **options: Any) -> None:
         super().__init__(k, seed, **options)
-        if self.options.loss == "kl":
+        if self.divergent:
             self.heldout_measure = HeldOutMeasure("KL reconstruction loss")
         elif self.options.accelerate:
             self.references += _HALS
 
     @property
-    def tolerance(self) -> float:
-        return self.options.kl_tolerance if self.options.loss == "kl" else self.options.tolerance
+    def divergent(self) -> bool:
+        return self.options.loss == "kl"
 
-    def start(self, docs: Documents, random: torch.Generator) -> None:
-        if self.options.loss == "kl":
-            self._start_divergence(docs, random, self.options.accelerate)
-        else:
-            matrix = self._fitted_matrix(docs)
-            self.work = Frobenius(matrix, *nndsvd(matrix, self.k, random), self.options.accelerate)
+    @property
+    def tolerance(self) -> float:
+        return self.options.kl_tolerance if self.divergent else self.options.tolerance
 
     def infer(self, counts: Csr) -> Tensor:
         matrix = self._weighted(counts)
-        if self.options.loss == "kl":
-            return topic_masses(matrix.by_document, self.components)
-        return _non_negative_least_squares(matrix, self.components)
+        if self.divergent:
+            return self._topic_masses(matrix.by_document)
+        topic_gram = self._from_learned(lambda: gram(self.components))
+        return non_negative_least_squares(matrix.times(self.components), topic_gram)
 
     def heldout(self, corpus: Any, seed: int = 0) -> float:
         """The share of the documents' sum of squares that the topics miss, or KL per unit of weight."""
         matrix = self._heldout_matrix(corpus)
-        if self.options.loss == "frobenius":
-            return reconstruction_loss(matrix, self.components, _non_negative_least_squares)
+        if not self.divergent:
+            return reconstruction_loss(matrix, self.components, non_negative_least_squares)
         rows, lengths = matrix.by_document, matrix.by_document.row_sums()
-        shares = to_one(topic_masses(rows, self.components), 1)
+        shares = to_one(self._topic_masses(rows), 1)
         x_log_fit = mixture_log_likelihood(rows, shares, self.topic_word) + lengths.xlogy(lengths)
         return float((sum_x_log_x(rows) - x_log_fit.sum()) / lengths.sum())
 
     def heldout_entries(self, corpus: Any, seed: int = 0) -> float:
         """Relative squared error of a random half of the words, predicted from the other; lower is better."""
-        return entries_loss(self._heldout_matrix(corpus), self.components, _non_negative_least_squares, seed)
+        return entries_loss(self._heldout_matrix(corpus), self.components, non_negative_least_squares, seed)
 
     def describe(self) -> str:
         matrix, loss = self._describe_matrix(), "squared error (the Frobenius norm)"
         start = (
             f"from the NNDSVDa start (Boutsidis & Gallopoulos, 2008) of a randomised SVD (seed {self.seed})."
         )
-        if self.options.loss == "kl":
-            loss, algorithm = (
-                "Kullback-Leibler divergence",
-                self._describe_divergence(self.options.accelerate),
-            )
+        if self.divergent:
+            loss, algorithm = "Kullback-Leibler divergence", self._describe_divergence()
         elif self.options.accelerate:
             algorithm = (
                 "In place of Lee and Seung's multiplicative updates it used hierarchical alternating least "
@@ -168,10 +192,3 @@ class NMF(NonNegativeModel[NMFOptions]):
             f"{matrix}, minimising {loss}. {algorithm} {self._describe_stop()} Each topic was scaled to sum "
             "to 1, and document scores were refitted to the final topics; they are weights, not proportions."
         )
-
-
-def _non_negative_least_squares(matrix: Matrix, topics: Tensor) -> Tensor:
-    targets = matrix.times(topics)
-    scores = torch.zeros_like(targets)
-    nnls(scores, targets, gram(topics), sweeps=200, tolerance=1e-5)
-    return scores

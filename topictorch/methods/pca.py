@@ -8,7 +8,7 @@ from torch import Tensor
 from topictorch.kernels import Csr
 from topictorch.methods.base import HeldOutMeasure
 from topictorch.methods.documents import Documents
-from topictorch.methods.gaussian import Gaussian, centred_squares, principal_loadings
+from topictorch.methods.gaussian import Gaussian, principal_loadings, require_variation
 from topictorch.methods.lsa import SpectralModel
 from topictorch.methods.svd import SVD_REFERENCE
 
@@ -35,11 +35,13 @@ class PCA(SpectralModel):
 
     def start(self, docs: Documents, random: torch.Generator) -> None:
         super().start(docs, random)
-        self.total_squares.fill_(centred_squares(self.work.matrix))
+        require_variation(self.work.matrix)
+        self.total_squares.fill_(self.work.matrix.centred_squares)
         self.mean, self.n_documents = self.work.centre, torch.tensor(len(docs), device=self.device)
 
     def infer(self, counts: Csr) -> Tensor:
-        return self._weighted(counts).times(self.components, self.mean)
+        offset = self._from_learned(lambda: self.mean @ self.components)
+        return self._weighted(counts).times(self.components).sub_(offset)
 
     def heldout(self, corpus: Any, seed: int = 0) -> float:
         """The mean log-likelihood of a document under probabilistic PCA. Nothing in it is random."""

@@ -1,28 +1,19 @@
 """Probabilistic latent semantic analysis: NMF of counts under KL divergence, read as probabilities."""
 
-from dataclasses import dataclass
-
-import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.methods.divergence import to_one, topic_masses
-from topictorch.methods.documents import Documents
-from topictorch.methods.linear import StoppingOptions
-from topictorch.methods.nmf import LEE_AND_SEUNG, NNDSVD, NonNegativeModel
+from topictorch.methods.divergence import to_one
+from topictorch.methods.nmf import LEE_AND_SEUNG, NNDSVD, NonNegativeModel, NonNegativeOptions
 from topictorch.metrics import mixture_log_likelihood
 
 
-@dataclass(frozen=True)
-class PLSAOptions(StoppingOptions):
-    accelerate: bool
-
-
-class PLSA(NonNegativeModel[PLSAOptions]):
+class PLSA(NonNegativeModel[NonNegativeOptions]):
     """Topics are p(word | topic), and scores are p(topic | document)."""
 
     name = "plsa"
-    Options = PLSAOptions
+    Options = NonNegativeOptions
+    divergent = True
     references = (
         "Hofmann, T. (1999). Probabilistic latent semantic indexing. Proceedings of the 22nd Annual "
         "International ACM SIGIR Conference on Research and Development in Information Retrieval, 50-57.",
@@ -30,11 +21,8 @@ class PLSA(NonNegativeModel[PLSAOptions]):
         NNDSVD,
     )
 
-    def start(self, docs: Documents, random: torch.Generator) -> None:
-        self._start_divergence(docs, random, self.options.accelerate)
-
     def infer(self, counts: Csr) -> Tensor:
-        masses = topic_masses(counts, self.components)
+        masses = self._topic_masses(counts)
         # A document with no word to go by gets even shares.
         return to_one(masses.masked_fill_(masses.sum(1, keepdim=True) == 0, 1), 1)
 
@@ -46,6 +34,6 @@ class PLSA(NonNegativeModel[PLSAOptions]):
             f"Probabilistic latent semantic analysis (Hofmann, 1999) with {self.k} topics was fitted to "
             f"{self._describe_matrix()} by maximum likelihood, without Hofmann's tempering, as the "
             "equivalent non-negative factorisation under Kullback-Leibler divergence. "
-            f"{self._describe_divergence(self.options.accelerate)} {self._describe_stop()} Each document's "
+            f"{self._describe_divergence()} {self._describe_stop()} Each document's "
             "topic proportions were then estimated by EM with the topics fixed."
         )

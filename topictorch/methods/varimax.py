@@ -14,8 +14,8 @@ def varimax(loadings: Tensor, steps: int = 100, tolerance: float = 1e-6) -> Tens
     """
     # Scaled, so that fourth powers neither overflow nor vanish.
     scaled = loadings.detach().float() / loadings.detach().abs().max().float().clamp(min=1e-30)
-    rotation = torch.eye(scaled.shape[1], device=scaled.device)
-    covariance = scaled.T @ scaled
+    # K x K work stays on the host, since a GPU's solver takes milliseconds for the smallest SVD.
+    rotation, covariance = torch.eye(scaled.shape[1]), (scaled.T @ scaled).cpu()
 
     # A word adds at most its length^4 to the criterion, so most words hardly matter until the end.
     reach, order = scaled.square().sum(1).square().double().sort(descending=True, stable=True)
@@ -30,7 +30,7 @@ def varimax(loadings: Tensor, steps: int = 100, tolerance: float = 1e-6) -> Tens
         for _ in range(limit):
             spread = covariance @ rotation
             column_means = (rotation * spread).sum(0) / len(scaled)  # of the rotated squares
-            gradient = rows.T @ (rows @ rotation).pow_(3) - spread * column_means
+            gradient = (rows.T @ (rows @ rotation.to(rows)).pow_(3)).cpu() - spread * column_means
             criterion = float((rotation * gradient).sum(dtype=torch.float64))
             # The next rotation is the orthogonal matrix nearest the gradient. Momentum halves the steps.
             run = run + 1 if criterion >= previous else 0
@@ -40,6 +40,7 @@ def varimax(loadings: Tensor, steps: int = 100, tolerance: float = 1e-6) -> Tens
                 break
             previous, previous_gradient = criterion, gradient
 
+    rotation = rotation.to(scaled)
     rotated = scaled @ rotation
     rotation = rotation * torch.where(rotated.pow(3).sum(0) < 0, -1.0, 1.0)
     return rotation[:, rotated.square().sum(0).argsort(descending=True, stable=True)].to(loadings.dtype)
