@@ -17,7 +17,7 @@ from topictorch.kernels.tree import Sequences, Tree, table_width, token_log_prob
 from topictorch.kernels.tree_order import random_order
 from topictorch.methods.huffman import huffman_tree
 from topictorch.methods.memory import Size
-from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, draw_seed, mix_in_uniform
+from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, by_document, draw_seed, mix_in_uniform
 from topictorch.methods.neural_batches import cut_batches, lengths_of
 from topictorch.settings import require, require_choice
 
@@ -139,7 +139,7 @@ class DocNADE(NeuralModel[DocNADEOptions]):
         for rows in cut_batches(np.arange(len(lengths)), lengths, len(lengths), self.batch_tokens):
             part = counts[rows]
             texts = (random_order(part, seed + (sample << 32), self.device) for sample in range(samples))
-            draws = [_by_document(self._log_probabilities(text), text) for text in texts]
+            draws = [by_document(self._log_probabilities(text), text.offsets) for text in texts]
             totals.append(torch.stack(draws).mean(0))
         return torch.cat(totals)
 
@@ -153,7 +153,7 @@ class DocNADE(NeuralModel[DocNADEOptions]):
         for rows, block in replace(rest, block_entries=entries).blocks():
             words = Sequences(block.indptr, block.indices)
             mixed = mix_in_uniform(self._log_probabilities(words, sums[rows]), rest.n_columns)
-            totals[rows] = _by_document(mixed * block.values, words)
+            totals[rows] = by_document(mixed * block.values, block.indptr)
         return totals
 
     def describe(self) -> str:
@@ -170,7 +170,3 @@ class DocNADE(NeuralModel[DocNADEOptions]):
             f"Its hierarchical softmax used {tree}. A document's vector is its hidden units after its last "
             f"word. {training}"
         )
-
-
-def _by_document(values: Tensor, text: Sequences) -> Tensor:
-    return torch.segment_reduce(values, "sum", offsets=text.offsets, unsafe=True)

@@ -331,5 +331,10 @@ def mix_in_uniform(log_probabilities: Tensor, n_words: int) -> Tensor:
     return (log_probabilities.exp() * (1 - UNIFORM_SHARE) + UNIFORM_SHARE / n_words).log()
 
 
+def by_document(values: Tensor, offsets: Tensor) -> Tensor:
+    """The sums of the values between neighbouring offsets, in float64."""
+    return torch.segment_reduce(values.double(), "sum", offsets=offsets, unsafe=True)
+
+
 def draw_seed(random: torch.Generator) -> int:
     return int(torch.randint(2**62, (), generator=random))

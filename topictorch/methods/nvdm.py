@@ -13,9 +13,9 @@ from torch.nn.functional import pad
 from topictorch.kernels import Csr, spmm
 from topictorch.kernels.transfer import Scratch, has_mixed_precision, send
 from topictorch.methods.memory import Size
-from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, mix_in_uniform
+from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, by_document, mix_in_uniform
 from topictorch.methods.neural_batches import lengths_of, slices
-from topictorch.methods.nvdm_batch import Batch
+from topictorch.methods.nvdm_batch import Batch, padded
 from topictorch.settings import require, require_choice
 
 _HIDDEN = 128
@@ -24,6 +24,7 @@ _HALF_TRUSTED = 40  # tokens; a shorter document's input is drawn more than half
 _INPUT_SCALE = 20
 _START_DECODER, _START_HIDDEN_SD = 0.5, 0.3
 _START_COMPONENTS = 40  # later ones are mostly noise, and fade towards the prior
+_NEVER = -1e30  # the bias of the words that pad the softmax
 
 
 @dataclass(frozen=True)
@@ -117,9 +118,9 @@ class NVDM(NeuralModel[NVDMOptions]):
         """Like a posterior mean, scaled inputs grow with a short document's length and then level off."""
         if self.options.inputs == "counts":
             return counts
-        damped = counts.with_values(counts.values.log1p())
-        scales = (_INPUT_SCALE / (damped.row_sums() / math.log(2) + _HALF_TRUSTED)).float()
-        return damped.with_values(damped.values * scales[damped.entry_rows()])
+        damped = counts.values.log1p()
+        scales = (_INPUT_SCALE / (by_document(damped, counts.indptr) / math.log(2) + _HALF_TRUSTED)).float()
+        return counts.with_values(damped.mul_(scales[counts.entry_rows()]))
 
     def _features(self, lengths: Tensor) -> Tensor:
         """A 1, and the log of each length (N, 1), which scaling hides. It is centred near 100 tokens."""
@@ -131,6 +132,21 @@ class NVDM(NeuralModel[NVDMOptions]):
         hidden = (summed + offsets[:, : len(self.heads)]).tanh_()
         mean, log_sd = offsets[:, len(self.heads) :].addmm(hidden, self.heads.to(summed.dtype)).chunk(2, 1)
         return hidden, mean, log_sd
+
+    def _output_layer(self, words: Tensor) -> Tensor:
+        """These words' rows of the decoder with their whole bias, and then rows that pad them."""
+        decoder = self.decoder.new_empty(padded(len(words)), self.decoder.shape[1])
+        torch.index_select(self.decoder, 0, words, out=decoder[: len(words)])
+        decoder[: len(words), self.k] += self.log_frequency.index_select(0, words)
+        decoder[len(words) :] = 0
+        decoder[len(words) :, self.k] = _NEVER
+        return decoder
+
+    def _decoder_inputs(self, latent: Tensor) -> Tensor:
+        """With a 1 for the bias to multiply."""
+        inputs = pad(latent.float(), (0, self.decoder.shape[1] - self.k))
+        inputs[:, self.k] = 1
+        return inputs
 
     def batch_maker(self) -> Callable[[Any], Batch]:
         def make(part: Any) -> Batch:
@@ -179,15 +195,12 @@ class NVDM(NeuralModel[NVDMOptions]):
         k = self.k
         hidden, mean, log_sd = self._encode(spmm(batch.inputs, self.embedding), batch.features)
         sd = log_sd.exp()
-        latent = pad(mean.addcmul(sd, noise), (0, self.decoder.shape[1] - k))
-        latent[:, k] = 1
-        decoder = self.decoder.index_select(0, words)
-        decoder[:, k] += self.log_frequency.index_select(0, words)
+        latent, decoder = self._decoder_inputs(mean.addcmul(sd, noise)), self._output_layer(words)
         decoder[len(batch.words) :, k] += log_stride
 
         dtype = torch.bfloat16 if self.summary["mixed_precision"] else torch.float32
         decoder = decoder.to(dtype)
-        error = scratch.matrix(len(latent), len(words), dtype)  # predicted less observed shares
+        error = scratch.matrix(len(latent), len(decoder), dtype)  # predicted less observed shares
         torch.softmax(torch.mm(latent.to(dtype), decoder.T, out=error), 1, out=error)
         error.view(-1).index_add_(0, batch.cells, batch.shares.to(dtype), alpha=-1)
         by_decoder = error.T @ (latent * (batch.lengths * batch.weights)).to(dtype)
@@ -201,7 +214,7 @@ class NVDM(NeuralModel[NVDMOptions]):
             "embedding": spmm(batch.inputs_by_word, by_summed),
             "intercepts": batch.features.T @ torch.cat([by_summed, by_heads], 1),
             "heads": hidden.T @ by_heads,
-            "decoder": by_decoder,
+            "decoder": by_decoder[: len(words)],
         }
 
     def posterior(self, counts: Csr) -> tuple[Tensor, Tensor]:
@@ -209,7 +222,8 @@ class NVDM(NeuralModel[NVDMOptions]):
         mean, log_sd = torch.empty(2, len(counts), self.k, dtype=torch.float64, device=self.device)
         for rows, block in slices(counts, 4 * len(self.heads)):
             summed = spmm(self._inputs(block), self.embedding).double()
-            mean[rows], log_sd[rows] = self._encode(summed, self._features(block.row_sums()[:, None]))[1:]
+            features = self._features(by_document(block.values, block.indptr)[:, None])
+            mean[rows], log_sd[rows] = self._encode(summed, features)[1:]
         return mean, log_sd
 
     def represent(self, counts: Csr) -> Tensor:
@@ -218,18 +232,14 @@ class NVDM(NeuralModel[NVDMOptions]):
     def _decode(self, latent: Tensor, counts: Csr, mixed: bool = False) -> Tensor:
         """Each row's log-probability at its `latent` vector, under the exact softmax."""
         totals = latent.new_zeros(len(counts))
-        # The bias is the weight of a last input of 1, which spares a sweep over the logits.
-        decoder = self.decoder[:, : self.k + 1].clone()
-        decoder[:, -1] += self.log_frequency
-        inputs, scratch = pad(latent.float(), (0, 1), value=1.0), Scratch(self.device)
+        decoder = self._output_layer(torch.arange(counts.n_columns, device=self.device))
+        inputs, scratch = self._decoder_inputs(latent), Scratch(self.device)
         for rows, block in slices(counts, len(decoder)):
             every = torch.mm(inputs[rows], decoder.T, out=scratch.matrix(len(block), len(decoder)))
             torch.log_softmax(every, 1, out=every)
             values = every[block.entry_rows(), block.indices].double()
-            values = mix_in_uniform(values, len(decoder)) if mixed else values
-            totals[rows] = torch.segment_reduce(
-                values * block.values, "sum", offsets=block.indptr, unsafe=True
-            )
+            values = mix_in_uniform(values, counts.n_columns) if mixed else values
+            totals[rows] = by_document(values * block.values, block.indptr)
         return totals
 
     def document_log_likelihood(self, counts: Any, seed: int, samples: int) -> Tensor:

@@ -12,6 +12,11 @@ from topictorch.kernels import Csr
 from topictorch.kernels.transfer import send
 
 
+def padded(n_words: int) -> int:
+    """The softmax's width. Rows of whole cache lines multiply up to twice as fast, and suit tensor cores."""
+    return -(-n_words // 16) * 16
+
+
 @dataclass(frozen=True)
 class Batch:
     words: Tensor  # int64, rising: those that the documents hold
@@ -22,7 +27,7 @@ class Batch:
     features: Tensor  # (documents, 2): what the encoder's intercepts multiply
     weights: Tensor  # (documents, 1), in the loss
     shares: Tensor  # each entry's count over its document's length
-    cells: Tensor  # each entry's place in a flat documents x (words + n_others) matrix
+    cells: Tensor  # each entry's place in a flat documents x padded(words + n_others) matrix
     n_others: int  # how many words from outside the batch the softmax takes
 
     @classmethod
@@ -35,7 +40,7 @@ class Batch:
         by_word = replace(inputs, indices=columns, n_columns=len(words)).transposed()
         n_others = min(len(present) - len(words), others or len(present))
         rows, lengths = counts.entry_rows(), counts.row_sums().float()[:, None]
-        shares, cells = counts.values / lengths[rows, 0], rows * (len(words) + n_others) + columns
+        shares, cells = counts.values / lengths[rows, 0], rows * padded(len(words) + n_others) + columns
         absent_before = words - torch.arange(len(words))
         return cls(words, absent_before, inputs, by_word, lengths, features, weights, shares, cells, n_others)
 
