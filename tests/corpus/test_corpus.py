@@ -92,7 +92,7 @@ def test_bad_input_names_its_cause(make, message):
 
 
 def test_default_pruning_holds_on_real_text_and_relaxes_on_toys(demo, themed_texts):
-    frequency = np.diff(demo.counts_t.indptr)
+    frequency = demo.counts.getnnz(0)
     assert frequency.min() == 5 and frequency.max() <= len(demo) / 2
     assert {"united states", "great britain", "tariff"} <= set(demo.vocabulary)
     assert not {"shall", "upon", "the"} & set(demo.vocabulary)

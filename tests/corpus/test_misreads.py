@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import xlsxwriter
 
 from topictorch.cli import main
 from topictorch.corpus import Corpus, Encoder, read
@@ -97,6 +98,24 @@ def test_statas_value_labels(tmp_path):
         assert read(file, group="party").groups.to_list() == ["1", "2"]
 
 
+@pytest.mark.parametrize("version", [117, 118])
+def test_statas_long_strings_keep_their_accents(tmp_path, version):
+    columns = {"text": ["łódź’s café " * 300, "tax"], "town": ["Zürich", "Genève"]}
+    pd.DataFrame(columns).to_stata(tmp_path / "a.dta", version=version, convert_strl=["text"])
+    corpus = read(tmp_path / "a.dta")
+    assert (corpus.texts.to_list(), corpus.rows["town"].to_list()) == tuple(columns.values())
+
+
+def test_a_workbooks_numbers_keep_their_digits(tmp_path):
+    cells = [1e-12, -2.5e-10, 0.1234567890123, 0.1 + 0.2, 0, 7, "007", "0.10", True]
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(2, 1, ["text", *["tax"] * len(cells)])
+        sheet.write_column(2, 2, ["p", *cells])
+    shown = ["1e-12", "-2.5e-10", "0.1234567890123", "0.3", "0", "7", "007", "0.10", "true"]
+    assert read(tmp_path / "a.xlsx").rows["p"].to_list() == shown
+
+
 def test_only_a_wrappers_records_become_rows(folder):
     page = {"data": [{"id": 1, "text": "tax"}], "includes": {"tweets": [{"id": 9, "text": "quoted"}]}}
     assert read(folder({"a.jsonl": json_lines(page, page)})).texts.to_list() == ["tax", "tax"]
@@ -177,10 +196,25 @@ def test_the_users_phrases_may_hold_punctuation(stop_words):
     assert (saved.counts_of([text]) != corpus.counts).nnz == 0
 
 
-@pytest.mark.parametrize("option", ["phrase_list", "stop_words"])
-def test_an_entry_that_loses_its_number_is_reported(option):
-    with pytest.warns(TopictorchWarning, match="reads 'Article 50' as 'article'"):
-        Corpus.from_texts(["Article 50 and tax"], **{option: ["Article 50"]})
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (
+            {"phrase_list": ["Article 50", "9/11"]},
+            {"article 50": 1, "9 11": 1, "article": 1, "tax": 1, "page": 1},
+        ),
+        ({"keep_words": ["5G"]}, {"5g": 1, "article": 2, "tax": 1, "page": 1}),
+        ({"stop_words": ["Article 50"]}, {"article": 1, "tax": 1, "page": 1}),
+        ({"stop_words": ["Tax 1 page"], "phrase_list": ["article 50"]}, {"article 50": 1, "article": 1}),
+    ],
+)
+def test_the_users_lists_may_hold_numbers(options, expected):
+    text = "Article 50, article 7 and 9/11. Tax 50 page 11 5G"
+    corpus = Corpus.from_texts([text], **options)
+    assert dict(zip(corpus.vocabulary, corpus.counts.toarray()[0], strict=True)) == expected
+    saved = Encoder.from_json(json.loads(json.dumps(corpus.encoder.to_json())))
+    assert (saved.counts_of([text]) != corpus.counts).nnz == 0
 
 
 def test_commas_in_a_stop_list_and_in_boilerplate(folder, tmp_path, themed_texts):

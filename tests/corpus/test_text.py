@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from topictorch.corpus import Corpus, Encoder, languages, words
+from topictorch.corpus import Corpus, Encoder, languages
+from topictorch.corpus import texts as stored
 from topictorch.corpus.keys import KeyTable
 from topictorch.corpus.phrases import Runs, word_statistics
 from topictorch.corpus.tokens import Tokens
@@ -61,7 +62,7 @@ def test_words(text, expected):
 def test_counts_equal_scikit_learns_across_batches(monkeypatch):
     from sklearn.feature_extraction.text import CountVectorizer
 
-    monkeypatch.setattr(words, "_BATCH_BYTES", 2000)
+    monkeypatch.setattr(stored, "_BATCH_BYTES", 2000)
     random = np.random.default_rng(0)
     names = [f"Word{i}{end}" for i in range(300) for end in ("", ",", ".\n")]
     texts = [" ".join(random.choice(names[: 30 + 10 * i], 40)) for i in range(80)]
@@ -108,7 +109,7 @@ def test_phrases_equal_a_plain_rake_and_new_text_gets_the_same(seed, length):
 def test_rake_scores():
     candidates = Tokens.of([[0, 1], [0, 2], [0, 1, 3, 4], [3]])  # united, kingdom, states, trade, talks
     linked = ~np.isin(np.arange(9), candidates.offsets)
-    frequency, degree = word_statistics([Runs(candidates, linked)], 5)
+    frequency, degree = word_statistics(Runs(candidates, linked), 5)
     scores = np.add.reduceat((degree / frequency)[candidates.ids], candidates.offsets[:-1])
     assert scores == pytest.approx([17 / 3, 14 / 3, 73 / 6, 5 / 2])
 
@@ -166,12 +167,15 @@ def test_every_language_has_a_stop_list():
     assert min(len(languages.stop_words(code)) for code in languages.NAMES) > 20
 
 
-@given(st.lists(st.integers(0, 2**64 - 1), unique=True, max_size=200), st.integers(0, 200))
-def test_the_key_table_agrees_with_a_list(keys, n_added):
-    table, array = KeyTable(), np.array(keys, np.uint64)
-    for part in np.array_split(array[:n_added], 3):
-        table.add(part)
-    assert table.find(array).tolist() == [i if i < n_added else -1 for i in range(len(keys))]
+@given(st.lists(st.integers(-(2**63), 2**63 - 1), max_size=20), st.integers(0, 3000))
+def test_the_key_table_agrees_with_a_dict(odd, n):
+    keys = [*odd, *(np.random.default_rng(n).integers(1500, size=n) << 32).tolist(), *odd]
+    table, expected = KeyTable(), {}
+    for part in np.array_split(np.array(keys, np.int64), 2):
+        new = [key for key in dict.fromkeys(part.tolist()) if key not in expected]
+        numbers, firsts = table.number(part)
+        assert numbers.tolist() == [expected.setdefault(key, len(expected)) for key in part.tolist()]
+        assert part[firsts].tolist() == new
 
 
 @given(st.lists(st.text(max_size=30) | st.none(), max_size=5))

@@ -1,4 +1,4 @@
-"""Files to documents to tokens to a Corpus. Nothing here imports torch until tf-idf is asked for."""
+"""Files to documents to tokens to a Corpus. Nothing here imports torch."""
 
 from topictorch.corpus.corpus import Corpus
 from topictorch.corpus.encoder import Encoder

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from topictorch.corpus.words import without_markup
+from topictorch.corpus.texts import Texts, sample_of
 
 _SAMPLE_ROWS, _SAMPLE_BYTES = 5000, 4_000_000
 _MIN_ROWS, _MIN_SHARE = 5, 0.005
@@ -16,22 +16,9 @@ _END_WORDS, _MIN_END_SHARE = 4, 0.02
 _LISTED = 50
 
 
-def sample_of(texts: pl.Series, rows: np.ndarray, most_rows: int, most_bytes: int) -> pl.Series:
-    """A seeded sample of `rows`. Where that is too much text, the middle of long ones is left out."""
-    chosen = np.sort(np.random.default_rng(0).permutation(rows)[:most_rows])
-    sample = texts.gather(chosen)
-    sizes = np.sort(sample.str.len_bytes().fill_null(0).to_numpy().astype(np.int64))
-    fits = np.cumsum(sizes) + sizes * np.arange(len(sizes))[::-1] <= most_bytes
-    if fits.all():
-        return sample
-    half = int(max(sizes[fits].max(initial=0), most_bytes // len(sizes))) // 2
-    ends = sample.str.head(half) + "\n" + sample.str.tail(half)
-    return ends.zip_with((sample.str.len_chars() > 2 * half).fill_null(False), sample)
-
-
-def recurring_lines(texts: pl.Series, rows: np.ndarray) -> list[dict[str, Any]]:
+def recurring_lines(texts: Texts, rows: np.ndarray) -> list[dict[str, Any]]:
     """The commonest lines, sentences, openings and endings of `rows`, with the share that have each."""
-    sample = without_markup(sample_of(texts, rows, _SAMPLE_ROWS, _SAMPLE_BYTES))
+    sample = sample_of(texts, rows, _SAMPLE_ROWS, _SAMPLE_BYTES)
     found = _sentences(sample)
     for text, n in _shared_ends(sample).items():
         if not any(text in line or line in text for line in found):

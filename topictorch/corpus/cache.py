@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import platformdirs
 
-from topictorch.files import atomic
+from topictorch.files import atomic, source_digest
 
 MAX_BYTES = 4 * 2**30
 _LIBRARIES = ("polars", "numpy", "PyStemmer", "rjieba", "sudachidict_small", "stopwordsiso")
@@ -79,9 +79,7 @@ def _store(file: Path, entry: Entry) -> None:
 
 @cache
 def _code_version() -> str:
-    package = Path(__file__).parent
-    files = sorted([*package.glob("*.py"), *package.glob("stop_words/*.txt")])
-    return digest(*(np.frombuffer(file.read_bytes(), np.uint8) for file in files), *map(_version, _LIBRARIES))
+    return digest(source_digest("corpus/*.py", "corpus/stop_words/*.txt"), *map(_version, _LIBRARIES))
 
 
 def _version(library: str) -> str:

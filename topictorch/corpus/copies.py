@@ -4,15 +4,17 @@ MinHash with one permutation (Li, Owen and Zhang 2012) proposes pairs. A pair st
 far less than those of two independent texts on one subject would.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from topictorch.corpus import loops
+from topictorch.corpus.texts import SEEDS, Texts
 from topictorch.corpus.tokens import Tokens, offsets_of, spans
 
-_BIN_BITS, _BAND = 6, 4
-_BINS = 1 << _BIN_BITS
+_BINS, _BAND = 1 << loops.BIN_BITS, 4
 _EMPTY = np.iinfo(np.uint32).max
 _MIN_AGREEMENT = 0.5  # the estimated share of word triples in common
 # The mean over words of (x - y)^2 / (x + y) is 1 for independent draws from one source, and 0 for copies.
@@ -23,33 +25,32 @@ _MAX_REPEATS = 10  # tokens a word, past which a few words' triples all occur by
 Pairs = tuple[np.ndarray, np.ndarray]
 
 
-def first_copies(values: pl.Series) -> np.ndarray:
+def first_copies(values: Texts) -> np.ndarray:
     """For each value, the position of the first that equals it."""
-    hashes = pl.DataFrame({str(seed): values.hash(seed) for seed in (1, 2)})
+    hashes = pl.DataFrame({str(seed): values.hash(seed) for seed in SEEDS})
     return (
         hashes.with_row_index()
-        .select(pl.col("index").min().over("1", "2"))
+        .select(pl.col("index").min().over(hashes.columns))
         .to_series()
         .to_numpy()
         .astype(int)
     )
 
 
+def first_equal(*lists: Iterable[np.ndarray]) -> np.ndarray:
+    """For each row, the first that has the same bytes in each of `lists` of arrays."""
+    rows = zip(*(map(np.ndarray.tobytes, arrays) for arrays in lists), strict=True)
+    return first_copies(pl.Series(np.fromiter(map(hash, rows), np.int64)))
+
+
 def first_equal_rows(counts: sparse.csr_matrix) -> np.ndarray:
-    entries = _mix(_mix(counts.indices.astype(np.uint64)) + counts.data.astype(np.uint64))
-    return first_copies(pl.Series(_sums(entries, counts.indptr)))
-
-
-def first_equal_sequences(tokens: Tokens) -> np.ndarray:
-    sums = []
-    for block in tokens.blocks():
-        positions = np.arange(len(block.ids)) - np.repeat(block.offsets[:-1], block.lengths)
-        sums.append(_sums(_mix((positions << 32 | block.ids).astype(np.uint64)), block.offsets))
-    return first_copies(pl.Series(np.concatenate(sums)))
+    return first_equal(Tokens.of_entries(counts), Tokens(counts.data, counts.indptr))
 
 
 def groups_of(n: int, links: list[Pairs]) -> np.ndarray:
     """Number the connected sets of n items, from 0 in order of appearance."""
+    from scipy.sparse.csgraph import connected_components
+
     left, right = (np.concatenate(side) for side in zip(*links, strict=True))
     graph = sparse.coo_matrix((np.ones(len(left), bool), (left, right)), (n, n))
     return connected_components(graph, directed=False)[1].astype(np.int64)
@@ -58,43 +59,14 @@ def groups_of(n: int, links: list[Pairs]) -> np.ndarray:
 def near_copies(counts: sparse.csr_matrix, tokens: Tokens | None) -> np.ndarray:
     """A group number per document, shared by copies and near-copies. Empty documents stand alone."""
     everyone = np.arange(counts.shape[0])
-    first = first_equal_rows(counts) if tokens is None else first_equal_sequences(tokens)
+    first = first_equal_rows(counts) if tokens is None else first_equal(tokens)
     has_words = np.diff(counts.indptr) > 0
-    features = tokens or Tokens(counts.indices, counts.indptr.astype(np.int64))
-    signatures = np.concatenate([_signatures(block, 3 if tokens else 1) for block in features.blocks()])
+    features, width = (Tokens.of_entries(counts), 1) if tokens is None else (tokens, 3)
+    signatures = np.full((len(features), _BINS), _EMPTY, np.uint32)
+    loops.least_hashes(features.ids, features.offsets, width, signatures)
     left, right = _proposed(signatures, np.flatnonzero(has_words & (first == everyone)))
     close = _are_close(counts, left, right, ordered=tokens is not None)
     return groups_of(len(everyone), [(everyone[has_words], first[has_words]), (left[close], right[close])])
-
-
-def _mix(values: np.ndarray) -> np.ndarray:
-    """SplitMix64's hash, in place."""
-    values += np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        values ^= values >> np.uint64(shift)
-        values *= np.uint64(factor)
-    values ^= values >> np.uint64(31)
-    return values
-
-
-def _sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    return np.diff(np.append(np.uint64(0), np.cumsum(values))[offsets])
-
-
-def _signatures(block: Tokens, width: int) -> np.ndarray:
-    """The least hash in each bin, over the runs of `width` ids of each sequence."""
-    owner = np.repeat(np.arange(len(block)), block.lengths)
-    n = max(len(owner) - width + 1, 0)
-    hashes = np.zeros(n, np.uint64)
-    for step in range(width):
-        hashes *= np.uint64(2_097_169)
-        hashes += block.ids[step : step + n].astype(np.uint64)
-    inside = owner[:n] == owner[width - 1 :]
-    hashes = _mix(hashes[inside])
-    bins = owner[:n][inside] * _BINS + (hashes >> np.uint64(64 - _BIN_BITS)).astype(np.int64)
-    signatures = np.full(len(block) * _BINS, _EMPTY, np.uint32)
-    np.minimum.at(signatures, bins, hashes.astype(np.uint32))
-    return signatures.reshape(len(block), _BINS)
 
 
 def _proposed(signatures: np.ndarray, documents: np.ndarray) -> Pairs:
@@ -104,7 +76,7 @@ def _proposed(signatures: np.ndarray, documents: np.ndarray) -> Pairs:
         band = signatures[documents, start : start + _BAND]
         filled = (band != _EMPTY).any(1)
         halves = band[filled].view(np.uint64)
-        keys = _mix(halves[:, 0].copy()) + halves[:, 1]
+        keys = halves[:, 0] * loops.GOLDEN + halves[:, 1]
         order = np.argsort(keys, kind="stable")
         keys, members = keys[order], documents[filled][order]
         later = np.flatnonzero(keys[1:] == keys[:-1]) + 1

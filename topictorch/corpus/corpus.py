@@ -16,10 +16,11 @@ from topictorch.corpus.readers.columns import as_strings
 from topictorch.corpus.readers.frames import column_of, table_of
 from topictorch.corpus.remarks import Remarks, counted
 from topictorch.corpus.source import Content, Counted, Source, source_of
-from topictorch.corpus.tokens import Tokens, offsets_of
+from topictorch.corpus.texts import Texts, taken
+from topictorch.corpus.tokens import Tokens, column_sums, offsets_of
 from topictorch.errors import InputError, warn
 
-OK = "ok"
+OK, _PRUNED = "ok", "no words left after pruning"
 # About 600 articles, or 5,000 tweets, for 20 topics.
 _DOCUMENTS_PER_TOPIC, _TOKENS_PER_TOPIC = 30, 1000
 
@@ -36,7 +37,7 @@ class Corpus:
     counts: sparse.csr_matrix  # documents x words
     row_counts: sparse.csr_matrix  # rows x words
     rows: pl.DataFrame  # id, the user's columns, status
-    texts: pl.Series | None
+    texts: Texts | None
     dates: pl.Series | None
     groups: pl.Series | None
     clusters: pl.Series | None
@@ -52,12 +53,14 @@ class Corpus:
     @classmethod
     def from_texts(cls, texts: Any, ids: Any = None, metadata: Any = None, **options: Any) -> "Corpus":
         """`metadata` is a frame or a dict of columns, with a row for each text."""
-        return cls._from_python(inputs.as_texts(texts), ids, metadata, options)
+        return cls.of(*_from_python(inputs.as_texts(texts), ids, metadata, options))
 
     @classmethod
     def from_tokens(cls, lists: Any, ids: Any = None, metadata: Any = None, **options: Any) -> "Corpus":
         """Words are kept as given: none is pruned or removed unless an option asks for it."""
-        return cls._from_python(inputs.as_token_lists(lists), ids, metadata, {"max_words": None, **options})
+        return cls.of(
+            *_from_python(inputs.as_token_lists(lists), ids, metadata, {"max_words": None, **options})
+        )
 
     @classmethod
     def from_counts(
@@ -66,18 +69,7 @@ class Corpus:
         """`matrix` is documents x words. Words keep their order, and all stay unless an option asks."""
         words = inputs.as_vocabulary(vocabulary)
         content = Counted(inputs.as_counts(matrix, len(words)), words)
-        return cls._from_python(content, ids, metadata, {"max_words": None, **options})
-
-    @classmethod
-    def _from_python(cls, content: Content, ids: Any, metadata: Any, given: Mapping[str, Any]) -> "Corpus":
-        options = DataOptions.of(given)
-        table = pl.DataFrame() if metadata is None else table_of(metadata)
-        if ids is not None:
-            names = as_strings(column_of("id", inputs.listed(ids)))
-            if table.width and table.height != len(names):
-                raise InputError(f"There are {len(names):,} ids, but {table.height:,} rows of metadata.")
-            table = pl.DataFrame([names, *(column for column in table if column.name != "id")])
-        return cls.of(source_of(table, content, options, Remarks()), options)
+        return cls.of(*_from_python(content, ids, metadata, {"max_words": None, **options}))
 
     @classmethod
     def of(
@@ -107,12 +99,13 @@ class Corpus:
         if source.pools is not None:
             edges = offsets_of(np.unique(source.pools[chosen], return_counts=True)[1])
             members = sparse.csr_matrix((np.ones(len(chosen), counts.dtype), np.arange(len(chosen)), edges))
-            counts, tokens = (members @ counts).sorted_indices(), tokens and tokens.grouped(edges)
+            counts, tokens = members @ counts, tokens and tokens.grouped(edges)
+            counts.sort_indices()
             source_rows = source_rows[edges[:-1]]
 
         for sentence in source.remarks.warnings:
             warn(sentence)
-        texts = source.content if isinstance(source.content, pl.Series) else None
+        texts = source.content if isinstance(source.content, Texts) else None
         return cls(
             encoder=encoder,
             options=options,
@@ -149,11 +142,6 @@ class Corpus:
     def vocabulary(self) -> list[str]:
         return self.encoder.vocabulary
 
-    @cached_property
-    def counts_t(self) -> sparse.csr_matrix:
-        """Words x documents."""
-        return self.counts.T.tocsr()
-
     @property
     def tokens(self) -> np.ndarray | None:
         """All documents' word ids in order, one document after another; None if the input was counts."""
@@ -164,7 +152,7 @@ class Corpus:
         """Document i is tokens[offsets[i]:offsets[i + 1]]."""
         if self._tokens is not None:
             return self._tokens.offsets
-        return offsets_of(self.counts.data)[self.counts.indptr]
+        return offsets_of(self.counts @ np.ones(self.counts.shape[1], self.counts.dtype))
 
     @property
     def n_tokens(self) -> int:
@@ -175,8 +163,7 @@ class Corpus:
         """Equal for corpora that give a fit the same documents and vocabulary."""
         if self.tokens is not None:
             return cache.digest(self.vocabulary, self.offsets, self.tokens)
-        arrays = self.counts.indptr, self.counts.indices, self.counts.data
-        return cache.digest(self.vocabulary, *(array.astype(np.int64) for array in arrays))
+        return cache.digest(self.vocabulary, self.counts.indptr, self.counts.indices, self.counts.data)
 
     @cached_property
     def row_copy_groups(self) -> np.ndarray:
@@ -210,18 +197,15 @@ class Corpus:
 
     def tfidf(self, unit_rows: bool = True) -> sparse.csr_matrix:
         """count x log(N / df), as the linear methods see it. N leaves out empty documents."""
-        import torch
-
-        from topictorch.corpus import weighting
-
-        arrays = self.counts.indptr.astype(np.int64), self.counts.indices, self.counts.data.astype(np.float32)
-        indptr, indices, counts = map(torch.from_numpy, arrays)
-        frequency = torch.bincount(indices, minlength=len(self.vocabulary))
-        idf = weighting.inverse_document_frequency(frequency, int(indptr.diff().count_nonzero()))
-        weights = weighting.tfidf(indptr, indices, counts, idf, unit_rows).numpy()
-        return sparse.csr_matrix(
-            (weights, self.counts.indices, self.counts.indptr), self.counts.shape, copy=True
-        )
+        counts, frequency = self.counts, column_sums(self.counts)[0]
+        lengths = np.diff(counts.indptr)
+        idf = np.log(np.count_nonzero(lengths) / np.maximum(frequency, 1)).astype(np.float32)
+        weights = counts.astype(np.float32)
+        weights.data *= idf[counts.indices]
+        if unit_rows:
+            norms = np.sqrt(weights.power(2) @ np.ones(len(idf), np.float32))
+            weights.data /= np.repeat(np.where(norms > 0, norms, 1), lengths)
+        return weights
 
     def subset(self, documents: Any) -> "Corpus":
         """The documents at these indices, or under this mask, as a corpus whose rows they are."""
@@ -242,7 +226,7 @@ class Corpus:
             counts=counts,
             row_counts=counts,
             rows=table,
-            texts=gathered(self.texts) if are_rows else None,
+            texts=taken(self.texts, rows) if are_rows and self.texts is not None else None,
             dates=gathered(self.dates),
             groups=gathered(self.groups),
             clusters=gathered(self.clusters),
@@ -270,12 +254,20 @@ class Corpus:
         )
 
 
-_PRUNED = "no words left after pruning"
+def _from_python(
+    content: Content, ids: Any, metadata: Any, given: Mapping[str, Any]
+) -> tuple[Source, DataOptions]:
+    options = DataOptions.of(given)
+    table = pl.DataFrame() if metadata is None else table_of(metadata)
+    if ids is not None:
+        names = as_strings(column_of("id", inputs.listed(ids)))
+        if table.width and table.height != len(names):
+            raise InputError(f"There are {len(names):,} ids, but {table.height:,} rows of metadata.")
+        table = pl.DataFrame([names, *(column for column in table if column.name != "id")])
+    return source_of(table, content, options, Remarks()), options
 
 
-def _status(
-    row_counts: sparse.csr_matrix, prepared: preparing.Prepared, texts: pl.Series | None
-) -> pl.Series:
+def _status(row_counts: sparse.csr_matrix, prepared: preparing.Prepared, texts: Texts | None) -> pl.Series:
     reasons = [OK, "no known words" if "unknown_words" in prepared.report else _PRUNED]
     reasons += ["only stop words or numbers", "no text" if texts is not None else "no words"]
     reason = np.where(np.diff(row_counts.indptr) > 0, 0, np.where(prepared.n_terms > 0, 1, 3))

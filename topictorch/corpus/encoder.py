@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +12,13 @@ import polars as pl
 from scipy import sparse
 
 from topictorch.corpus import inputs
-from topictorch.corpus.phrases import Phrase, PhraseBook
-from topictorch.corpus.rules import TextRules, numbered
+from topictorch.corpus.lexicon import GivenWords, Lexicon, NewIds
+from topictorch.corpus.phrases import Phrase, PhraseBook, Runs
+from topictorch.corpus.rules import Sieve, TextRules
+from topictorch.corpus.texts import Texts
 from topictorch.corpus.tokens import Tokens
-from topictorch.corpus.words import Lexicon, Scanner
+
+_REMEMBERED = 200_000  # distinct chunks of text between calls, which take about 30 MB
 
 
 @dataclass(frozen=True)
@@ -37,99 +40,126 @@ class Encoder:
     def __repr__(self) -> str:
         return f"Encoder({len(self.vocabulary):,} terms, languages={list(self.rules.languages)})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return _fields_of(self)  # a copy makes its own look-ups
+
     def to_json(self) -> dict[str, Any]:
-        return {
-            "vocabulary": list(self.vocabulary),
-            "rules": _nested(list, asdict(self.rules)),
-            "phrases": _nested(list, self.phrases),
-            "stems": _nested(list, self.stems),
-            "columns": dict(self.columns),
-        }
+        saved = _with(list, _fields_of(self))
+        return saved | {"rules": _with(list, _fields_of(self.rules)), "columns": dict(self.columns)}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Encoder":
-        rules, phrases, stems = (_nested(tuple, saved[key]) for key in ("rules", "phrases", "stems"))
-        return cls(list(saved["vocabulary"]), TextRules(**rules), phrases, stems, dict(saved["columns"]))
+        rules, terms = TextRules(**_with(tuple, saved["rules"])), list(saved["vocabulary"])
+        lists = _with(tuple, {key: saved[key] for key in ("phrases", "stems")})
+        return cls(terms, rules, **lists, columns=dict(saved["columns"]))
 
     def counts_of(self, documents: Any) -> sparse.csr_matrix:
         """A row of counts for each of some texts, token lists or rows of counts, or for a Corpus's rows."""
-        width = len(self.vocabulary)
+        width, are_texts = len(self.vocabulary), True
         if hasattr(documents, "row_counts"):
             if documents.encoder is self or documents.encoder == self:
                 return documents.row_counts
             if documents.texts is None:
                 return inputs.sum_columns(documents.row_counts, self.ids_of(documents.vocabulary), width)
             documents = documents.texts
-        if sparse.issparse(documents) or (
+        elif sparse.issparse(documents) or (
             isinstance(documents, np.ndarray) and documents.dtype.kind in "iuf"
         ):
             return inputs.as_counts(documents, width)
-        if not (isinstance(documents, pl.Series) and documents.dtype == pl.String):
+        elif not (isinstance(documents, pl.Series) and documents.dtype == pl.String):
             documents = inputs.listed(documents)
-            if any(isinstance(each, Iterable) and not isinstance(each, str | bytes) for each in documents):
-                return self.encode_tokens(inputs.as_token_lists(documents)).tokens.count(width)
-        return self.encode(inputs.as_texts(documents)).tokens.count(width)
+            kinds = set(map(type, documents))
+            are_texts = all(issubclass(kind, str | bytes) or not issubclass(kind, Iterable) for kind in kinds)
+            documents = inputs.text_list(documents) if are_texts else inputs.as_token_lists(documents)
+        parts = (terms.renumbered(ids).tokens for terms, ids, _ in self._terms(documents, are_texts))
+        return Tokens.join(parts).count(width)
 
-    def encode(self, texts: pl.Series) -> Encoded:
-        lexicon = Lexicon()
-        scanner = Scanner(lexicon, self.rules.segment, self._ids if self.rules.as_given else ())
-        return self._encode(scanner.texts(texts), lexicon, self._book_for_text)
+    def encode(self, documents: Texts | list[list[str]]) -> Encoded:
+        """Texts, or lists of tokens, with an account of the words that the vocabulary lacks."""
+        n_terms: list[np.ndarray] = []
+        unknown: Counter[str] = Counter()
 
-    def encode_tokens(self, lists: list[list[str]]) -> Encoded:
-        lexicon = Lexicon()
-        id_of = lexicon.id_of if self.rules.as_given else lambda token: lexicon.id_of(_folded(token))
-        return self._encode(numbered(lists, id_of), lexicon, self._book)
+        def parts() -> Iterator[Tokens]:
+            for terms, ids, words in self._terms(documents, are_texts=not isinstance(documents, list)):
+                n_terms.append(terms.tokens.lengths)
+                lacking, times = np.unique(terms.tokens.ids[ids[terms.tokens.ids] < 0], return_counts=True)
+                unknown.update(
+                    {words[i]: n for i, n in zip(lacking.tolist(), times.tolist(), strict=True) if i}
+                )
+                yield terms.renumbered(ids).tokens
+
+        return Encoded(Tokens.join(parts()), np.concatenate(n_terms), unknown)
 
     def ids_of(self, terms: list[str]) -> np.ndarray:
         """Each term's place in the vocabulary, or -1. Failing its spelling, case and stem decide."""
-        ids = np.array([self._ids.get(term, -1) for term in terms], np.int32)
-        missing = np.flatnonzero(ids < 0)
-        keys = self.rules.stems([_folded(terms[i]) for i in missing])
-        ids[missing] = [self._ids_by_key.get(key, -1) for key in keys]
-        return ids
+        ids = [self._ids.get(term, -1) for term in terms]
+        missing = [at for at, found in enumerate(ids) if found < 0]
+        for at, key in zip(missing, self.rules.stems([_folded(terms[at]) for at in missing]), strict=True):
+            ids[at] = self._ids_by_key.get(key, -1)
+        return np.array(ids, np.int32)
 
-    def _encode(self, batches: Iterable[Tokens], lexicon: Lexicon, book: PhraseBook) -> Encoded:
-        terms = [book.merge(self.rules.runs(batch, lexicon)[0], lexicon).tokens for batch in batches]
-        ids = self.ids_of(lexicon.words)
-        seen = np.zeros(len(ids), np.int64)
-        for part in terms:
-            seen += np.bincount(part.ids, minlength=len(ids))
-        unknown = {lexicon.words[i]: int(seen[i]) for i in np.flatnonzero((ids < 0) & (seen > 0))}
-        n_terms = np.concatenate([part.lengths for part in terms])
-        return Encoded(Tokens.join([part.renumbered(ids) for part in terms]), n_terms, Counter(unknown))
+    def _terms(self, documents: Any, are_texts: bool) -> Iterator[tuple[Runs, np.ndarray, list[str]]]:
+        """Batches of terms, each with the place in the vocabulary and the spelling of every id so far."""
+        # A reader is out while in use, so that threads share none and an interrupted one is never used again.
+        reader = self._idle.pop(are_texts, None) or _Reader(self, are_texts)
+        for batch in reader.source.batches(documents):
+            yield reader.book.merged(reader.sieve.runs(batch)[0]), reader.ids(), reader.lexicon.words
+        if len(reader.source.seen) <= _REMEMBERED:
+            self._idle[are_texts] = reader
+
+    @cached_property
+    def _idle(self) -> dict[bool, "_Reader"]:
+        return {}
 
     @cached_property
     def _ids(self) -> dict[str, int]:
-        return {term: i for i, term in enumerate(self.vocabulary)}
+        return dict(zip(self.vocabulary, range(len(self.vocabulary)), strict=True))
 
     @cached_property
     def _ids_by_key(self) -> dict[str, int]:
         keys = self.stems or self.vocabulary
         if not self.rules.as_given:
-            return {key: i for i, key in enumerate(keys)}
+            return {key: i for i, key in enumerate(keys)} if self.stems else self._ids
         folded = [(_folded(key), i) for i, key in reversed(list(enumerate(keys)))]
         return {key.replace("_", " "): i for key, i in folded} | dict(folded)
 
     @cached_property
-    def _book(self) -> PhraseBook:
-        return PhraseBook(self.phrases)
-
-    @cached_property
-    def _book_for_text(self) -> PhraseBook:
+    def _phrases_in_text(self) -> tuple[Phrase, ...]:
         """Given words may be phrases already, as "new_york" is, which raw text spells in parts."""
         if not self.rules.as_given:
-            return self._book
+            return self.phrases
         spellings = {form for term in self.vocabulary for form in (term, _folded(term))}
         parts = {tuple(form.replace("_", " ").split()) for form in spellings}
-        return PhraseBook(sorted({*self.phrases, *(phrase for phrase in parts if len(phrase) > 1)}))
+        return tuple(sorted({*self.phrases, *(phrase for phrase in parts if len(phrase) > 1)}))
+
+
+class _Reader:
+    """What an encoder has learned of the words that it has met, which makes the next text quick."""
+
+    def __init__(self, encoder: Encoder, are_texts: bool) -> None:
+        rules, lexicon = encoder.rules, Lexicon()
+        self.lexicon, self.sieve = lexicon, Sieve(rules, lexicon)
+        self.book = PhraseBook(encoder._phrases_in_text if are_texts else encoder.phrases, lexicon)
+        self.ids = NewIds(lexicon, lambda words, _: encoder.ids_of(words))
+        self.source = (
+            rules.scanner(lexicon, encoder._ids if rules.as_given else ())
+            if are_texts
+            else GivenWords(lexicon, str if rules.as_given else _folded)
+        )
 
 
 def _folded(term: str) -> str:
     return unicodedata.normalize("NFKC", term).lower()
 
 
-def _nested(kind: type, value: Any) -> Any:
-    """JSON has lists where frozen settings have tuples."""
-    if isinstance(value, dict):
-        return {key: _nested(kind, item) for key, item in value.items()}
-    return kind(_nested(kind, item) for item in value) if isinstance(value, list | tuple) else value
+def _fields_of(settings: Any) -> dict[str, Any]:
+    return {each.name: getattr(settings, each.name) for each in fields(settings)}
+
+
+def _with(kind: type, values: dict[str, Any]) -> dict[str, Any]:
+    """JSON has lists where frozen settings have tuples: of words, or of phrases."""
+    return values | {
+        key: kind(map(kind, value) if key.endswith("phrases") else value)
+        for key, value in values.items()
+        if isinstance(value, list | tuple)
+    }

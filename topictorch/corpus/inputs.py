@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from topictorch.corpus.tokens import BLOCK
 from topictorch.errors import InputError
 
 
@@ -29,16 +31,23 @@ def _is_nan(value: Any) -> bool:
     return isinstance(value, float | np.floating) and bool(np.isnan(value))
 
 
-def as_texts(documents: Any) -> pl.Series:
-    if isinstance(documents, pl.Series) and documents.dtype == pl.String:
+def text_list(documents: list[Any]) -> list[str | None]:
+    if set(map(type, documents)) <= {str, type(None)}:
         return documents
-    texts = [None if is_missing(text) else text for text in listed(documents)]
+    texts = [None if is_missing(text) else text for text in documents]
     for number, text in enumerate(texts, 1):
         if text is not None and not isinstance(text, str):
             raise InputError(
                 f"Document {number} is a {type(text).__name__}, not text; "
                 "for lists of words use Corpus.from_tokens."
             )
+    return texts
+
+
+def as_texts(documents: Any) -> pl.Series:
+    if isinstance(documents, pl.Series) and documents.dtype == pl.String:
+        return documents
+    texts = text_list(listed(documents))
     try:
         return pl.Series(texts, dtype=pl.String)
     except UnicodeEncodeError:  # half an emoji, as cut-off tweets have
@@ -78,32 +87,51 @@ def _token_list(tokens: Any, number: int) -> list[Any]:
 def as_counts(matrix: Any, width: int) -> sparse.csr_matrix:
     """A copy of `matrix` in canonical form. Its integers are wide enough to hold the grand total."""
     try:
-        entries = sparse.coo_matrix(matrix)
-        values = entries.data.astype(np.float64)
+        is_compressed = sparse.issparse(matrix) and matrix.format in ("csr", "csc") and matrix.ndim == 2
+        entries = matrix if is_compressed else sparse.coo_matrix(matrix)
+        totals = [_total(entries, at) for at in range(0, len(entries.data), BLOCK)]
+    except InputError:
+        raise
     except (TypeError, ValueError):
         raise InputError("Counts come as a matrix of numbers, with a row for each document.") from None
     if entries.shape[1] != width:
         hint = "transpose it" if entries.shape[0] == width else "it needs a column for each word"
         raise InputError(f"The matrix has {entries.shape[1]:,} columns for {width:,} words; {hint}.")
-    wrong = ~((values >= 0) & (values < 2**53) & (values == np.floor(values)))
-    if wrong.any():
-        raise InputError(
-            f"Counts are whole numbers from 0 up, but document {entries.row[wrong][0] + 1} has "
-            f"{values[wrong][0]:g}; pass raw counts, not weights such as tf-idf."
-        )
-    values = values.astype(np.int32 if values.sum() < 2**31 else np.int64)
-    counts = sparse.csr_matrix((values, (entries.row, entries.col)), entries.shape)
+    entries = copy(entries)  # shallow: the caller's arrays are only read
+    entries.data = entries.data.astype(np.int32 if sum(totals) < 2**31 else np.int64)
+    if entries.format == "csr":
+        entries.indices, entries.indptr = entries.indices.copy(), entries.indptr.copy()
+    rows = entries.tocsr()
+    counts = sparse.csr_matrix((rows.data, rows.indices, rows.indptr), rows.shape)
+    counts.sum_duplicates()
     counts.eliminate_zeros()
     return counts
 
 
+def _total(entries: Any, start: int) -> float:
+    """Of a block of a sparse matrix's entries, which must be counts."""
+    values = entries.data[start : start + BLOCK].astype(np.float64)
+    wrong = np.flatnonzero(~((values >= 0) & (values < 2**53) & (values == np.floor(values))))
+    if len(wrong):
+        row = entries.tocoo().row[start + wrong[0]]
+        raise InputError(
+            f"Counts are whole numbers from 0 up, but document {row + 1} has {values[wrong[0]]:g}; "
+            "pass raw counts, not weights such as tf-idf."
+        )
+    return values.sum()
+
+
 def sum_columns(counts: sparse.csr_matrix, new_ids: np.ndarray, width: int) -> sparse.csr_matrix:
     """Move each column to its entry in `new_ids`, dropping those whose entry is negative."""
+    if np.array_equal(new_ids, np.arange(width)):
+        return counts
     kept = np.flatnonzero(new_ids >= 0)
     moves = sparse.csr_matrix(
         (np.ones(len(kept), counts.dtype), (kept, new_ids[kept])), (len(new_ids), width)
     )
-    return (counts @ moves).sorted_indices()
+    summed = counts @ moves
+    summed.sort_indices()
+    return summed
 
 
 def as_vocabulary(vocabulary: Any) -> list[str]:

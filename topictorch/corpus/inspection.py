@@ -5,20 +5,15 @@ import polars as pl
 
 from topictorch.corpus.corpus import Corpus
 from topictorch.corpus.summary import phrases_of
+from topictorch.corpus.tokens import column_sums, spans
 
 _CONSIDERED, _SUGGESTED = 200, 30
 
 
 def terms(corpus: Corpus) -> pl.DataFrame:
     """term, count, documents and is_phrase, commonest first."""
-    counts, width = corpus.counts, len(corpus.vocabulary)
-    table = pl.DataFrame(
-        {
-            "term": corpus.vocabulary,
-            "count": np.bincount(counts.indices, counts.data, width).astype(np.int64),
-            "documents": np.bincount(counts.indices, minlength=width),
-        }
-    )
+    documents, tokens = column_sums(corpus.counts)
+    table = pl.DataFrame({"term": corpus.vocabulary, "count": tokens, "documents": documents})
     is_phrase = pl.col("term").is_in(pl.Series(list(phrases_of(corpus)), dtype=pl.String).implode())
     return table.with_columns(is_phrase=is_phrase).sort("count", "term", descending=[True, False])
 
@@ -49,13 +44,15 @@ def generic_terms(corpus: Corpus) -> list[str]:
     is close to the whole corpus's, by Kullback-Leibler divergence.
     """
     counts = corpus.row_counts if corpus.options.pool else corpus.counts
-    frequency = np.bincount(counts.indices, minlength=counts.shape[1])
+    frequency = column_sums(counts)[0]
     widespread = np.argsort(-frequency, kind="stable")[:_CONSIDERED]
     widespread = widespread[frequency[widespread] >= 5]
     if len(widespread) < 2:
         return []
-    common = counts[:, widespread].astype(np.float64)
-    company = (common.sign().T @ common).toarray()
+    company = np.zeros((len(widespread), len(widespread)))
+    for first, last in spans(counts.indptr):
+        common = counts[first:last, widespread].astype(np.float64)
+        company += (common.sign().T @ common).toarray()
     expected = np.tile(company.diagonal(), (len(widespread), 1))
     for table in (company, expected):
         np.fill_diagonal(table, 0)

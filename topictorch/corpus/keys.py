@@ -1,52 +1,70 @@
-"""A hash table that looks up whole arrays of integers at once, several times faster than a binary search."""
+"""Numbering integers and strings in the order that they are met, whole arrays at a time."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_SLOTS_PER_KEY = 3
+from topictorch.corpus import loops
+from topictorch.corpus.tokens import Growing, Tokens
 
 
 class KeyTable:
-    """Numbers 64-bit keys from 0 in the order that they are added. Open addressing with linear probing."""
+    """Numbers int64 keys from 0. Open addressing with linear probing."""
 
-    def __init__(self, keys: np.ndarray | None = None) -> None:
-        self._keys = np.zeros(1, np.uint64)  # one more than were added, for an empty slot's -1 to index
-        self._slots = np.full(16, -1, np.int32)
-        if keys is not None:
-            self.add(keys)
+    def __init__(self) -> None:
+        self.slots = np.full((1024, 2), -1)  # a key and its number
+        self._size = 0
 
     def __len__(self) -> int:
-        return len(self._keys) - 1
+        return self._size
 
-    def find(self, keys: np.ndarray) -> np.ndarray:
-        """Each key's number, or -1."""
-        keys = keys.view(np.uint64)
-        slots = self._home(keys)
-        numbers = self._slots.take(slots)
-        looking = np.flatnonzero((self._keys.take(numbers) != keys) & (numbers >= 0))
-        slots = slots[looking]
-        while len(looking):
-            slots = (slots + 1) & (len(self._slots) - 1)
-            numbers[looking] = found = self._slots[slots]
-            taken = (self._keys[found] != keys[looking]) & (found >= 0)
-            looking, slots = looking[taken], slots[taken]
-        return numbers
+    def number(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each key's number, and the places in `keys` of those that are new."""
+        numbers, firsts = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
+        done, before = 0, self._size
+        while True:
+            unfilled = firsts[self._size - before :]
+            done, self._size = loops.number_keys(self.slots, self._size, keys, done, numbers, unfilled)
+            if done == len(keys):
+                return numbers, firsts[: self._size - before]
+            self._grow()
 
-    def add(self, keys: np.ndarray) -> None:
-        """`keys` are distinct, and none is in the table yet."""
-        first = len(self)
-        self._keys = np.concatenate([self._keys[:-1], keys.view(np.uint64), self._keys[-1:]])
-        if _SLOTS_PER_KEY * len(self) > len(self._slots):
-            first, self._slots = 0, np.full(1 << (_SLOTS_PER_KEY * len(self)).bit_length(), -1, np.int32)
-        numbers = np.arange(first, len(self), dtype=np.int32)
-        slots = self._home(self._keys[numbers])
-        while len(numbers):
-            free = self._slots[slots] < 0
-            self._slots[slots[free][::-1]] = numbers[free][::-1]  # early keys are common, so they should win
-            waiting = self._slots[slots] != numbers
-            numbers, slots = numbers[waiting], (slots[waiting] + 1) & (len(self._slots) - 1)
+    def _grow(self) -> None:
+        filled, keys = self.slots[self.slots[:, 1] >= 0], np.empty(self._size, np.int64)
+        keys[filled[:, 1]] = filled[:, 0]
+        self.slots, self._size = np.full((4 * len(self.slots), 2), -1), 0
+        self.number(keys)
 
-    def _home(self, keys: np.ndarray) -> np.ndarray:
-        mixed = keys * _GOLDEN
-        mixed >>= np.uint64(65 - len(self._slots).bit_length())
-        return mixed.view(np.int64)
+
+class Memo:
+    """Turns strings into ids, analysing each only once.
+
+    64-bit hashes stand for the strings: among a million, the odds of a clash are 3e-8.
+    """
+
+    def __init__(self) -> None:
+        self._seen, self._ids, self._offsets = KeyTable(), Growing(np.int32), Growing(np.int64, [0])
+
+    def __len__(self) -> int:
+        return len(self._seen)
+
+    def ids(
+        self, data: bytes, end: bytes, analyse: Callable[[list[str]], Tokens]
+    ) -> tuple[Tokens, np.ndarray]:
+        """A sequence for each string of `data`, which `end` follows, and the byte at which each starts."""
+        array = np.frombuffer(data, np.uint8)
+        hashes, starts = np.empty(len(data) + 1, np.int64), np.empty(len(data) + 2, np.int64)
+        n = loops.hash_parts(array, end[0], hashes, starts)
+        numbers, firsts = self._seen.number(hashes[:n])
+        if len(firsts):
+            fresh = Tokens(array, starts).take(firsts).ids.tobytes()
+            analysed = analyse(_strings(fresh, end))
+            self._offsets.extend(analysed.offsets[1:] + len(self._ids.values))
+            self._ids.extend(analysed.ids)
+        return Tokens(self._ids.values, self._offsets.values).take(numbers), starts[: n + 1]
+
+
+def _strings(data: bytes, end: bytes) -> list[str]:
+    if end.isascii():
+        return data.decode(errors="surrogatepass").split(end.decode())[:-1]
+    return [part.decode(errors="surrogatepass") for part in data.split(end)[:-1]]

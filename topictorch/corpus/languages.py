@@ -8,15 +8,16 @@ import unicodedata
 from collections import Counter
 from difflib import get_close_matches
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
-from topictorch.corpus.boilerplate import sample_of
+from topictorch.corpus.lexicon import Lexicon
 from topictorch.corpus.remarks import Remarks
 from topictorch.corpus.segmenting import HAN, KANA
-from topictorch.corpus.words import without_markup
+from topictorch.corpus.texts import Texts, sample_of, sizes_of
+from topictorch.corpus.tokens import Tokens, offsets_of
 from topictorch.errors import InputError
 
 _OWN = Path(__file__).parent / "stop_words"
@@ -73,24 +74,24 @@ def stemmer_for(codes: list[str]) -> str:
     return name
 
 
-def choose(texts: pl.Series, names: list[str] | None, remarks: Remarks) -> tuple[list[str], str]:
+def choose(texts: Texts, names: list[str] | None, remarks: Remarks) -> tuple[list[str], str]:
     """The languages whose stop words apply, and the one whose segmenter does."""
     chosen = named(names)
-    rows = (texts.str.len_bytes() > 0).arg_true().to_numpy()
-    sample = without_markup(sample_of(texts, rows, _SAMPLE_ROWS, _SAMPLE_BYTES)).str.normalize("NFKC")
+    sample = sample_of(texts, np.flatnonzero(sizes_of(texts)), _SAMPLE_ROWS, _SAMPLE_BYTES).str.normalize(
+        "NFKC"
+    )
     lists = sample.str.to_lowercase().str.replace_all(r"https?://\S+", "").str.extract_all(r"[\w]+").to_list()
     shares, is_recognised = _shares(lists)
     main = [code for code, share in shares.items() if share >= _APPLIED] or list(shares)[:1]
-    is_natural = _has_function_words(lists)
     if chosen is None:
         chosen = main if is_recognised else ["en"]
-        if not is_recognised and is_natural and any(code != "en" for code in shares or [""]):
+        if not is_recognised and any(code != "en" for code in shares or [""]) and _has_function_words(lists):
             remarks.warn(
                 "The language of the texts was not recognised, so only English stop words were removed; "
                 "set data.language to its code or to none, and list your own in data.stop_words."
             )
     missed = [code for code, share in shares.items() if share >= _MENTIONED and code not in chosen]
-    if chosen and missed and is_recognised and is_natural:
+    if chosen and missed and is_recognised and _has_function_words(lists):
         remarks.warn(
             f"About {shares[missed[0]]:.0%} of the texts seem to be in {NAMES[missed[0]]}, whose stop words "
             f"were not removed; to remove them set data.language=[{','.join([*chosen, missed[0]])}]."
@@ -104,7 +105,10 @@ def choose(texts: pl.Series, names: list[str] | None, remarks: Remarks) -> tuple
 
 def _has_function_words(lists: list[list[str]]) -> bool:
     """Running text has short commonest words. A toy corpus, or a cleaned one, needs no warning."""
-    counts = Counter(word for words in lists for word in words if not any(map(str.isdigit, word)))
+    every = Counter(chain.from_iterable(lists))
+    counts = Counter(
+        {word: n for word, n in every.items() if word.isalpha() or not any(map(str.isdigit, word))}
+    )
     commonest = [word for word, _ in counts.most_common(10)]
     return (
         len(counts) >= _NATURAL_WORDS and sum(len(word) <= 3 or not word.isascii() for word in commonest) >= 4
@@ -138,17 +142,21 @@ def _by_stop_words(lists: list[list[str]]) -> Counter[str]:
     """Take the language that explains most texts, then the next for those that it explains much worse."""
     votes: Counter[str] = Counter()
     lengths = np.array([len(words) for words in lists])
-    distinct = [{word for word in words if len(word) > 1 or not word.isascii()} for words in lists]
-    everywhere = set().union(*distinct)
+    lexicon = Lexicon()
+    ids = lexicon.ids_of(chain.from_iterable(lists))
+    counts = Tokens(ids, offsets_of(lengths)).count(len(lexicon))
+    is_telling = np.array([len(word) > 1 or not word.isascii() for word in lexicon.words])
 
     def evidence(code: str) -> np.ndarray:
         """Distinct stop words per text, where they make up enough of it."""
-        listed = {word for word in stop_words(code) if not word.isdigit()}
-        needed = max(3, len(everywhere) // 5) if (_OWN / f"{code}.txt").exists() else _TELLING_WORDS
-        if code != "en" and len(everywhere & listed) < min(needed, _TELLING_WORDS):
+        listed = np.zeros(len(lexicon), bool)
+        listed[
+            [lexicon[word] for word in lexicon.keys() & stop_words(code) if word and not word.isdigit()]
+        ] = True
+        needed = max(3, is_telling.sum() // 5) if (_OWN / f"{code}.txt").exists() else _TELLING_WORDS
+        if code != "en" and (listed & is_telling).sum() < min(needed, _TELLING_WORDS):
             return np.zeros(len(lists), int)
-        hits = np.array([sum(word in listed for word in words) for words in lists])
-        return np.array([len(words & listed) for words in distinct]) * (hits >= _MIN_COVER * lengths)
+        return (counts.sign() @ (listed & is_telling)) * (counts @ listed >= _MIN_COVER * lengths)
 
     if not lists or np.mean(evidence("en") >= np.minimum(0.15 * lengths, 8)) >= 1 - _MENTIONED:
         return Counter(en=len(lists))  # the usual case, which needs no other list

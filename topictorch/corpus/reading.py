@@ -50,4 +50,6 @@ def read(path: Any = None, encoder: Encoder | None = None, **options: Any) -> Co
             table, content = read_path(settings.path, request)
     else:
         table, content = table_of(path), None
-    return Corpus.of(source_of(table, content, settings, remarks, usual), settings, encoder, use_cache=True)
+    source = source_of(table, content, settings, remarks, usual)
+    del table  # large texts are on disk by now, and their memory is needed
+    return Corpus.of(source, settings, encoder, use_cache=True)

@@ -1,15 +1,16 @@
 """The text settings, and their effect: from a stream of words to the runs of words that count."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 
 import numpy as np
 
+from topictorch.corpus.lexicon import BREAK, Lexicon, NewIds
 from topictorch.corpus.phrases import Phrase, PhraseBook, Runs
-from topictorch.corpus.tokens import Tokens, offsets_after, offsets_of, spans
-from topictorch.corpus.words import BREAK, Lexicon, is_short
+from topictorch.corpus.tokens import Tokens, offsets_of
+from topictorch.corpus.words import Scanner, is_number, is_syllabic
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,33 @@ class TextRules:
         return frozenset(self.keep_words)
 
     @cached_property
-    def _books(self) -> tuple[PhraseBook, PhraseBook]:
-        return PhraseBook(self.stop_phrases), PhraseBook(self.own_phrases)
+    def numbers(self) -> frozenset[str]:
+        """Those that the user's lists name, as "article 50" does. Any other number in a text is a break."""
+        return frozenset(
+            () if self.as_given else filter(is_number, chain(self.keep_words, *self.own_phrases))
+        )
 
-    def is_stop_word(self, word: str) -> bool:
-        if word in self._keep_words:
-            return False
-        lower = word.lower()
-        if lower in self._stop_words or is_short(word, self.min_length):
-            return True
-        if self.stop_stems and self.stems([lower])[0] in self._stop_stems:
-            return True
-        return "-" in word and bool(self._stop_words) and self._stop_words.issuperset(lower.split("-"))
+    def scanner(self, lexicon: Lexicon, verbatim: Collection[str] = ()) -> Scanner:
+        return Scanner(lexicon, self.segment, verbatim, self.numbers.__contains__)
+
+    def kept(self, words: list[str], first: int) -> list[int]:
+        """Number the words from `first`, with -1 for a stop word."""
+        listed, numbers, shortest = self._stop_words, self.numbers, self.min_length
+        lowered = list(map(str.lower, words))
+        stems = self.stems(lowered) if self.stop_stems else lowered
+        return [
+            -1
+            if (
+                lower in listed
+                or word in numbers
+                or stem in self._stop_stems
+                or (len(word) < shortest and not is_syllabic(word))
+                or ("-" in word and listed and listed.issuperset(lower.split("-")))
+            )
+            and word not in self._keep_words
+            else number
+            for number, word, lower, stem in zip(count(first), words, lowered, stems, strict=False)
+        ]
 
     def stems(self, terms: Sequence[str]) -> list[str]:
         """The key under which each term is counted."""
@@ -62,39 +78,49 @@ class TextRules:
         stem = Stemmer.Stemmer(self.stemmer, 0).stemWords
         return [term if term.startswith(("#", "@")) else " ".join(stem(term.split(" "))) for term in terms]
 
-    def runs(self, batch: Tokens, lexicon: Lexicon, passage: int | None = None) -> tuple[Runs, np.ndarray]:
+
+class Sieve:
+    """The rules, applied to the words of one lexicon."""
+
+    def __init__(self, rules: TextRules, lexicon: Lexicon) -> None:
+        self._rules = rules
+        self._unwanted, self._own = (
+            PhraseBook(each, lexicon) for each in (rules.stop_phrases, rules.own_phrases)
+        )
+        self._numbers = [lexicon[number] for number in rules.numbers]
+        self._kept = NewIds(lexicon, rules.kept)
+
+    def runs(self, batch: Tokens, passage: int | None = None) -> tuple[Runs, np.ndarray]:
         """The words that count, and how many sequences each text became: one, or its passages."""
-        is_word = batch.ids != BREAK
-        linked = np.ones(len(is_word) + 1, bool)
+        linked = np.ones(len(batch.ids) + 1, bool)
         linked[batch.offsets] = False
-        pieces = np.ones(len(batch), np.int64)
+        linked, pieces = linked[:-1], np.ones(len(batch), np.int64)
         if passage:
-            batch, pieces = _passages(batch, np.flatnonzero(is_word), passage)
-        runs = Runs(batch, linked[:-1])
-        unwanted, own = self._books
-        if self.stop_phrases:
-            runs = runs.keep(~_covered(unwanted, runs, is_word, lexicon))
-        runs = own.merge(runs, lexicon)
-        is_dropped = lexicon.table("stop", lambda word: not word or self.is_stop_word(word), bool)
-        return runs.keep(~is_dropped[runs.tokens.ids]), pieces
+            batch, pieces = _passages(batch, self._word_positions(batch), passage)
+        if self._rules.stop_phrases:
+            covered = self._covered(batch, linked)
+            batch, linked[covered] = Tokens(batch.ids.copy(), batch.offsets), False
+            batch.ids[covered] = BREAK
+        runs = self._own.merged(Runs(batch, linked))
+        if self._rules.own_phrases:
+            linked &= runs.tokens.ids == batch.ids  # no further phrase may include one of these
+        return runs.renumbered(self._kept()), pieces
 
+    def _word_positions(self, batch: Tokens) -> np.ndarray:
+        return np.flatnonzero(np.isin(batch.ids, [BREAK, *self._numbers], invert=True))
 
-def _covered(book: PhraseBook, runs: Runs, is_word: np.ndarray, lexicon: Lexicon) -> np.ndarray:
-    """The words of the book's phrases, which may span punctuation, as boilerplate does."""
-    at = np.flatnonzero(is_word)
-    linked = np.ones(len(at) + 1, bool)
-    linked[offsets_after(at, np.flatnonzero(~runs.linked))] = False
-    words = Tokens(runs.tokens.ids[at], np.array([0, len(at)]))
-    starts, _, inside = book.matches(Runs(words, linked[:-1]), lexicon)
-    inside[starts] = True
-    covered = np.zeros(len(is_word), bool)
-    covered[at[inside]] = True
-    return covered
+    def _covered(self, batch: Tokens, linked: np.ndarray) -> np.ndarray:
+        """Where the words of stop phrases are. Punctuation and numbers may lie between."""
+        at = self._word_positions(batch)
+        follows = np.ones(len(at) + 1, bool)
+        follows[at.searchsorted(np.flatnonzero(~linked))] = False
+        words = Runs(Tokens(batch.ids[at], np.array([0, len(at)])), follows[:-1])
+        return at[self._unwanted.merged(words).tokens.ids != words.tokens.ids]
 
 
 def _passages(batch: Tokens, word_positions: np.ndarray, size: int) -> tuple[Tokens, np.ndarray]:
     """Cut each text into equal parts as near to `size` words as can be, so that no stub is left over."""
-    word_offsets = offsets_after(word_positions, batch.offsets)
+    word_offsets = word_positions.searchsorted(batch.offsets)
     n_words = np.diff(word_offsets)
     pieces = np.maximum(1, np.rint(n_words / size)).astype(np.int64)
     text = np.repeat(np.arange(len(batch)), pieces)
@@ -102,23 +128,3 @@ def _passages(batch: Tokens, word_positions: np.ndarray, size: int) -> tuple[Tok
     starts, later = batch.offsets[text], nth > 0
     starts[later] = word_positions[(word_offsets[text] + nth * n_words[text] // pieces[text])[later]]
     return Tokens(batch.ids, np.append(starts, len(batch.ids))), pieces
-
-
-class _Numbers(dict[str, int]):
-    """Calls `id_of` once a word, so that all other tokens are looked up without running Python code."""
-
-    def __init__(self, id_of: Callable[[str], int]) -> None:
-        self._id_of = id_of
-
-    def __missing__(self, word: str) -> int:
-        self[word] = number = self._id_of(word)
-        return number
-
-
-def numbered(lists: Sequence[Sequence[str]], id_of: Callable[[str], int]) -> Iterator[Tokens]:
-    """Lists of tokens as batches of ids."""
-    offsets, number_of = offsets_of(list(map(len, lists))), _Numbers(id_of).__getitem__
-    for first, last in spans(offsets):
-        edges = offsets[first : last + 1] - offsets[first]
-        ids = np.fromiter(map(number_of, chain.from_iterable(lists[first:last])), np.int32, edges[-1])
-        yield Tokens(ids, edges)

@@ -18,7 +18,7 @@ _GRAMMAR = frozenset(
 
 
 def is_unspaced(word: str) -> bool:
-    return _UNSPACED.match(word) is not None
+    return not word.isascii() and _UNSPACED.match(word) is not None
 
 
 def written(phrase: tuple[str, ...]) -> str:

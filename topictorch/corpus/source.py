@@ -20,6 +20,7 @@ from topictorch.corpus.readers.columns import (
     unique_names,
 )
 from topictorch.corpus.remarks import Remarks, counted
+from topictorch.corpus.texts import Texts, kept
 from topictorch.errors import InputError
 
 _RESERVED = re.compile(r"id|status|topic_\d+", re.IGNORECASE)
@@ -33,7 +34,7 @@ class Counted:
     vocabulary: list[str]
 
 
-Content = pl.Series | list[list[str]] | Counted
+Content = Texts | list[list[str]] | Counted
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def source_of(
     if table.width and table.height != n_rows:
         raise InputError(f"There are {n_rows:,} documents, but {table.height:,} ids or rows of metadata.")
     if isinstance(content, pl.Series):
-        content = _unmarked(content)
+        content = kept(_unmarked(content))
 
     for role in ("id", "date", "group", "cluster"):
         if (name := getattr(options, role)) is not None:

@@ -1,32 +1,47 @@
 """Many sequences of ids, stored flat."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from topictorch.corpus import loops
+
 # Work is done on about this many ids at a time, so that temporary arrays stay small.
-BLOCK = 1 << 21
+BLOCK = 1 << 20
 
 
 def offsets_of(lengths: Any) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
 def spans(offsets: np.ndarray, size: int = BLOCK) -> Iterator[tuple[int, int]]:
     """Cut the sequences into consecutive groups of about `size` items; there is always one group."""
-    inner = np.unique(np.searchsorted(offsets, np.arange(size, offsets[-1], size)))
-    return pairwise([0, *inner[inner < len(offsets) - 1].tolist(), len(offsets) - 1])
+    n, inner = len(offsets) - 1, []
+    if offsets[-1] > size:
+        inner = np.unique(offsets.searchsorted(np.arange(size, offsets[-1], size))).tolist()
+    return pairwise([0, *(edge for edge in inner if edge < n), n])
 
 
-def offsets_after(keep: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Where the sequences start once only the items at the sorted positions `keep` remain."""
-    return np.searchsorted(keep, offsets).astype(np.int64, copy=False)
+class Growing:
+    """An array that is added to. It is one allocation, which the system takes back whole when it is freed."""
+
+    def __init__(self, dtype: type, first: Any = ()) -> None:
+        self._room: np.ndarray = np.asarray(first, dtype)
+        self.values = self._room
+
+    def extend(self, values: Any) -> None:
+        start, end = len(self.values), len(self.values) + len(values)
+        if end > len(self._room):
+            self._room = np.empty(2 * end, self._room.dtype)  # what is never written takes no memory
+            self._room[:start] = self.values
+        self._room[start:end] = values
+        self.values = self._room[:end]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,65 +53,64 @@ class Tokens:
 
     @classmethod
     def of(cls, sequences: Sequence[Sequence[int]]) -> "Tokens":
-        ids = np.array([item for sequence in sequences for item in sequence], np.int32)
+        ids = np.fromiter(chain.from_iterable(sequences), np.int32)
         return cls(ids, offsets_of([len(sequence) for sequence in sequences]))
 
     @classmethod
-    def join(cls, parts: Sequence["Tokens"]) -> "Tokens":
-        lengths = np.concatenate([part.lengths for part in parts])
-        return cls(np.concatenate([part.ids for part in parts]), offsets_of(lengths))
+    def of_entries(cls, counts: sparse.csr_matrix) -> "Tokens":
+        """The columns that each row has."""
+        return cls(counts.indices, counts.indptr.astype(np.int64))
+
+    @classmethod
+    def join(cls, parts: Iterable["Tokens"]) -> "Tokens":
+        rest = iter(parts)
+        first = next(rest)
+        ids, offsets = Growing(np.int32, first.ids), Growing(np.int64, first.offsets)
+        for part in rest:
+            offsets.extend(part.offsets[1:] + len(ids.values))
+            ids.extend(part.ids)
+        return cls(ids.values, offsets.values)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self.ids[start:end] for start, end in pairwise(self.offsets.tolist()))
+
     @property
     def lengths(self) -> np.ndarray:
-        return np.diff(self.offsets)
-
-    def blocks(self) -> Iterator["Tokens"]:
-        for first, last in spans(self.offsets):
-            offsets = self.offsets[first : last + 1]
-            yield Tokens(self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
+        return self.offsets[1:] - self.offsets[:-1]
 
     def take(self, which: np.ndarray) -> "Tokens":
         """The sequences `which`, in that order; one may be taken many times."""
-        starts = self.offsets.take(which)
-        lengths = self.offsets[1:].take(which) - starts
-        offsets = offsets_of(lengths)
-        ids = np.empty(offsets[-1], np.int32)
-        starts -= offsets[:-1]
-        for first, last in spans(offsets):
-            source = np.repeat(starts[first:last], lengths[first:last])
-            source += np.arange(offsets[first], offsets[last])
-            ids[offsets[first] : offsets[last]] = self.ids.take(source)
+        offsets = np.empty(len(which) + 1, np.int64)
+        ids = np.empty(loops.taken_offsets(self.offsets, which, offsets), self.ids.dtype)
+        loops.take(self.ids, self.offsets, which, ids)
         return Tokens(ids, offsets)
 
     def grouped(self, boundaries: np.ndarray) -> "Tokens":
         """Sequence i of the result joins the sequences boundaries[i]:boundaries[i + 1]."""
         return Tokens(self.ids, self.offsets[boundaries])
 
-    def renumbered(self, new_ids: np.ndarray) -> "Tokens":
-        """Replace each id by its entry in `new_ids`, dropping those whose entry is negative."""
-        ids = new_ids[self.ids]
-        keep = np.flatnonzero(ids >= 0)
-        return Tokens(ids[keep].astype(np.int32, copy=False), offsets_after(keep, self.offsets))
-
     def count(self, width: int) -> sparse.csr_matrix:
-        """How often each sequence holds each id."""
-        parts = [_count(block, width) for block in self.blocks()]
-        return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+        """How often each sequence holds each id below `width`."""
+        size = len(self.ids)
+        indptr = np.empty(len(self.offsets), np.int32 if size < 2**31 else np.int64)
+        indices, data = np.empty(size, np.int32), np.empty(size, np.int32)
+        bits = np.zeros((width >> 6) + 1, np.int64), np.zeros((width >> 12) + 1, np.int64)
+        n = loops.count(self.ids, self.offsets, np.zeros(width, np.int32), *bits, indptr, indices, data)
+        return sparse.csr_matrix((data[:n], indices[:n], indptr), (len(self), width))
+
+    def frequencies(
+        self, new_ids: np.ndarray, times: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each of `new_ids` from 0 up, the sequences that have it and its items, which count `times`."""
+        sums = np.zeros((new_ids.max(initial=-1) + 1, 3), np.int64)
+        times = np.empty(0, np.int32) if times is None else times
+        loops.add_frequencies(self.ids, self.offsets, times, new_ids, sums)
+        return sums[:, 0], sums[:, 1]
 
 
-def _count(block: Tokens, width: int) -> sparse.csr_matrix:
-    # One vectorised sort of (sequence, id) keys is several times faster than scipy's sort of each row.
-    key_type = np.int32 if (len(block) + 1) * width < 2**31 else np.int64
-    bases = (np.arange(len(block) + 1) * width).astype(key_type)
-    keys = np.repeat(bases[:-1], block.lengths)
-    keys += block.ids
-    keys.sort()
-    is_new = np.ones(len(keys) + 1, bool)
-    np.not_equal(keys[1:], keys[:-1], out=is_new[1:-1])
-    edges = np.flatnonzero(is_new)
-    indptr = offsets_after(edges, block.offsets)
-    columns = keys[edges[:-1]] - np.repeat(bases[:-1], np.diff(indptr))
-    return sparse.csr_matrix((np.diff(edges).astype(np.int32), columns, indptr), (len(block), width))
+def column_sums(counts: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's documents and tokens. np.bincount would first copy every entry into 16 bytes."""
+    return Tokens.of_entries(counts).frequencies(np.arange(counts.shape[1]), counts.data)

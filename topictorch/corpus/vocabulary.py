@@ -1,20 +1,20 @@
 """Learning a vocabulary from a corpus: phrases, stems and pruning."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from topictorch.corpus import loops
 from topictorch.corpus.encoder import Encoder
-from topictorch.corpus.inputs import sum_columns
+from topictorch.corpus.lexicon import Lexicon
 from topictorch.corpus.options import DataOptions
-from topictorch.corpus.phrases import PhraseBook, rake
-from topictorch.corpus.rules import TextRules
+from topictorch.corpus.phrases import PhraseBook, Runs, rake
+from topictorch.corpus.rules import Sieve, TextRules
 from topictorch.corpus.segmenting import written
 from topictorch.corpus.tokens import Tokens
-from topictorch.corpus.words import Lexicon
 from topictorch.errors import InputError
 
 # What data.min_df=null means: the first limit for which there are this many documents.
@@ -28,7 +28,7 @@ _EXAMPLES = 30
 class Pruned:
     terms: list[str]
     stems: list[str]
-    new_ids: np.ndarray  # each candidate's place in `terms`, or -1
+    new_ids: np.ndarray  # each word's place in `terms`, or -1
     too_common: set[str]
     report: dict[str, Any]
 
@@ -44,114 +44,105 @@ class Learned:
 
 def learn(batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules, options: DataOptions) -> Learned:
     """Fit a vocabulary and encode with it. Copies count, so fitting them once costs no row its scores."""
-    all_runs, cuts, n_words, n_kept = [], [], 0, 0
-    for batch in batches:
-        runs, pieces = rules.runs(batch, lexicon, options.passage)
-        all_runs.append(runs)
-        cuts.append(pieces)
-        n_words, n_kept = n_words + int(np.count_nonzero(batch.ids)), n_kept + len(runs.linked)
-    pieces = np.concatenate(cuts)
-    n_terms = np.concatenate([runs.tokens.lengths for runs in all_runs])
+    sieve, cuts, n_words = Sieve(rules, lexicon), [], 0
 
-    def prune_with(book: PhraseBook) -> Pruned:
-        parts = [book.merge(runs, lexicon).tokens.count(_width(lexicon, book)) for runs in all_runs]
-        for part in parts:
-            part.resize(part.shape[0], len(lexicon.words))
-        return prune(parts, lexicon.words, rules, options)
+    def sieved() -> Iterator[Runs]:
+        nonlocal n_words
+        for batch in batches:
+            runs, pieces = sieve.runs(batch, options.passage)
+            cuts.append(pieces)
+            n_words += int(np.count_nonzero(batch.ids))
+            yield runs
+
+    runs = Runs.join(sieved())
+    n_terms, n_kept = runs.tokens.lengths, len(runs.linked)
+
+    def prune_terms(terms: Runs) -> Pruned:
+        return prune(terms.tokens, None, lexicon.words, np.arange(len(lexicon)) > 0, rules, options)
 
     # Without stop words to end them, candidates are whole sentences.
     has_stop_words = bool(rules.stop_words) and not rules.as_given and n_kept < n_words
     use_rake = has_stop_words if options.phrases is None else options.phrases
-    found = list(rake(all_runs, lexicon))[: options.max_phrases] if use_rake else []
-    book = PhraseBook(found)
-    pruned = prune_with(book)
+    phrases = list(rake(runs, lexicon))[: options.max_phrases] if use_rake else []
+    pruned = prune_terms(terms := PhraseBook(phrases, lexicon).merged(runs))
     # A phrase too rare for the vocabulary gives its words back.
     lasting = {*pruned.stems, *pruned.too_common}
-    keys = rules.stems([written(phrase) for phrase in found])
+    keys = rules.stems([written(phrase) for phrase in phrases])
     if not lasting.issuperset(keys):
-        book = PhraseBook([phrase for phrase, key in zip(found, keys, strict=True) if key in lasting])
-        pruned = prune_with(book)
+        phrases = [phrase for phrase, key in zip(phrases, keys, strict=True) if key in lasting]
+        del terms
+        pruned = prune_terms(terms := PhraseBook(phrases, lexicon).merged(runs))
 
-    encoder = Encoder(
-        pruned.terms, rules, tuple(book.phrases), tuple(pruned.stems) if rules.stemmer else None
-    )
-    parts = []
-    while all_runs:  # each batch is freed as it is used
-        terms = book.merge(all_runs.pop(0), lexicon).tokens
-        unseen = len(lexicon.words) - len(pruned.new_ids)
-        parts.append(terms.renumbered(np.append(pruned.new_ids, np.full(unseen, -1, np.int32))))
+    encoder = Encoder(pruned.terms, rules, tuple(phrases), tuple(pruned.stems) if rules.stemmer else None)
+    del runs  # each is as large as the corpus
     report = {"words": n_words, "stop_word_tokens": n_words - n_kept, **pruned.report}
-    return Learned(encoder, Tokens.join(parts), pieces, n_terms, report)
-
-
-def _width(lexicon: Lexicon, book: PhraseBook) -> int:
-    return len(lexicon.words) + len(book.phrases)
+    return Learned(encoder, terms.renumbered(pruned.new_ids).tokens, np.concatenate(cuts), n_terms, report)
 
 
 def prune(
-    parts: Sequence[sparse.csr_matrix],
-    candidates: list[str],
+    documents: Tokens,
+    times: np.ndarray | None,
+    words: list[str],
+    is_candidate: np.ndarray,
     rules: TextRules,
     options: DataOptions,
-    keep_order: bool = False,
 ) -> Pruned:
-    """Choose the vocabulary among `candidates`, the columns of the blocks of counts in `parts`.
+    """Choose the vocabulary among `words`. `times` is None for tokens, and else the count of each entry.
 
-    Terms are in alphabetical order, unless `keep_order`, which also keeps those that never occur.
+    Tokens' terms are put in alphabetical order. Counts keep theirs, and their words that never occur.
     """
-    names, stems, merged = candidates, candidates, np.arange(len(candidates))
+    keep_order, places = times is not None, np.flatnonzero(is_candidate)
+    names = stems = list(compress(words, is_candidate.tolist()))
+    merged = np.full(len(words), -1)  # each word's place in `names`
+    merged[places] = np.arange(len(places))
     if rules.stemmer:
-        names, stems, merged = _by_stem(candidates, _totals(parts), rules)
-        parts = [sum_columns(part, merged, len(names)) for part in parts]
-    df = np.sum([np.bincount(part.indices, minlength=len(names)) for part in parts], axis=0)
-    n_documents = sum(int(np.count_nonzero(np.diff(part.indptr))) for part in parts)
+        names, stems, merged[places] = _by_stem(names, documents.frequencies(merged, times)[1], rules)
+    df, totals = documents.frequencies(merged, times)
+
+    def documents_with(wanted: np.ndarray) -> int:
+        return loops.sequences_with(documents.ids, documents.offsets, np.append(wanted, False)[merged])
+
+    n_documents = documents_with(df > 0)
     if not n_documents:
         raise InputError(
             "No document has a word to count, only stop words, numbers or nothing at all; "
             "check that data.text names the column of text."
         )
-    min_df, max_df = _limits(parts, df, n_documents, rules, options)
+    min_df, max_df = _limits(documents_with, df, n_documents, rules, options)
     asked_for = set(rules.stems([*rules.keep_words, *map(written, rules.own_phrases)]))
-    exempt = np.array([stem in asked_for for stem in stems]) & (df > 0)
+    exempt = (df > 0) & (np.fromiter(map(asked_for.__contains__, stems), bool) if asked_for else False)
     rare = (df < min_df) & ~exempt & (not keep_order or options.min_df is not None)
     common = (df > max_df * n_documents) & ~exempt & ~rare
     kept = np.flatnonzero(~rare & ~common).tolist()
     if not df[kept].any():
         raise InputError(_nothing_left(df, n_documents, min_df, max_df))
 
-    totals = _totals(parts)
     excess = np.zeros(len(names), bool)
     if options.max_words and len(kept) > options.max_words:
-        ranks = list(zip((~exempt).tolist(), (-df).tolist(), (-totals).tolist(), names, strict=True))
-        kept.sort(key=ranks.__getitem__)
+        kept.sort(key=names.__getitem__)
+        kept = np.array(kept)[np.lexsort((-totals[kept], -df[kept], ~exempt[kept]))].tolist()
         excess[kept[options.max_words :]] = True
         kept = sorted(kept[: options.max_words])
     if not keep_order:
         kept.sort(key=names.__getitem__)
-    new_ids = np.full(len(names), -1, np.int32)
+    new_ids = np.full(len(names) + 1, -1, np.int32)  # the last is for the words that are no candidates
     new_ids[kept] = np.arange(len(kept))
 
     def described(dropped: np.ndarray) -> dict[str, Any]:
         ids = np.flatnonzero(dropped & (df > 0))
-        least = np.sort(totals[ids])[-_EXAMPLES:].min(initial=np.inf)
+        least = np.sort(totals[ids])[-_EXAMPLES:].min(initial=totals.max())
         commonest = sorted((-totals[i], names[i]) for i in ids[totals[ids] >= least])[:_EXAMPLES]
         return {"terms": len(ids), "tokens": int(totals[ids].sum()), "examples": [n for _, n in commonest]}
 
     dropped = {"rare": described(rare), "common": described(common), "beyond_max_words": described(excess)}
+    terms = [names[i] for i in kept]
     return Pruned(
-        terms=[names[i] for i in kept],
-        stems=[stems[i] for i in kept],
+        terms=terms,
+        stems=[stems[i] for i in kept] if rules.stemmer else terms,
         new_ids=new_ids[merged],
         too_common={stems[i] for i in np.flatnonzero(common)},
         report={"min_df": min_df, "max_df": max_df, "dropped": dropped},
     )
-
-
-def _totals(parts: Sequence[sparse.csr_matrix]) -> np.ndarray:
-    totals = np.zeros(parts[0].shape[1])
-    for part in parts:
-        totals += np.bincount(part.indices, part.data, len(totals))
-    return totals
 
 
 def _by_stem(
@@ -163,16 +154,20 @@ def _by_stem(
     for _, term, stem in sorted(zip((-totals).tolist(), terms, stems, strict=True)):
         forms.setdefault(stem, term)
     numbers = {stem: i for i, stem in enumerate(forms)}
-    return list(forms.values()), list(forms), np.array([numbers[stem] for stem in stems])
+    return list(forms.values()), list(forms), np.array([numbers[stem] for stem in stems], np.int64)
 
 
 def _limits(
-    parts: Sequence[sparse.csr_matrix], df: np.ndarray, n: int, rules: TextRules, options: DataOptions
+    documents_with: Callable[[np.ndarray], int],
+    df: np.ndarray,
+    n: int,
+    rules: TextRules,
+    options: DataOptions,
 ) -> tuple[int, float]:
     """The user's limits on document frequency; or else the usual ones if the corpus bears them."""
 
     def share_with_words(kept: np.ndarray) -> float:
-        return sum(np.count_nonzero(part @ kept) for part in parts) / n
+        return documents_with(kept) / n
 
     if rules.as_given:
         return options.min_df or 1, options.max_df or 1.0

@@ -2,6 +2,8 @@
 
 import struct
 import warnings
+from contextlib import suppress
+from typing import Any
 
 import polars as pl
 
@@ -40,11 +42,23 @@ def read_workbook(file: File, request: Request) -> pl.DataFrame:
             f"Only the sheet {excerpt(name)} of {file.name} was read, and not {', '.join(others)}; "
             "data.sheet chooses another."
         )
-    body = grid[name][at + 1 :].select(
+    body = _unrounded(grid[name], book, name)[at + 1 :].select(
         pl.all().str.replace_all("_x000D_", "", literal=True).replace("", None)
     )
     n_above = sum(grids.filled(cells) > 0 for cells in heads[name][:at])
     return grids.tidied(body, heads[name][at], n_above, file.name, request)
+
+
+def _unrounded(cells: pl.DataFrame, book: Any, sheet: str) -> pl.DataFrame:
+    """As strings, fastexcel gives numbers nine decimals, so 1e-12 is "0". Excel itself keeps 15 digits."""
+    shown = cells.cast(pl.Float64, strict=False)
+    if not any(((column == 0) | (column != column.round())).any() for column in shown):
+        return cells
+    exact, columns = book.load_sheet(sheet, header_row=None, dtypes="float").to_polars(), cells.get_columns()
+    for column, rounded, numbers in zip(columns, shown, exact, strict=True):
+        if len(at := (rounded != numbers).arg_true()):
+            column.scatter(at, [f"{number:.15g}" for number in numbers.gather(at)])
+    return pl.DataFrame(columns)
 
 
 def read_parquet(file: File, request: Request) -> pl.DataFrame:
@@ -70,4 +84,16 @@ def read_stata(file: File, request: Request) -> pl.DataFrame:
             f"The value labels {shared[0]} of {file.name} give one label to several codes, so all labelled "
             "columns were read as their codes; to see labels, decode those columns in Stata."
         )
-    return table
+    with file.path.open("rb") as stream:
+        is_unicode = stream.read(31).endswith((b"<release>118", b"<release>119"))
+    return table if is_unicode else pl.DataFrame([_decoded(column, file) for column in table])
+
+
+def _decoded(column: pl.Series, file: File) -> pl.Series:
+    """Before Stata 14 a file names no encoding. pandas reads Latin-1, yet writes long strings in UTF-8."""
+    if column.dtype == pl.String:
+        for encoding in [file.encoding] if file.named_encoding else ["utf-8", "cp1252"]:
+            with suppress(UnicodeError):
+                texts = [text and text.encode("latin-1").decode(encoding) for text in column]
+                return pl.Series(column.name, texts, pl.String)
+    return column

@@ -15,8 +15,6 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-import chardet
-
 from topictorch.errors import InputError
 
 MAX_BYTES = 16 * 2**30
@@ -58,6 +56,8 @@ class File:
                     f"data.encoding={self.named_encoding} is not known; try utf-8 or cp1252."
                 ) from None
             return "utf-8-sig" if name == "utf-8" else name
+        import chardet
+
         raw = self.path.read_bytes()
         found = chardet.detect(raw, max_bytes=len(raw) + 1)["encoding"]
         if found is None:

@@ -1,0 +1,46 @@
+"""What is in a text but no part of its prose: HTML, terminal colours, links and e-mail addresses.
+
+So that their time is linear, the patterns give nothing back (`++`), start only where a run of characters
+does, and pass over the rest of a text that never closes a comment.
+"""
+
+import html
+import re
+from functools import lru_cache
+
+from topictorch.corpus.segmenting import UNSPACED
+
+_ENTITY = re.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});")
+_HIDDEN = [
+    re.compile(rf"{opening}.*?(?:({closing})|\Z)", re.IGNORECASE | re.DOTALL)
+    for opening, closing in ((r"<script\b", r"</script\s*>"), (r"<style\b", r"</style\s*>"), ("<!--", "-->"))
+]
+_TAG = re.compile(r"<(?:/?[A-Za-z][A-Za-z0-9:-]*+(?:\s[^<>=]*+=[^<>]*+|\s*+/?)|[!?][A-Za-z][^<>]*+)>")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+_REST = rf"[^\s{UNSPACED}，。]*+"
+_MAILBOX = rf"(?:[^\W{UNSPACED}]|[.+%-])"
+_HOST = r"[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++){0,20}"
+may_hold_link = re.compile(r"[.:@]\S").search
+LINK = re.compile(
+    rf"(?ai:(?:https?|ftp)://|mailto:|\bwww\.){_REST}"
+    rf"|(?<!{_MAILBOX}){_MAILBOX}++@{_HOST}\.[A-Za-z]{{2,}}"
+    rf"|(?<![A-Za-z0-9-])(?:{_HOST}\.(?:com|org|net|edu|gov|(?:co|ac)\.[a-z]{{2}})(?a:\b)(?:[./?]{_REST})?"
+    rf"|{_HOST}\.[a-z]{{2,4}}/{_REST})"
+)
+
+_character = lru_cache(4096)(html.unescape)
+
+
+def without_markup(text: str) -> str:
+    """HTML's entities are decoded, and its tags, scripts and comments become line ends."""
+    # Twice, since feeds escape text that is escaped already: "&amp;nbsp;". Only whole entities, since
+    # html.unescape would also turn the "&not" of "this&nothing" into a sign.
+    if "&" in text:
+        for _ in range(2):
+            text = _ENTITY.sub(lambda found: _character(found[0]), text)
+    if "<" in text:
+        for pattern in _HIDDEN:
+            text = pattern.sub(lambda found: "\n" if found[1] else found[0], text)
+        text = _TAG.sub("\n", text)
+    return _COLOUR.sub("\n", text) if "\x1b" in text else text

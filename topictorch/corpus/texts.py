@@ -1,0 +1,107 @@
+"""Where a corpus keeps its raw texts: in memory, or if they are large, in a temporary file."""
+
+import mmap
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from topictorch.corpus.markup import without_markup
+from topictorch.corpus.tokens import offsets_of, spans
+
+HELD_BYTES = 256 * 2**20
+_BATCH_BYTES = 1 << 20
+SEEDS = (0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class StoredTexts:
+    """Stands in for a Series. A fit needs the memory, and only excerpts need the texts again."""
+
+    file: IO[bytes]  # it has no name, and goes when the last reference does
+    rows: pl.DataFrame  # each text's start, its size or null, and its hash under each of SEEDS
+
+    @classmethod
+    def of(cls, texts: pl.Series) -> "StoredTexts":
+        file = tempfile.TemporaryFile(prefix="topictorch-")  # noqa: SIM115
+        for first, last in spans(offsets_of(sizes_of(texts)), _BATCH_BYTES):
+            file.write(texts[first:last].str.join().cast(pl.Binary).item())
+        file.flush()
+        places = {"start": offsets_of(sizes_of(texts))[:-1], "size": texts.str.len_bytes()}
+        return cls(file, pl.DataFrame(places | {str(seed): texts.hash(seed) for seed in SEEDS}))
+
+    def __len__(self) -> int:
+        return self.rows.height
+
+    def __getitem__(self, row: int) -> str | None:
+        return self.take([row]).to_list()[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the texts themselves."""
+        return pl.Series, ("text", self.to_list(), pl.String)
+
+    def __deepcopy__(self, memo: Any) -> "StoredTexts":
+        return self
+
+    def take(self, rows: Any) -> "StoredTexts":
+        return StoredTexts(self.file, self.rows[rows])
+
+    def gather(self, rows: Any) -> pl.Series:
+        return pl.Series("text", self.take(rows).to_list(), pl.String)
+
+    def hash(self, seed: int = 0) -> pl.Series:
+        return self.rows[str(seed)]
+
+    def to_list(self) -> list[str | None]:
+        # Mapped anew each time, so that the pages once read do not stay in the process.
+        with mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            places = zip(self.rows["start"].to_list(), self.rows["size"].to_list(), strict=True)
+            return [None if size is None else data[start : start + size].decode() for start, size in places]
+
+
+Texts: TypeAlias = pl.Series | StoredTexts
+
+
+def kept(texts: pl.Series) -> Texts:
+    if sizes_of(texts).sum() <= HELD_BYTES:
+        return texts
+    try:
+        return StoredTexts.of(texts)
+    except OSError:  # no room on disk; the memory may yet do
+        return texts
+
+
+def taken(texts: Texts, rows: np.ndarray) -> Texts:
+    """Those rows, without a copy of their texts."""
+    return texts.gather(rows) if isinstance(texts, pl.Series) else texts.take(rows)
+
+
+def sizes_of(texts: Texts) -> np.ndarray:
+    sizes = texts.str.len_bytes() if isinstance(texts, pl.Series) else texts.rows["size"]
+    return sizes.fill_null(0).to_numpy().astype(np.int64)
+
+
+def sample_of(texts: Texts, rows: np.ndarray, most_rows: int, most_bytes: int) -> pl.Series:
+    """A seeded sample of `rows`, without markup. Where that is too much, long ones lose their middle."""
+    chosen = taken(texts, np.sort(np.random.default_rng(0).permutation(rows)[:most_rows]))
+    sizes, half = np.sort(sizes_of(chosen)), most_bytes
+    fits = np.cumsum(sizes) + sizes * np.arange(len(sizes))[::-1] <= most_bytes
+    if not fits.all():
+        half = int(max(sizes[fits].max(initial=0), most_bytes // len(sizes))) // 2
+    whole = (text or "" for batch in in_batches(chosen) for text in batch)
+    ends = (f"{text[:half]}\n{text[-half:]}" if len(text) > 2 * half else text for text in whole)
+    return pl.Series(list(map(without_markup, ends)), dtype=pl.String)
+
+
+def in_batches(texts: Texts | list[str | None]) -> Iterator[list[str | None]]:
+    if isinstance(texts, list):
+        for first, last in spans(offsets_of([len(text or "") for text in texts]), _BATCH_BYTES):
+            yield texts[first:last]
+    else:
+        for first, last in spans(offsets_of(sizes_of(texts)), _BATCH_BYTES):
+            yield (
+                texts[first:last] if isinstance(texts, pl.Series) else texts.take(slice(first, last))
+            ).to_list()
