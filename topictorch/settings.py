@@ -1,11 +1,13 @@
 """Defaults stand once, in conf/. Hydra composes those files; Python callers read them here."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import fields
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from types import NoneType
 from typing import Any, TypeVar, cast
 
 from omegaconf import DictConfig, OmegaConf
@@ -28,13 +30,18 @@ def defaults(name: str) -> Mapping[str, Any]:
 
 def resolve(schema: type[T], name: str, overrides: Mapping[str, Any]) -> T:
     """Build the dataclass `schema` from conf/<name>.yaml and `overrides`, checking names and types."""
-    known = [field.name for field in fields(cast(Any, schema))]
+    is_plain = all(type(value) in (bool, int, float, str, NoneType) for value in overrides.values())
+    return schema(**deepcopy((_remembered if is_plain else _checked)(schema, name, **overrides)))
+
+
+def _checked(schema: Any, name: str, /, **overrides: Any) -> dict[str, Any]:
+    known = [field.name for field in fields(schema)]
     for key in overrides:
         if key not in known:
             near = get_close_matches(key, known, n=1)
             hint = f"Did you mean {near[0]}?" if near else f"The options are {', '.join(known)}."
             raise InputError(f"{schema.__name__} has no option {key}. {hint}")
-    values = {key: value for key, value in defaults(name).items() if key in known} | dict(overrides)
+    values = {key: value for key, value in defaults(name).items() if key in known} | overrides
     checked = cast(DictConfig, OmegaConf.structured(schema))
     OmegaConf.set_readonly(checked, False)
     verbatim: dict[str, Any] = {}
@@ -48,7 +55,11 @@ def resolve(schema: type[T], name: str, overrides: Mapping[str, Any]) -> T:
         except OmegaConfBaseException as error:
             reason = str(error).splitlines()[0]
             raise InputError(f"{key}={given!r} cannot be used: {reason}.") from None
-    return schema(**cast(dict[str, Any], OmegaConf.to_container(checked)) | verbatim)
+    return cast(dict[str, Any], OmegaConf.to_container(checked)) | verbatim
+
+
+# OmegaConf takes milliseconds, which is much of loading a model or of a small fit.
+_remembered: Callable[..., dict[str, Any]] = lru_cache(typed=True)(_checked)
 
 
 def require(holds: bool, option: str, value: Any, allowed: str) -> None:

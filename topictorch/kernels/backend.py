@@ -1,5 +1,6 @@
 """Which device and which form of the kernels to run, and on how many threads."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,6 +16,7 @@ from topictorch.settings import require, require_choice
 
 _BYTES_AN_ENTRY = 96  # eight for the matrix, the rest for its weighted, shuffled and transposed copies
 _chosen: ContextVar[str] = ContextVar("backend", default="auto")
+_numba = threading.local()  # the `threads` that we last gave it; its count belongs to the calling thread
 
 
 def resolve_device(name: str | torch.device = "auto") -> torch.device:
@@ -104,12 +106,18 @@ def _triton_obstacle(device: torch.device) -> str | None:
 def run(kernel: str, device: torch.device, *arguments: Any) -> Any:
     """Call `launch` in kernels/<kernel>_<backend>.py."""
     backend = backend_for(device)
-    launch = import_module(f"topictorch.kernels.{kernel}_{backend}").launch
-    if backend == "numba":
+    launch = _launch_of(kernel, backend)
+    if backend == "numba" and getattr(_numba, "threads", None) != torch.get_num_threads():
         set_threads(torch.get_num_threads())
-    # Triton launches on the current GPU, wherever its arguments are; -1 changes nothing.
-    with torch.cuda.device(device.index if device.type == "cuda" else -1):
+    if device.type != "cuda":
         return launch(*arguments)
+    with torch.cuda.device(device):  # Triton launches on the current GPU, wherever its arguments are
+        return launch(*arguments)
+
+
+@cache
+def _launch_of(kernel: str, backend: str) -> Any:
+    return import_module(f"topictorch.kernels.{kernel}_{backend}").launch
 
 
 def set_threads(threads: int) -> None:
@@ -121,6 +129,7 @@ def set_threads(threads: int) -> None:
     # OpenMP shares its threads with torch; an installed TBB would otherwise be chosen, and fight it.
     config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
     numba.set_num_threads(min(threads, config.NUMBA_NUM_THREADS))
+    _numba.threads = threads
     # Starting numba's threads resets torch's count.
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)

@@ -56,11 +56,11 @@ class Csr:
         return replace(Csr.from_scipy(matrix), device=self.device, block_entries=self.block_entries)
 
     def __len__(self) -> int:
-        return len(self.indptr) - 1
+        return self.indptr.shape[0] - 1
 
     @property
     def nnz(self) -> int:
-        return len(self.indices)
+        return self.indices.shape[0]
 
     def with_values(self, values: Tensor) -> "Csr":
         return replace(self, values=values)

@@ -2,10 +2,12 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from importlib import import_module
 from itertools import pairwise
 from numbers import Integral
+from operator import is_
 from os import PathLike
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
@@ -23,11 +25,12 @@ from topictorch.kernels import Csr
 from topictorch.methods import memory, storage, training
 from topictorch.methods.checkpoints import Checkpoints
 from topictorch.methods.documents import Documents
-from topictorch.methods.state import copied_to
-from topictorch.metrics import CompletionPerplexity, split_tokens, top_word_ids
+from topictorch.methods.state import Resumable, copied_to
+from topictorch.metrics import CompletionPerplexity, split_blocks, top_word_ids
 from topictorch.settings import defaults, require, resolve
 
 OptionsT = TypeVar("OptionsT")
+T = TypeVar("T")
 
 _SCORED_AT_A_TIME = 1 << 24  # entries and scores, which bounds the copies that `infer` makes
 
@@ -53,8 +56,9 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     """A method supplies `start`, `run_pass`, `finish`, `infer` and `topic_word`.
 
     What it learns goes in buffers named in `learned`, which are saved and moved between devices.
-    What it needs only while fitting goes in `self.work`, a `Resumable` that is dropped afterwards. Its
-    options are the dataclass `Options`, whose defaults stand in conf/method/<name>.yaml.
+    What it needs only while fitting goes in `self.work`, which is dropped afterwards; if that is a
+    `Resumable`, the fit has checkpoints. Its options are the dataclass `Options`, whose defaults stand
+    in conf/method/<name>.yaml.
     """
 
     name: ClassVar[str]
@@ -78,6 +82,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         self.history: list[dict[str, float]] = []  # each pass's curves
         self._encoder: Encoder | None = None
         self._resumed: dict[str, Any] | None = None
+        self._kept: Any = None  # by `_from_learned`: the buffers, their versions, and what they gave
         for name in self.learned:
             self.register_buffer(name, None)
 
@@ -102,8 +107,8 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         return self.k
 
     def memory_needed(self, size: memory.Size) -> memory.Need:
-        """The peak of a fit of this size."""
-        return memory.Need(0, 0)
+        """The peak of a fit of this size. This is the least: the counts, the topics and the scores."""
+        return memory.Need(4 * size.entries, size.by_document + size.by_word)
 
     @abstractmethod
     def start(self, docs: Documents, random: torch.Generator) -> None:
@@ -137,10 +142,18 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     def heldout(self, corpus: Any, seed: int = 0) -> float:
         """The `heldout_measure` of documents that the model was not fitted to."""
         perplexity = CompletionPerplexity().to(self.device)
-        halves = split_tokens(self.counts_of(corpus), checked_seed(seed))
-        seen, rest = (Csr.from_scipy(half, self.device) for half in halves)
-        perplexity.update(self.log_likelihood(seen, rest), rest.row_sums())
+        for halves in split_blocks(self.counts_of(corpus), checked_seed(seed)):
+            seen, rest = (Csr.from_scipy(half, self.device) for half in halves)
+            perplexity.update(self.log_likelihood(seen, rest), rest.row_sums())
         return float(perplexity.compute())
+
+    def _from_learned(self, make: Callable[[], T]) -> T:
+        """What `infer` needs of the buffers alone: `make()`, kept until one is replaced or changed."""
+        buffers = [buffer for buffer in self._buffers.values() if buffer is not None]
+        versions = [None if buffer.is_inference() else buffer._version for buffer in buffers]
+        if not self._kept or versions != self._kept[1] or not all(map(is_, buffers, self._kept[0])):
+            self._kept = buffers, versions, make()
+        return self._kept[2]
 
     # What users call.
 
@@ -217,6 +230,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         if len(cuts) <= 2:
             scores = self.infer(Csr.from_scipy(counts, device))
         else:
+            memory.check_scores(memory.Size.of(counts, self.k), device)
             scores = torch.empty(counts.shape[0], self.k, dtype=torch.float32, device=device)
             for start, stop in pairwise(cuts):
                 scores[start:stop] = self.infer(Csr.from_scipy(counts[start:stop], device))
@@ -236,6 +250,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         """Behind `to`, `double` and `half`. The kernels would misread weights of another type."""
         if convert(torch.empty(0, dtype=torch.float32)).dtype != torch.float32:
             raise InputError("Models compute in float32; convert a result, as in model.topic_word.double().")
+        self._kept = None
         return super()._apply(convert, recurse)
 
     # A fit's course, which `training.fit` or Lightning's hooks follow.
@@ -256,7 +271,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
             raise InputError(
                 "This checkpoint belongs to another corpus, settings, device or version; fit without it."
             )
-        self._encoder, self._corpus, self._docs = None, corpus, docs
+        self._encoder, self._kept, self._corpus, self._docs = None, None, corpus, docs
         self.history, self.summary = [], {"converged": False}
         self.start(docs, torch.Generator().manual_seed(self.seed))
         if resumed:
@@ -337,7 +352,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         self.conclude()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if self.work is not None:
+        if isinstance(self.work, Resumable):
             checkpoint["fit"] = self.fit_state()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from functools import cache
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.methods.posterior import Batch, Posterior, infer_shares
+from topictorch.methods.posterior import Batch, FixedTopics, Posterior
 from topictorch.metrics import mixture_log_likelihood, split_tokens
 
 _ENTRIES, _LARGEST_SHARE = 20_000, 0.2  # of the sample
@@ -33,7 +33,8 @@ def best_completion(posterior: Posterior, batch: Batch, n_documents: int, seed: 
     )
     docs = batch.docs.rows(0, math.ceil(size))
     word_topic = posterior.without(docs, batch.doc_topic[: len(docs)])
-    topic_word = (word_topic / word_topic.sum(0)).T
+    topics = FixedTopics(word_topic, posterior.update)
+    topic_word = word_topic.div_(word_topic.sum(0)).T
     sizes = posterior.word_topic[:, : posterior.k].sum(0)
     shape = sizes / sizes.sum()
 
@@ -41,7 +42,7 @@ def best_completion(posterior: Posterior, batch: Batch, n_documents: int, seed: 
 
     @cache
     def log_likelihood(power: int) -> float:
-        shares = infer_shares(seen, word_topic, shape * 2.0**power, posterior.update)
+        shares = topics.shares(seen, shape * 2.0**power)
         return float(mixture_log_likelihood(rest, shares, topic_word).sum())
 
     power = round(math.log2(posterior.k) / 2)

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from topictorch.errors import warn
 from topictorch.files import atomic
+from topictorch.methods.state import Resumable
 from topictorch.methods.training import corpus_of
 from topictorch.settings import require
 
@@ -49,7 +50,7 @@ class Checkpoints(Callback):
             self.file = file
 
     def on_train_batch_end(self, trainer: Any, model: Any, *_: Any) -> None:
-        if time.monotonic() - self._saved_at < self.seconds:
+        if time.monotonic() - self._saved_at < self.seconds or not isinstance(model.work, Resumable):
             return
         file = self._path(trainer, model)
         try:

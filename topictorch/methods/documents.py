@@ -51,8 +51,12 @@ class Documents:
 
     def release(self, corpus: Corpus) -> None:
         """After a fit: a large corpus's copies would crowd out what comes next, and are quick to make."""
-        if self.host.nnz > _KEPT_ENTRIES and (self.device.type == "cpu" or self.block_entries is not None):
+        if self.host.nnz > _KEPT_ENTRIES and self._stays_on_host:
             _uploaded[corpus].pop(self.device, None)
+
+    @property
+    def _stays_on_host(self) -> bool:
+        return self.device.type == "cpu" or self.block_entries is not None
 
     def __len__(self) -> int:
         return self.host.shape[0]
@@ -67,9 +71,10 @@ class Documents:
 
     def take(self, rows: Tensor) -> Csr:
         """A copy of these rows, in this order. On the host, that needs no copy of all the others first."""
-        if self.device.type == "cpu":
-            return replace(Csr.from_scipy(self.host[rows.numpy()]), block_entries=self.block_entries)
-        return take_rows(self.counts, rows)
+        if not self._stays_on_host:
+            return take_rows(self.counts, rows)
+        part = Csr.from_scipy(self.host[rows.cpu().numpy()])
+        return replace(part, device=self.device, block_entries=self.block_entries)
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """Compute `make()` once for all the fits to these documents that ask for `key`."""

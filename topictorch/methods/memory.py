@@ -46,9 +46,7 @@ class Need:
 
 def check(model: "TopicModel[Any]", size: Size, device: torch.device) -> None:
     """Raise an InputError that says what to lower, unless a fit of this size and its scores have room."""
-    room = {"memory": memory.available()}
-    if device.type == "cuda":
-        room["GPU memory"] = memory.stated_bytes() or kernels.free_memory(device)
+    room = _room(device)
 
     def shortfall(topics: int) -> tuple[str, float] | None:
         needed = _needed(model, replace(size, topics=topics), device)
@@ -65,6 +63,23 @@ def check(model: "TopicModel[Any]", size: Size, device: torch.device) -> None:
         f"needs about {memory.in_words(needed)} of {kind}, and {memory.in_words(room[kind])} is free; "
         f"{', '.join(remedies[:-1])} or {remedies[-1]}. If more is free than that, set {memory.OVERRIDE}."
     )
+
+
+def check_scores(size: Size, device: torch.device) -> None:
+    for kind, room in _room(device).items():
+        if size.by_document > room:
+            raise InputError(
+                f"The scores of {size.documents:,} documents on {size.topics:,} topics need about "
+                f"{memory.in_words(size.by_document)} of {kind}, and {memory.in_words(room)} is free; "
+                "score the documents in several parts."
+            )
+
+
+def _room(device: torch.device) -> dict[str, int]:
+    room = {"memory": memory.available()}
+    if device.type == "cuda":
+        room["GPU memory"] = memory.stated_bytes() or kernels.free_memory(device)
+    return room
 
 
 def _needed(model: "TopicModel[Any]", size: Size, device: torch.device) -> dict[str, float]:

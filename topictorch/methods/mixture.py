@@ -7,7 +7,7 @@ from torch import Tensor
 from topictorch.kernels import Csr
 from topictorch.methods.base import OptionsT, TopicModel
 from topictorch.methods.memory import Need, Size
-from topictorch.methods.posterior import Posterior, infer_shares
+from topictorch.methods.posterior import FixedTopics, Posterior
 from topictorch.metrics import mixture_log_likelihood
 from topictorch.settings import require
 
@@ -38,7 +38,7 @@ class MixtureModel(TopicModel[OptionsT]):
     def memory_needed(self, size: Size) -> Need:
         # The shuffled counts and their transpose; each side's state and its extrapolation; then the start's
         # or the calibration's work.
-        return Need(16 * size.entries, 2 * size.by_document + 9 * size.by_word)
+        return Need(16 * size.entries, 2 * size.by_document + 10 * size.by_word)
 
     def keep(self, posterior: Posterior) -> Tensor:
         """Take the result of a fit, largest topic first, and return that order."""
@@ -53,7 +53,9 @@ class MixtureModel(TopicModel[OptionsT]):
         return (self.word_topic / self.word_topic.sum(0)).T
 
     def infer(self, counts: Csr) -> Tensor:
-        return infer_shares(counts, self.word_topic, self.alpha, self.update)
+        return self._from_learned(lambda: FixedTopics(self.word_topic, self.update)).shares(
+            counts, self.alpha
+        )
 
     def log_likelihood(self, seen: Csr, rest: Csr) -> Tensor:
         return mixture_log_likelihood(rest, self.infer(seen), self.topic_word)

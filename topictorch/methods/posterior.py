@@ -59,16 +59,24 @@ def padded(tensor: Tensor, value: float) -> Tensor:
     return torch.nn.functional.pad(tensor, (0, padded_width(k) - k), value=value).contiguous()
 
 
-def infer_shares(docs: Csr, word_topic: Tensor, alpha: Tensor, update: str) -> Tensor:
-    """Topic shares (N, K) given lambda, from a fresh fold-in that runs until each document settles."""
-    k, live, alpha = len(alpha), padded(torch.ones_like(alpha), 0.0), padded(alpha, SPARE_ALPHA)
-    weights = word_weights(padded(word_topic, 1.0), update, live)
-    doc_topic = even_start(docs.row_sums().float(), alpha, live)
-    fold_in(
-        docs, doc_topic, weights, alpha, RULES[update],
-        out=doc_topic, rounds=_SCORING_ROUNDS, tolerance=_SCORING_TOLERANCE,
-    )  # fmt: skip
-    return doc_topic[:, :k] / doc_topic[:, :k].sum(1, keepdim=True)
+class FixedTopics:
+    """lambda (V, K), made ready for scoring documents."""
+
+    def __init__(self, word_topic: Tensor, update: str) -> None:
+        self.k, self.rule = word_topic.shape[1], RULES[update]
+        self.live = padded(word_topic.new_ones(self.k), 0.0)
+        self.weights = word_weights(padded(word_topic, 1.0), update, self.live)
+
+    def shares(self, docs: Csr, alpha: Tensor) -> Tensor:
+        """(N, K), from a fresh fold-in that runs until each document settles."""
+        alpha = padded(alpha, SPARE_ALPHA)
+        doc_topic = even_start(docs.row_sums().float(), alpha, self.live)
+        fold_in(
+            docs, doc_topic, self.weights, alpha, self.rule,
+            out=doc_topic, rounds=_SCORING_ROUNDS, tolerance=_SCORING_TOLERANCE,
+        )  # fmt: skip
+        counts = doc_topic[:, : self.k]
+        return counts / counts.sum(1, keepdim=True)
 
 
 class Posterior(Resumable):
