@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from topictorch.corpus.weighting import inverse_document_frequency
 from topictorch.kernels.select import take_columns
+from topictorch.kernels.tfidf import inverse_document_frequency
 from topictorch.methods.documents import Documents
 from topictorch.methods.frobenius import frobenius_nmf
 from topictorch.methods.matrix import Matrix
