@@ -2,18 +2,22 @@
 
     python -m benchmarks.planted planted.npz --topics 20 --documents 20000
 
-writes one as a token file for the runner.
+writes one as a token file for the runner, or as an archive of texts if the name ends in .parquet.
 """
 
 import argparse
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, pairwise, product
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
+import polars as pl
 
 from benchmarks.tokens import Tokens
 from topictorch.corpus import Corpus
+from topictorch.files import atomic
 
 ALPHA = 0.08
 LENGTH_SPREAD = 0.6  # the standard deviation of log length
@@ -60,18 +64,36 @@ def _words(lengths: np.ndarray, topic_word: np.ndarray, random: np.random.Genera
     )
 
 
+def as_archive(tokens: Tokens) -> pl.DataFrame:
+    """Texts of made-up words that no stop list has, with dates over 30 years and eight outlets."""
+    letters = islice(product(ascii_lowercase, repeat=4), len(tokens.words))
+    spelled = np.array([list(f"{''.join(word)}qo ".encode()) for word in letters], np.uint8)
+    texts = pl.concat(
+        pl.Series([spelled[tokens.ids[start:stop]].tobytes() for start, stop in block]).cast(pl.String)
+        for block in np.array_split(list(pairwise(tokens.offsets)), len(tokens) // DOCUMENTS_AT_A_TIME + 1)
+    )
+    number = np.arange(len(tokens))
+    dates = np.datetime64("1990-01-01") + number * 10_957 // len(tokens)
+    return pl.DataFrame({"id": number, "date": dates, "outlet": number % 8, "text": texts})
+
+
 def main() -> None:
     from benchmarks.arguments import positive
 
     parser = argparse.ArgumentParser(prog="python -m benchmarks.planted", argument_default=argparse.SUPPRESS)
-    parser.add_argument("out", type=Path, help="a new .npz file")
+    parser.add_argument("out", type=Path, help="a new .npz or .parquet file")
     for size in ("--documents", "--words", "--topics", "--mean-length"):
         parser.add_argument(size, type=positive)
     sizes = vars(parser.parse_args())
     out = sizes.pop("out")
-    if out.exists() or out.suffix != ".npz":
-        parser.error(f"{out} must be a new file whose name ends in .npz")
-    draw(**sizes).tokens.save(out)
+    if out.exists() or out.suffix not in (".npz", ".parquet"):
+        parser.error(f"{out} must be a new file whose name ends in .npz or .parquet")
+    tokens = draw(**sizes).tokens
+    if out.suffix == ".npz":
+        tokens.save(out)
+    else:
+        with atomic(out) as draft:
+            as_archive(tokens).write_parquet(draft)
 
 
 if __name__ == "__main__":

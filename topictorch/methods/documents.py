@@ -13,13 +13,13 @@ from torch import Tensor
 
 from topictorch import kernels
 from topictorch.corpus import Corpus
+from topictorch.corpus.tokens import column_sums
 from topictorch.errors import InputError
 from topictorch.kernels import Csr
 from topictorch.kernels.select import take_rows
 
 T = TypeVar("T")
 
-_PIECE = 1 << 20
 _KEPT_ENTRIES = 30_000_000
 _uploaded: WeakKeyDictionary[Corpus, dict[torch.device, "Documents"]] = WeakKeyDictionary()
 
@@ -89,11 +89,7 @@ class Documents:
     @cached_property
     def word_counts(self) -> Tensor:
         """Each word's tokens, (V,) in float64."""
-        words, counts = self.host.indices, self.host.data
-        # In pieces, since bincount makes 64-bit copies of both.
-        pieces = (slice(start, start + _PIECE) for start in range(0, len(words), _PIECE))
-        totals = sum(np.bincount(words[piece], counts[piece], self.n_words) for piece in pieces)
-        return torch.from_numpy(totals).to(self.device)
+        return torch.from_numpy(column_sums(self.host)[1]).to(self.device, torch.float64)
 
     @cached_property
     def n_tokens(self) -> int:
