@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from topictorch.corpus.room import require_room
 from topictorch.corpus.tokens import BLOCK
 from topictorch.errors import InputError
 
@@ -97,6 +98,7 @@ def as_counts(matrix: Any, width: int) -> sparse.csr_matrix:
     if entries.shape[1] != width:
         hint = "transpose it" if entries.shape[0] == width else "it needs a column for each word"
         raise InputError(f"The matrix has {entries.shape[1]:,} columns for {width:,} words; {hint}.")
+    require_room(8 * entries.nnz, f"A matrix of {entries.nnz:,} entries")
     entries = copy(entries)  # shallow: the caller's arrays are only read
     entries.data = entries.data.astype(np.int32 if sum(totals) < 2**31 else np.int64)
     if entries.format == "csr":

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from topictorch.corpus import cache, copies
+from topictorch.corpus import cache, copies, room
 from topictorch.corpus.encoder import Encoder
 from topictorch.corpus.inputs import sum_columns
 from topictorch.corpus.lexicon import GivenWords, Lexicon
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.remarks import Remarks
-from topictorch.corpus.rules import TextRules
+from topictorch.corpus.rules import Sieve, TextRules
 from topictorch.corpus.source import Content, Counted
-from topictorch.corpus.texts import SEEDS, sizes_of
+from topictorch.corpus.texts import SEEDS, Texts, sizes_of, taken
 from topictorch.corpus.tokens import Tokens, column_sums
 from topictorch.corpus.vocabulary import learn, prune
 from topictorch.corpus.word_lists import rules_for
@@ -43,6 +43,7 @@ def prepare(content: Content, options: DataOptions, remarks: Remarks, use_cache:
     rules = rules_for(content, options, remarks)
     if isinstance(content, Counted):
         return _prepare_counts(content, rules, options)
+    _check_room(content, rules, copied=bool(options.passage or options.pool or options.deduplicate))
     key = None
     if (
         not isinstance(content, list)
@@ -90,6 +91,7 @@ def apply(content: Content, encoder: Encoder) -> Prepared:
         unknown = {content.vocabulary[i]: int(totals[i]) for i in np.flatnonzero((ids < 0) & (totals > 0))}
         first = copies.first_equal_rows(content.counts)
     else:
+        _check_room(content, encoder.rules)
         encoded = encoder.encode(content)
         counts, tokens, n_terms = encoded.tokens.count(width), encoded.tokens, encoded.n_terms
         unknown = encoded.unknown
@@ -101,6 +103,21 @@ def apply(content: Content, encoder: Encoder) -> Prepared:
         "unknown_words": {"terms": len(unknown), "tokens": sum(unknown.values()), "examples": commonest}
     }
     return Prepared(encoder, counts, tokens, np.ones(len(first), np.int64), n_terms, first, report)
+
+
+def _check_room(content: Texts | list[list[str]], rules: TextRules, copied: bool = False) -> None:
+    """`copied` says that documents will be held beside the rows. One text in 100 is counted."""
+    if isinstance(content, list):
+        n_tokens = sum(map(len, content))
+    elif (sizes := sizes_of(content)).sum() > room.SMALL_BYTES:
+        lexicon, rows = Lexicon(), np.flatnonzero(sizes)[::100]
+        sieve, batches = Sieve(rules, lexicon), rules.scanner(lexicon).batches(taken(content, rows))
+        n_tokens = int(
+            sum(len(sieve.runs(batch)[0].linked) for batch in batches) / sizes[rows].sum() * sizes.sum()
+        )
+    else:
+        return
+    room.require_room(n_tokens * room.BYTES_A_TOKEN * (1 + copied), f"A corpus of about {n_tokens:,} tokens")
 
 
 def _prepare_counts(content: Counted, rules: TextRules, options: DataOptions) -> Prepared:

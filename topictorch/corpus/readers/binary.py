@@ -12,6 +12,7 @@ from topictorch.corpus.readers.frames import table_of
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import File, damaged
 from topictorch.corpus.remarks import excerpt
+from topictorch.corpus.room import require_room
 from topictorch.errors import InputError
 
 
@@ -63,7 +64,10 @@ def _unrounded(cells: pl.DataFrame, book: Any, sheet: str) -> pl.DataFrame:
 
 def read_parquet(file: File, request: Request) -> pl.DataFrame:
     try:
-        return pl.read_parquet(file.path, glob=False)
+        table = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+        head, n_rows = table.head(1000).collect(), table.select(pl.len()).collect().item()
+        require_room(head.estimated_size() * n_rows / max(head.height, 1), f"Reading {file.name}")
+        return table.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise damaged(file, error) from None
 

@@ -13,7 +13,7 @@ from topictorch.corpus.readers.request import Reading, Request
 from topictorch.corpus.readers.streams import File, damaged, existing, unpacked
 from topictorch.corpus.remarks import excerpt
 from topictorch.corpus.source import Counted
-from topictorch.corpus.tokens import offsets_of
+from topictorch.corpus.tokens import Growing, offsets_of
 from topictorch.errors import InputError
 
 MAX_SIDE = 50_000_000  # documents or words that a header may announce
@@ -103,40 +103,48 @@ def _check_shape(file: File, shape: tuple[int, ...]) -> None:
         )
 
 
-def _ldac(file: File) -> sparse.coo_matrix:
+def _ldac(file: File) -> sparse.csr_matrix:
     """A line is the number of distinct words, then word:count for each, with words numbered from 0."""
-    lines = pl.Series(file.text().split("\n")).str.strip_chars()
+    lengths, words, counts, n_lines = Growing(np.int64), Growing(np.int32), Growing(np.int64), 0
+    for lines in file.lines():
+        numbers = _ldac_numbers(lines, n_lines, file)
+        pairs = numbers.list.slice(1).explode(empty_as_null=False).fill_null(2**62).to_numpy()
+        _check_shape(file, (int(pairs[::2].max(initial=0)) + 1,))
+        lengths.extend(numbers.list.first().to_numpy())
+        words.extend(pairs[::2])
+        counts.extend(pairs[1::2])
+        n_lines += len(lines)
+    shape = len(lengths.values), int(words.values.max(initial=0)) + 1
+    _check_shape(file, shape)
+    return sparse.csr_matrix((counts.values, words.values, offsets_of(lengths.values)), shape)
+
+
+def _ldac_numbers(lines: pl.Series, n_before: int, file: File) -> pl.Series:
     numbers = lines.str.replace_all(r"\.0*", "").str.extract_all(r"\d+").cast(pl.List(pl.Int64), strict=False)
     is_right = lines.str.contains(f"^{_LDAC_LINE}$") & (numbers.list.len() == 2 * numbers.list.first() + 1)
     wrong = (~is_right.fill_null(False) & (lines != "")).arg_true()
     if len(wrong):
         raise InputError(
-            f"Line {wrong[0] + 1:,} of {file.name}, {excerpt(lines[wrong[0]], 30)}, is not LDA-C: "
+            f"Line {n_before + wrong[0] + 1:,} of {file.name}, {excerpt(lines[wrong[0]], 30)}, is not LDA-C: "
             "it should give the number of its word:count pairs, and then the pairs."
         )
-    numbers = numbers.filter(lines != "")
-    pairs = numbers.list.slice(1).explode(empty_as_null=False).fill_null(2**62).to_numpy()
-    shape = len(numbers), int(pairs[::2].max(initial=0)) + 1
-    _check_shape(file, shape)
-    return sparse.csr_matrix(
-        (pairs[1::2], pairs[::2], offsets_of(numbers.list.first().to_numpy())), shape
-    ).tocoo()
+    return numbers.filter(lines != "")
 
 
 def _uci(file: File) -> sparse.coo_matrix:
     """The numbers of documents, words and entries, then an entry a line: Matrix Market without its banner."""
-    *sizes, entries = file.text().split(maxsplit=3)
-    return _parsed(file, f"%%MatrixMarket matrix coordinate real general\n{' '.join(sizes)}\n{entries}")
+    *sizes, entries = file.text().encode().split(maxsplit=3)
+    entries = b"%%%%MatrixMarket matrix coordinate real general\n%b\n%b\n" % (b" ".join(sizes), entries)
+    return _parsed(file, entries)
 
 
 def _matrix_market(file: File) -> sparse.coo_matrix:
-    return _parsed(file, file.text().lstrip())
+    return _parsed(file, file.text().lstrip().encode() + b"\n")
 
 
-def _parsed(file: File, text: str) -> sparse.coo_matrix:
+def _parsed(file: File, data: bytes) -> sparse.coo_matrix:
     from scipy.io import mminfo, mmread
 
-    data = text.encode() + b"\n"
     try:
         n_rows, n_columns, n_entries, *_ = mminfo(io.BytesIO(data))
         _check_shape(file, (n_rows, n_columns))

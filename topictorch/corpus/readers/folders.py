@@ -21,6 +21,7 @@ from topictorch.corpus.readers.metadata import joined_by_name, joined_to_rows
 from topictorch.corpus.readers.request import Reading, Request
 from topictorch.corpus.readers.streams import File
 from topictorch.corpus.remarks import counted
+from topictorch.corpus.room import require_room
 from topictorch.errors import InputError
 
 # Hidden files, and what macOS, Windows, Office and Spark leave behind.
@@ -151,6 +152,7 @@ def _read_files(given: str, files: list[File], request: Request) -> Reading:
             kinds[file] = "a file of another kind" if is_media else formats.format_of(file, request, is_mixed)
     if not kinds:
         raise InputError(f"{given} has no documents; check data.path.")
+    require_room(sum(formats.memory_needed(file, kind) for file, kind in kinds.items()), f"Reading {given}")
     metadata = (
         _read_metadata(streams.existing(options.metadata, "metadata"), request) if options.metadata else None
     )

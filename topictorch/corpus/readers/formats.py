@@ -39,11 +39,7 @@ _UNREADABLE_SUFFIXES = {".doc": "an old Word file", ".tar": "a tar archive", ".t
 
 def read_lines(file: File, request: Request) -> pl.DataFrame:
     """A blank line keeps its row, so that a row's id is its line's number."""
-    with file.open() as stream:
-        batches = [
-            pl.Series(lines).str.strip_chars() for lines in iter(lambda: stream.readlines(1 << 24), [])
-        ]
-    lines = pl.concat([pl.Series(dtype=pl.String), *batches], rechunk=False)
+    lines = pl.concat([pl.Series(dtype=pl.String), *file.lines()], rechunk=False)
     written = (lines != "").arg_true()
     if not len(written):
         raise InputError(f"{file.name} is empty; check data.path.")
@@ -71,6 +67,14 @@ TABLE_READERS: dict[str, Callable[[File, Request], pl.DataFrame]] = {
     **archives.READERS,
 }
 FORMATS = (*TABLE_READERS, "text", *count_files.FORMATS)
+
+
+def memory_needed(file: File, kind: str) -> float:
+    """To read it. Text is held once as a table, and a file that is parsed whole is held thrice."""
+    is_whole = kind in (*count_files.FORMATS, "stata", "xlsx") or (
+        kind == "json" and file.magic.startswith(b"[")
+    )
+    return file.path.stat().st_size * (3 if is_whole else 1.1) * (kind in FORMATS)
 
 
 def named_format(request: Request) -> str | None:

@@ -12,8 +12,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any
+
+import polars as pl
 
 from topictorch.errors import InputError
 
@@ -25,6 +28,7 @@ UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OS
 
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, rb"BZh\d1AY&SY": bz2.open, b"\xfd7zXZ": lzma.open}
 _HEAD_CHARACTERS = 100_000
+_EVIDENCE_BYTES = 64 * 2**20  # the encoding is judged by the first part of this size that is not plain ASCII
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,13 @@ class File:
             return "utf-8-sig" if name == "utf-8" else name
         import chardet
 
-        raw = self.path.read_bytes()
-        found = chardet.detect(raw, max_bytes=len(raw) + 1)["encoding"]
+        with self.path.open("rb") as stream:
+            parts = iter(lambda: stream.read(_EVIDENCE_BYTES), b"")
+            first = next(parts, b"")
+            raw = next((part for part in chain([first], parts) if not part.isascii()), first)
+        is_cut = len(raw) == _EVIDENCE_BYTES  # chardet is told so by being given less than it has
+        size = len(raw) - 4 if is_cut else len(raw) + 1
+        found = chardet.detect(raw, max_bytes=size, prefer_superset=len(first) == _EVIDENCE_BYTES)["encoding"]
         if found is None:
             raise InputError(f"{self.name} is not a text file; save the data as CSV, xlsx or plain text.")
         return found
@@ -78,6 +87,12 @@ class File:
     def text(self) -> str:
         with self.open() as stream:
             return stream.read()
+
+    def lines(self) -> Iterator[pl.Series]:
+        """In batches, without the white space around each."""
+        with self.open() as stream:
+            while batch := stream.readlines(1 << 22):
+                yield pl.Series(batch).str.strip_chars()
 
     def head(self) -> str:
         with self.open() as stream:

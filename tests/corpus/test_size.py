@@ -1,0 +1,122 @@
+"""What large corpora and long-lived encoders do differently, tried on small ones by lowering the limits."""
+
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from topictorch.corpus import Corpus, Encoder, encoder, inputs, lexicon, phrases, read, room, texts
+from topictorch.corpus.readers import streams
+from topictorch.corpus.tokens import Tokens, column_sums
+from topictorch.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def speeches():
+    return read(cache=False).texts[:150].to_list()
+
+
+def test_texts_on_disk_and_small_blocks_change_nothing(speeches, monkeypatch):
+    given = [None, "", "Łódź 水", *speeches, speeches[0], None]
+    held = Corpus.from_texts(given, passage=50)
+    monkeypatch.setattr(texts, "HELD_BYTES", 1000)
+    monkeypatch.setattr(texts, "_BATCH_BYTES", 9000)
+    monkeypatch.setattr(phrases, "BLOCK", 777)
+    stored = Corpus.from_texts(given, passage=50)
+    assert isinstance(stored.texts, texts.StoredTexts) and held.encoder.phrases
+    assert (stored.fingerprint, stored.summary) == (held.fingerprint, held.summary)
+    assert stored.rows.equals(held.rows) and stored.texts.hash().to_list() == held.texts.hash().to_list()
+    assert [stored.texts[row] for row in (0, 1, 2)] == stored.texts.gather([0, 1, 2]).to_list() == given[:3]
+    assert pickle.loads(pickle.dumps(copy.deepcopy(stored))).texts.to_list() == given
+    part = Corpus.from_texts(given, min_df=1).subset([9, 2])
+    assert part.texts.to_list() == [given[9], given[2]]
+    assert (held.encoder.counts_of(part) != held.row_counts[[9, 2]]).nnz == 0
+
+
+@pytest.mark.parametrize("remembered", [300, 10**6])
+def test_an_encoders_memory_changes_no_counts(speeches, monkeypatch, remembered):
+    monkeypatch.setattr(encoder, "_REMEMBERED", remembered)
+    corpus = Corpus.from_texts(speeches, stem=True, phrase_list=["house of representatives"])
+    used = Encoder.from_json(corpus.encoder.to_json())
+    with ThreadPoolExecutor(3) as threads:
+        rows = list(threads.map(lambda text: used.counts_of([text]), speeches))
+    assert (sparse.vstack(rows) != corpus.counts).nnz == 0
+    assert (pickle.loads(pickle.dumps(used)).counts_of(speeches) != corpus.counts).nnz == 0
+
+
+def test_an_interrupted_encoder_still_counts_right(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    used = Corpus.from_texts(["law tax"]).encoder
+    used.counts_of(["law"])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(lexicon.Lexicon, "ids_of", interrupt)
+        used.counts_of(["tax"])
+    assert used.counts_of(["tax law tax"]).toarray().tolist() == [[1, 2]]
+
+
+@given(st.lists(st.lists(st.sampled_from([0, 1, 63, 64, 4095, 4096, 8191, 8192]), max_size=9), max_size=5))
+def test_counts_and_their_sums_equal_a_dense_tally(sequences):
+    expected = np.array([np.bincount(np.array(ids, int), minlength=8193) for ids in sequences]).reshape(
+        -1, 8193
+    )
+    counts = Tokens.of(sequences).count(8193)
+    assert counts.has_canonical_format and (counts.toarray() == expected).all()
+    assert np.array_equal(column_sums(counts), [(expected > 0).sum(0), expected.sum(0)])
+
+
+@given(st.lists(st.lists(st.text("a \0\ud800é", min_size=1, max_size=3), max_size=4), max_size=4))
+def test_tokens_may_hold_any_character(lists):
+    corpus = Corpus.from_tokens([*lists, ["a"]])
+    assert [corpus.vocabulary[word] for word in corpus.tokens] == [
+        t for each in [*lists, ["a"]] for t in each
+    ]
+
+
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+def test_the_callers_matrix_is_neither_changed_nor_shared(form, monkeypatch):
+    monkeypatch.setattr(inputs, "BLOCK", 2)
+    matrix = sparse.csr_matrix((np.uint8([200, 0, 200, 5]), [2, 1, 2, 0], [0, 3, 4]), (2, 3))
+    matrix = form(matrix.tocoo() if form is sparse.coo_array else matrix)
+    before = pickle.dumps(matrix)
+    counts = Corpus.from_counts(matrix, list("abc")).counts
+    assert (counts.toarray().tolist(), counts.nnz) == ([[0, 0, 400], [5, 0, 0]], 2)
+    counts.data[:] = counts.indices[:] = counts.indptr[:] = 0
+    assert pickle.dumps(matrix) == before
+    with pytest.raises(InputError, match=r"document 3 has 0\.5"):
+        Corpus.from_counts(form(np.array([[1, 1], [1, 0], [0, 0.5]])), list("ab"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("shift", range(2))
+def test_a_large_files_encoding_may_show_late(tmp_path, monkeypatch, encoding, shift):
+    monkeypatch.setattr(streams, "_EVIDENCE_BYTES", 1024)
+    lines = ["tax law" + "s" * shift, *["tax law"] * 300, *["élève à côté, déjà été présenté"] * 90, "“café”"]
+    (tmp_path / "a.txt").write_text("\n".join(lines), encoding=encoding)
+    assert read(tmp_path / "a.txt", language="none").texts.to_list() == lines
+
+
+def test_a_corpus_without_room_is_refused(tmp_path, monkeypatch):
+    table = pl.DataFrame({"text": ["tax law " * 500] * 300})  # 1.2 MB, and 300,000 tokens
+    table.write_csv(tmp_path / "a.csv")
+    table.write_parquet(tmp_path / "a.parquet")
+    monkeypatch.setattr(room, "SMALL_BYTES", 1000)
+    for gigabytes, attempt, message in [
+        (0.001, lambda: read(tmp_path / "a.csv"), r"a\.csv needs about 1\.32 MB"),
+        (0.001, lambda: read(tmp_path / "a.parquet"), r"a\.parquet needs about 1\.2 MB"),
+        (0.0018, lambda: read(tmp_path / "a.csv"), r"300,000 tokens needs about 3\.6 MB.*at most 50%"),
+        (0.0018, lambda: Corpus.from_tokens([["tax"] * 300_000]), "300,000 tokens"),
+        (0.001, lambda: Corpus.from_counts(np.ones((100_000, 2)), ["a", "b"]), "200,000 entries"),
+    ]:
+        monkeypatch.setenv("TOPICTORCH_MEMORY_GB", str(gigabytes))
+        with pytest.raises(InputError, match=message):
+            attempt()
+    monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.004")
+    assert read(tmp_path / "a.csv", phrases=False).n_tokens == 300_000
