@@ -20,6 +20,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from topictorch.errors import InputError
+from topictorch.selection.options import choices_in
 from topictorch.settings import CONF, defaults
 from topictorch.tasks.job import FILE_OPTIONS, Job, groups, literal, method_names
 
@@ -200,7 +201,7 @@ def _explain(error: Exception, overrides: list[str]) -> str:
 def _no_such_choice(group: str, choice: str) -> str:
     if group == "data":
         return f"A file is given as data.path={choice}, not as data={choice}."
-    choices = sorted(path.stem for path in (CONF / group).glob("*.yaml"))
+    choices = choices_in(group)
     near = get_close_matches(choice.lower(), choices, n=1, cutoff=0.7)
     if choice.startswith("["):
         return f"{group}= takes one name; to run several, write -m {group}={choice.strip('[]')}."
@@ -214,7 +215,7 @@ def _unknown_option(key: str, overrides: list[str]) -> str:
     for group, default in groups().items():
         # Every choice of a group has the default's options, except that each method has its own.
         choices = chosen.get(group, default).split(",") + [default] * (group != "method")
-        for choice in (choice for choice in choices if (CONF / group / f"{choice}.yaml").is_file()):
+        for choice in (choice for choice in choices if choice in choices_in(group)):
             known += [group, *(f"{group}.{name}" for name in defaults(f"{group}/{choice}"))]
     known = [name for name in known if name != key and not name.endswith(("_target_", ".defaults"))]
     leaf = key.rpartition(".")[2].lower()

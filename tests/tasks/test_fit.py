@@ -147,7 +147,7 @@ def test_copies_never_fall_on_both_sides_of_the_holdout(themed_texts):
     assert not {str(row) for row in training.counts} & {str(row) for row in held_out.counts}
     assert len(training) + len(held_out) == len(texts)
     assert len(held_out) == 75
-    assert {text[:4] for text in held_out.texts} == {"appl", "boat", "cell"}
+    assert {held_out.vocabulary[word][:4] for word in held_out.counts.indices} == {"appl", "boat", "cell"}
 
 
 def test_coherence_can_be_counted_on_another_corpus(cli, quick, save_table):

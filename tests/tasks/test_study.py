@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import topictorch as tt
+from topictorch import settings
 from topictorch.methods.memory import Need
 from topictorch.selection import search, trials
 from topictorch.settings import defaults
@@ -106,6 +107,7 @@ def test_a_new_default_or_release_reuses_nothing(study, fits, monkeypatch):
     arguments = "study.methods=[nmf]", "study.k=[3]"
     study(*arguments)
     monkeypatch.setitem(defaults("method/nmf"), "tolerance", 0.001)
+    monkeypatch.setattr(settings, "_remembered", settings._checked)  # as in a new process
     study(*arguments, status=2)
     study(*arguments, "overwrite=true")
     assert len(fits) == 4

@@ -9,7 +9,12 @@ from topictorch.corpus.tokens import spans
 
 
 def row_blocks(counts: Any) -> Iterator[Any]:
-    return (counts[first:last] for first, last in spans(counts.indptr))
+    for first, last in spans(counts.indptr):
+        indptr = counts.indptr[first : last + 1]
+        entries = slice(indptr[0], indptr[-1])
+        # scipy's own slices look at every entry's column.
+        parts = counts.data[entries], counts.indices[entries], indptr - indptr[0]
+        yield type(counts)(parts, (last - first, counts.shape[1]))
 
 
 def row_lengths(counts: Any) -> np.ndarray:

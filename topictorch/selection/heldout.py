@@ -1,7 +1,7 @@
 """How well a fit predicts a fold that it never saw, and how much better than word frequencies do."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from topictorch.methods.base import COMPLETION_PERPLEXITY, TopicModel
 from topictorch.methods.documents import Documents
 from topictorch.methods.linear import LinearModel
 from topictorch.methods.matrix import Matrix, gram
-from topictorch.metrics import split_tokens
+from topictorch.metrics import split_blocks
 
 # The baseline gets the best of these, so that no method beats it merely by smoothing rare words better.
 _PSEUDO_COUNTS = (0.02, 0.1, 0.5, 1, 2, 5, 20, 100)
@@ -26,6 +26,7 @@ class Fold:
     training: Corpus
     test: Corpus
     seed: int
+    _weighted: dict[tuple[str, bool], tuple[Matrix, torch.Tensor]] = field(default_factory=dict)
 
     def measures(self, model: TopicModel[Any]) -> dict[str, float]:
         """`heldout` is the method's own measure, and `gain` its lead over word frequencies."""
@@ -40,17 +41,23 @@ class Fold:
     @cached_property
     def frequency_perplexity(self) -> float:
         """On the same tokens as a model's completion perplexity."""
-        _, rest = split_tokens(self.test.counts, self.seed)
-        known, wanted = (np.ravel(counts.sum(0, dtype=np.float64)) for counts in (self.training.counts, rest))
+        known = Documents.of(self.training, torch.device("cpu")).word_counts.numpy()
+        wanted = np.zeros(len(known))
+        for _, rest in split_blocks(self.test.counts, self.seed):
+            wanted += np.bincount(rest.indices, rest.data, len(known))
         smoothed = known + np.array(_PSEUDO_COUNTS)[:, None]
         log_likelihood = (np.log(smoothed / smoothed.sum(1, keepdims=True)) * wanted).sum(1).max()
         return float(np.exp(-log_likelihood / wanted.sum()))
 
     def _linear_gain(self, model: LinearModel[Any]) -> float:
-        fitted = Matrix.of(Documents.of(self.training, model.device), model.weighting, model.unit_rows)
-        test = Matrix.weighted(Csr.from_scipy(self.test.counts, model.device), model.idf, model.unit_rows)
+        weighting = model.weighting, model.unit_rows
+        if weighting not in self._weighted:
+            mean = Matrix.of(Documents.of(self.training, model.device), *weighting).mean.float()
+            counts = Csr.from_scipy(self.test.counts, model.device)
+            self._weighted[weighting] = Matrix.weighted(counts, model.idf, model.unit_rows), mean
+        test, mean = self._weighted[weighting]
         order = torch.randperm(test.n_words, generator=torch.Generator().manual_seed(self.seed))
-        return predicted_share(test, model.components, fitted.mean.float(), (order % 2 == 0).to(model.device))
+        return predicted_share(test, model.components, mean, (order % 2 == 0).to(model.device))
 
 
 def predicted_share(test: Matrix, topics: torch.Tensor, mean: torch.Tensor, in_first: torch.Tensor) -> float:

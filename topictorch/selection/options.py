@@ -27,7 +27,7 @@ class StudyOptions:
 
     @classmethod
     def of(cls, overrides: Mapping[str, Any], preset: str = "default") -> "StudyOptions":
-        require_choice("preset", preset, _files("study"))
+        require_choice("preset", preset, choices_in("study"))
         given = {key: value for key, value in defaults(f"study/{preset}").items() if key != "defaults"}
         given |= overrides
         for name in ("methods", "k", "alpha", "eta"):
@@ -40,12 +40,12 @@ class StudyOptions:
     def __post_init__(self) -> None:
         require(bool(self.methods), "study.methods", self.methods, "a list of one method or more")
         for method in self.methods:
-            require_choice("A study's method", method, _files("method"))
+            require_choice("A study's method", method, choices_in("method"))
         for method, options in self.options.items():
-            if method not in _files("method"):
+            if method not in choices_in("method"):
                 raise InputError(
                     f"study.options.{method} names no method; write the method and then its option, as in "
-                    f"study.options.lda.eta=0.05. The methods are {', '.join(_files('method'))}."
+                    f"study.options.lda.eta=0.05. The methods are {', '.join(choices_in('method'))}."
                 )
             example = f"a set of options, as in study.options.{method}.passes=50"
             require(isinstance(options, dict), f"study.options.{method}", options, example)
@@ -98,7 +98,8 @@ def finds_own_k(method: str) -> bool:
     return "truncation" in defaults(f"method/{method}")
 
 
-def _files(group: str) -> tuple[str, ...]:
+def choices_in(group: str) -> tuple[str, ...]:
+    """The files of a folder of conf/, such as "method"."""
     return tuple(sorted(path.stem for path in (CONF / group).glob("*.yaml")))
 
 

@@ -49,7 +49,7 @@ def run(job: Job) -> None:
             from topictorch.report.gather import gather, measure, with_heldout
 
             model = load(source, config["device"])
-            job.check_fits(len(corpus), model.k, corpus.rows.width)
+            job.check_exports(len(corpus), model.k, corpus.rows.width)
             # Coherence describes the topics, and a few new documents would count it badly.
             if earlier and not reference:
                 metrics = earlier.metrics

@@ -129,7 +129,8 @@ def _move_in(place: Destination, anew: tuple[str, ...]) -> None:
     """Earlier files whose names begin with one of `anew` go, even if no new file takes their place."""
     folder, draft = place.folder, place.draft
     new, present = _checksums(draft), _read_manifest(folder)
-    untouched = {name for name, checksum in present.items() if _checksum(folder / name) == checksum}
+    at_stake = (name for name in present if name in new or name.startswith(anew))
+    untouched = {name for name in at_stake if _checksum(folder / name) == present[name]}
     manifest = {name: checksum for name, checksum in new.items() if name not in place.users}
     manifest = {name: value for name, value in present.items() if not name.startswith(anew)} | manifest
     old = {name for name in untouched if name.startswith(anew)}

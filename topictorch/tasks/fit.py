@@ -77,7 +77,7 @@ def fit_into(place: destination.Destination, job: Job, inputs: Inputs, kept: lis
 
     config, corpus = job.config, inputs.corpus
     k = 1 if job.finds_own_k else config["k"]
-    job.check_fits(len(corpus), k, corpus.rows.width)
+    job.check_exports(len(corpus), k, corpus.rows.width)
     trends.check_size("group", 0 if corpus.groups is None else corpus.groups.n_unique(), min(k, len(corpus)))
     load_torch()
     from topictorch.methods.checkpoints import Checkpoints

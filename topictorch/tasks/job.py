@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from topictorch.errors import InputError
 from topictorch.report.options import export_formats
 from topictorch.selection.advice import in_study_terms
-from topictorch.settings import CONF, defaults, require, require_choice
+from topictorch.selection.options import choices_in, finds_own_k
+from topictorch.settings import defaults, require, require_choice
 from topictorch.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Job:
 
     @property
     def finds_own_k(self) -> bool:
-        return "truncation" in self.config["method"]
+        return finds_own_k(self.method)
 
     @property
     def name(self) -> str:
@@ -110,7 +111,7 @@ class Job:
             reason = str(error).replace("data.path", "reference").replace("data.text", "reference_text")
             raise InputError(f"For the reference corpus: {reason}") from None
 
-    def check_fits(self, rows: int, *columns: int) -> None:
+    def check_exports(self, rows: int, *columns: int) -> None:
         """Refuse an export that will not hold the scores before they are worked out."""
         if "xlsx" in self.exports:
             from topictorch.report.exports import check_xlsx_size
@@ -151,8 +152,8 @@ def groups() -> dict[str, str]:
     return {group: choice for entry in entries for group, choice in entry.items()}
 
 
-def method_names() -> list[str]:
-    return sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
+def method_names() -> tuple[str, ...]:
+    return choices_in("method")
 
 
 def literal(text: str) -> str:

@@ -28,7 +28,7 @@ def run(job: Job) -> None:
         finished = finished.grouped_by(data["group"])
     if data.get("cluster"):
         finished = finished.clustered_by(data["cluster"])
-    job.check_fits(*finished.rows.shape)
+    job.check_exports(*finished.rows.shape)
     export = export_formats([*finished.facts["export"], *job.exports])
     finished = replace(finished, facts=finished.facts | {"export": export})
 
