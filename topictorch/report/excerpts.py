@@ -10,6 +10,7 @@ import polars as pl
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus, Encoder
+    from topictorch.corpus.texts import StoredTexts
 
 TYPICAL = 5
 TELLING_WORDS = 25
@@ -56,7 +57,7 @@ def typical_documents(
     return pl.DataFrame(found, SCHEMA, orient="row")
 
 
-def snippets(texts: pl.Series | None, rows: np.ndarray) -> pl.DataFrame:
+def snippets(texts: "pl.Series | StoredTexts | None", rows: np.ndarray) -> pl.DataFrame:
     if texts is None:
         return pl.DataFrame(schema={"row": pl.Int64, "text": pl.String})
     start = pl.col("text").str.slice(0, 4 * SNIPPET).str.replace_all(r"\s+", " ").str.strip_chars()

@@ -123,7 +123,7 @@ def _show_repeats(corpus: Corpus, copies: pl.DataFrame) -> None:
         )
         texts, header = corpus.texts, ["id", "repeated as", "times", "begins"]
         repeated = [
-            (name, kind, times, "" if texts is None else excerpt(texts[row - 1]))
+            (name, kind, times, "" if texts is None else excerpt(texts[row - 1] or ""))
             for row, name, kind, times in most.head(_SHOWN_ROWS).iter_rows()
         ]
         terminal.table(header, repeated, left=["id", "repeated as", "begins"])
