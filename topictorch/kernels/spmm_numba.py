@@ -1,9 +1,7 @@
 """Sparse x dense on CPU, a panel of up to 32 dense columns at a time.
 
-A panel's rows are two cache lines long, so the rows of the common words stay in cache.
+A panel's rows are one or two cache lines long, so the rows of the common words stay in cache.
 """
-
-from functools import cache
 
 import numba
 import numpy as np
@@ -12,23 +10,32 @@ from numpy import ndarray, uint64
 from torch import Tensor
 
 from topictorch.kernels.csr import Csr
-from topictorch.kernels.simd import LANES, inline_jit, jit, load, parallel_jit, prefetch, splat, store
+from topictorch.kernels.simd import (
+    LANES,
+    inline_jit,
+    load,
+    parallel_jit,
+    prefetch,
+    splat,
+    store,
+    uncounted_jit,
+)
 
-VECTORS = 4  # in a panel
+NARROW, WIDE = 2 * LANES, 4 * LANES  # panels
 AHEAD = uint64(12)  # entries, whose dense rows are on their way from memory
 _READS_TO_PACK = 8  # a dense row must be read this often to repay copying it into a panel
 _ONE, _TWO = uint64(1), uint64(2)
 
 
-@cache
-def vector_starts(width: int) -> ndarray:
-    """The first column of each vector. The last is pulled back to the edge, and may overlap."""
-    return np.arange(0, width, LANES).clip(max=width - LANES)
-
-
 def panel_width(width: int) -> int:
-    """One, two or four vectors, so that rows start on cache lines."""
-    return LANES if width <= LANES else 2 * LANES if width <= 2 * LANES else VECTORS * LANES
+    return NARROW if width <= NARROW else WIDE
+
+
+@inline_jit
+def vector_starts(column: int, width: int) -> tuple[int, int, int, int]:
+    """The columns of a panel's four vectors. Those past the edge are pulled back to it, and overlap."""
+    edge = width - LANES
+    return min(column, edge), min(column + 8, edge), min(column + 16, edge), min(column + 24, edge)
 
 
 def launch(sparse: Csr, dense: Tensor, product: Tensor) -> None:
@@ -38,13 +45,10 @@ def launch(sparse: Csr, dense: Tensor, product: Tensor) -> None:
         launch(sparse, torch.nn.functional.pad(dense, (0, LANES - width)), wide)
         product.copy_(wide[:, :width])
         return
-    pack = width != panel_width(width) and sparse.nnz >= _READS_TO_PACK * len(dense)
-    panel = dense.new_empty(len(dense) if pack else 0, panel_width(width))
-    arrays = (
-        tensor.numpy() for tensor in (sparse.indptr, sparse.indices, sparse.values, dense, panel, product)
-    )
-    starts = vector_starts(width), vector_starts(VECTORS * LANES)
-    _multiply(*arrays, *starts, sparse.even_cuts(numba.get_num_threads()))
+    pack = width not in (LANES, NARROW, WIDE) and sparse.nnz >= _READS_TO_PACK * sparse.n_columns
+    panel = dense.new_empty(sparse.n_columns if pack else 0, panel_width(width))
+    tensors = sparse.indptr, sparse.indices, sparse.values, dense, panel, product
+    _multiply(*(tensor.numpy() for tensor in tensors), sparse.even_cuts(numba.get_num_threads()))
 
 
 @parallel_jit
@@ -55,86 +59,67 @@ def _multiply(
     dense: ndarray,
     panel: ndarray,
     product: ndarray,
-    starts: ndarray,
-    packed: ndarray,
     cuts: ndarray,
 ) -> None:
-    for first in range(0, len(starts), VECTORS):
-        columns = starts[first : first + VECTORS]
-        for row in numba.prange(len(panel)):
-            at = np.int64(row)
-            for vector in range(len(columns)):
-                vector_of_row = load(dense, at * dense.shape[1] + columns[vector])
-                store(panel, at * panel.shape[1] + vector * LANES, vector_of_row)
-        source, reads = (panel, packed) if len(panel) else (dense, columns)
+    # Packing and multiplying take turns in one parallel loop, since each such loop is slow to compile.
+    for turn in range(2 * -(-dense.shape[1] // WIDE)):
         for part in numba.prange(len(cuts) - 1):
-            start, stop = cuts[part], cuts[part + 1]
-            _multiply_rows(
-                indptr[start : stop + 1], indices, values, source, reads, product[start:stop], columns
-            )
+            _take_turn(indptr, indices, values, dense, panel, product, cuts, turn, np.int64(part))
 
 
-@jit
-def _multiply_rows(
+@uncounted_jit
+def _take_turn(
     indptr: ndarray,
     indices: ndarray,
     values: ndarray,
     dense: ndarray,
-    reads: ndarray,
+    panel: ndarray,
     product: ndarray,
-    writes: ndarray,
+    cuts: ndarray,
+    turn: int,
+    part: int,
 ) -> None:
-    if len(writes) == 1:
-        _multiply_panel(indptr, indices, values, dense, reads, product, writes, 1)
-    elif len(writes) == 2:
-        _multiply_panel(indptr, indices, values, dense, reads, product, writes, 2)
-    else:
-        _multiply_panel(indptr, indices, values, dense, reads, product, writes, 4)
-
-
-@inline_jit
-def _multiply_panel(
-    indptr: ndarray,
-    indices: ndarray,
-    values: ndarray,
-    dense: ndarray,
-    reads: ndarray,
-    product: ndarray,
-    writes: ndarray,
-    vectors: int,
-) -> None:
-    """Inlining makes `vectors` a constant, so its tests cost nothing. Of three, the last is done twice."""
-    width, last_entry, last = dense.shape[1], uint64(len(indices) - 1), len(writes) - 1
-    r0, r1, r2, r3 = reads[0], reads[min(1, last)], reads[min(2, last)], reads[last]
-    for row in range(len(product)):
+    width, column, parts = dense.shape[1], turn // 2 * WIDE, len(cuts) - 1
+    if turn % 2 == 0:
+        for row in range(len(panel) * part // parts, len(panel) * (part + 1) // parts):
+            for offset in range(0, panel.shape[1], LANES):
+                vector = load(dense, row * width + min(column + offset, width - LANES))
+                store(panel, row * panel.shape[1] + offset, vector)
+        return
+    c0, c1, c2, c3 = vector_starts(column, width)
+    source, r0, r1, r2, r3 = (panel if len(panel) else dense), c0, c1, c2, c3
+    if len(panel):
+        r0, r1, r2, r3 = 0, 8, 16, 24
+    stride, last_entry = source.shape[1], uint64(len(indices) - 1)
+    for row in range(cuts[part], cuts[part + 1]):
         s0 = s1 = s2 = s3 = splat(0)
-        entry, stop = uint64(indptr[row]), uint64(indptr[row + 1])
-        if vectors <= 2:  # two entries at a time, since one chain of additions would wait on itself
-            while entry + _ONE < stop:
-                value, at = splat(values[entry]), indices[entry] * width
-                next_value, next_at = splat(values[entry + _ONE]), indices[entry + _ONE] * width
-                s0 += value * load(dense, at + r0)
-                s2 += next_value * load(dense, next_at + r0)
-                if vectors > 1:
-                    s1 += value * load(dense, at + r1)
-                    s3 += next_value * load(dense, next_at + r1)
+        entry, stop, out = uint64(indptr[row]), uint64(indptr[row + 1]), row * width
+        if width - column > NARROW:
+            while entry < stop:
+                value, at = splat(values[entry]), indices[entry] * stride
+                soon = indices[min(entry + AHEAD, last_entry)] * stride
+                prefetch(source, soon + r0)
+                prefetch(source, soon + r2)
+                s0 += value * load(source, at + r0)
+                s1 += value * load(source, at + r1)
+                s2 += value * load(source, at + r2)
+                s3 += value * load(source, at + r3)
+                entry += _ONE
+            store(product, out + c2, s2)
+            store(product, out + c3, s3)
+        else:
+            while entry + _ONE < stop:  # two at a time, since one chain of additions would wait on itself
+                value, at = splat(values[entry]), indices[entry] * stride
+                next_value, next_at = splat(values[entry + _ONE]), indices[entry + _ONE] * stride
+                s0 += value * load(source, at + r0)
+                s1 += value * load(source, at + r1)
+                s2 += next_value * load(source, next_at + r0)
+                s3 += next_value * load(source, next_at + r1)
                 entry += _TWO
+            if entry < stop:
+                value, at = splat(values[entry]), indices[entry] * stride
+                s0 += value * load(source, at + r0)
+                s1 += value * load(source, at + r1)
             s0, s1 = s0 + s2, s1 + s3
-        while entry < stop:
-            value, at = splat(values[entry]), indices[entry] * width
-            s0 += value * load(dense, at + r0)
-            s1 += value * load(dense, at + r1)
-            if vectors > 2:
-                soon = indices[min(entry + AHEAD, last_entry)] * width
-                prefetch(dense, soon + r0)
-                prefetch(dense, soon + r2)
-                s2 += value * load(dense, at + r2)
-                s3 += value * load(dense, at + r3)
-            entry += _ONE
-        out = row * product.shape[1]
-        store(product, out + writes[0], s0)
-        if vectors > 1:
-            store(product, out + writes[1], s1)
-        if vectors > 2:
-            store(product, out + writes[2], s2)
-            store(product, out + writes[last], s3)
+        store(product, out + c0, s0)
+        store(product, out + c1, s1)

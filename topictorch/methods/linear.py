@@ -1,8 +1,6 @@
 """What the methods that factorise a weighted matrix share: LSA, PCA, factor analysis, NMF and pLSA."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from operator import is_
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,7 +45,6 @@ class WeightedOptions(StoppingOptions):
 
 
 OptionsT = TypeVar("OptionsT", bound=StoppingOptions)
-T = TypeVar("T")
 
 
 class LinearModel(TopicModel[OptionsT]):
@@ -55,7 +52,6 @@ class LinearModel(TopicModel[OptionsT]):
 
     components: Tensor
     idf: Tensor | None  # of the fitted documents; None for counts
-    _kept: tuple[list[Any], list[Any], Any] = ([], [], None)  # buffers, their versions, what they gave
 
     @property
     def weighting(self) -> str:
@@ -118,14 +114,6 @@ class LinearModel(TopicModel[OptionsT]):
         """Beside `dense`: the float32 counts, their weights, and any stored transpose."""
         entry = (4 if self.weighting == "count" else 8) + 8 * transposed
         return Need(entry * size.entries, dense)
-
-    def _from_learned(self, make: Callable[[], T]) -> T:
-        """What `infer` needs of the buffers alone: `make()`, kept until one is replaced or changed."""
-        buffers = list(self.buffers())
-        versions = [None if buffer.is_inference() else buffer._version for buffer in buffers]
-        if versions != self._kept[1] or not all(map(is_, buffers, self._kept[0])):
-            self._kept = buffers, versions, make()
-        return self._kept[2]
 
     def _weighted(self, counts: Csr) -> Matrix:
         return Matrix.weighted(counts, self.idf, self.unit_rows)

@@ -140,17 +140,19 @@ class Lanczos(Resumable):
 
     def _orthonormal(self, block: Tensor, basis: Tensor) -> Tensor:
         """Orthonormalise a block that has just been made orthogonal to `basis`."""
+        inner = (block.T @ block).cpu().double()  # too small a matrix for a GPU's solver
         # Measured against its length before that, since what is left may be nothing but rounding.
-        block = block / (block.square().sum(0).max() + self.removed).sqrt().clamp(min=1e-30)
+        before = max(float(inner.diagonal().max()) + float(self.removed), 1e-30)
         while True:
-            inner = (block.T @ block).cpu()  # too small a matrix for a GPU's solver
-            squares, directions = torch.linalg.eigh(inner.double())
-            block = block @ (directions * squares.clamp(min=_NULL).rsqrt()).to(block)
-            if squares[0] > 1e-2:  # so scaling up has not magnified rounding errors much
+            squares, directions = torch.linalg.eigh(inner / before)
+            block = block @ (directions * (before * squares.clamp(min=_NULL)).rsqrt()).to(block)
+            smallest = float(squares[0])
+            if smallest > 1e-2:  # so scaling up has not magnified rounding errors much
                 return block
-            if squares[0] < _NULL:  # the Krylov space is used up in some directions: open new ones
+            if smallest < _NULL:  # the Krylov space is used up in some directions: open new ones
                 block += 1e-2 * self._noise(block.shape[1]) * (squares < _NULL).to(block.device)
             block.addmm_(basis.T, basis @ block, alpha=-1)
+            inner, before = (block.T @ block).cpu().double(), 1.0
 
     def _noise(self, columns: int) -> Tensor:
         """Columns of about unit length."""
