@@ -15,6 +15,7 @@ from topictorch.kernels import Csr
 from topictorch.methods import neural, neural_batches
 from topictorch.methods.documents import Documents
 from topictorch.methods.neural_batches import cut_batches, hold_out, lengths_of, slices, weighted_totals
+from topictorch.methods.neural_topics import cluster_directions
 from topictorch.methods.neural_training import Schedule
 
 pytestmark = pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
@@ -145,6 +146,15 @@ def test_the_published_perplexity_is_reached(method, real_data):
     train, test = (published.read(real_data / "20news_nvdm", part) for part in ("train", "test"))
     found = method(k=50).fit(train).perplexity(test, samples=1)
     assert found.per_document <= published.PUBLISHED[method.name, 50]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_theme_gets_a_cluster_although_the_farthest_points_are_noise(seed):
+    random = np.random.default_rng(seed)
+    points = random.dirichlet(np.full(20, 0.1), 2000) - 1 / 20 + random.normal(0, 0.06, (2000, 20))
+    directions = cluster_directions(torch.from_numpy(points).float())
+    assert sorted(directions.argmax(0).tolist()) == list(range(20))
+    assert directions.amax(0).min() > 0.9
 
 
 def test_validation_documents_are_distinct_from_all_training_ones(corpus):

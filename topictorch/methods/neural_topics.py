@@ -28,6 +28,8 @@ _IDENTICAL_COSINE = 0.9
 _UNUSED_SHARE = 0.01  # of the average direction's effect
 _FLOOR = 0.1  # of the mean variance, added to each direction's, so that faint ones are not blown up
 _PLAIN_STEPS, _STEPS, _TOLERANCE = 3, 40, 1e-4
+_CANDIDATES = 32
+_WORTH_MOVING = 0.4  # of what the average cluster adds to the criterion
 
 
 def read(
@@ -75,17 +77,42 @@ def cluster_directions(points: Tensor) -> Tensor:
         anchors.append(units.index_select(0, nearness.argmin()[None])[0])
         cosines = units @ anchors[-1]
         nearness = nearness.maximum(cosines) if number else cosines
-    directions, previous = torch.stack(anchors, 1), 0.0
+    directions, moves = _climb(points, torch.stack(anchors, 1), _PLAIN_STEPS), 0
+    while moves < points.shape[1] - 1 and _move_spare_cluster(points, units, directions):
+        moves += 1
+    return _climb(points, directions, 0) if moves else directions
+
+
+def _climb(points: Tensor, directions: Tensor, plain_steps: int) -> Tensor:
+    previous = 0.0
     for step in range(_STEPS):
         projections = points @ directions
         nearest = projections.amax(1, keepdim=True).relu_()
         criterion = float(nearest.pow(3).sum())
-        if step > _PLAIN_STEPS and criterion <= previous * (1 + _TOLERANCE):
+        if step > plain_steps and criterion <= previous * (1 + _TOLERANCE):
             break
-        members = projections.eq_(nearest).mul_(1 if step < _PLAIN_STEPS else nearest.square())
+        members = projections.eq_(nearest).mul_(1 if step < plain_steps else nearest.square())
         # A cluster without members keeps its direction.
         directions, previous = normalize(points.T @ members + 1e-6 * directions, dim=0), criterion
     return directions
+
+
+def _move_spare_cluster(points: Tensor, units: Tensor, directions: Tensor) -> bool:
+    """k-means can settle with two clusters on one theme and none on another. Mend one such case, if any."""
+    cubes, owners = (points @ directions).relu_().topk(2, 1)
+    best, second = cubes.pow_(3).T
+    worth = torch.zeros_like(points).scatter_(1, owners[:, :1], (best - second)[:, None]).sum(0)
+    neglected = (points.norm(dim=1).pow(3) - best).topk(min(_CANDIDATES, len(points))).indices
+    candidates = units[neglected].T
+    for _ in range(_PLAIN_STEPS):
+        projections = points @ candidates
+        won = projections.pow(3) > best[:, None]
+        candidates = normalize(points.T @ (projections.square() * won), dim=0)
+    gains = ((points @ candidates).pow(3) - best[:, None]).relu_().sum(0)
+    if gains.max() - worth.min() <= _WORTH_MOVING * best.sum() / len(worth):
+        return False
+    directions[:, worth.argmin()] = candidates[:, gains.argmax()]
+    return True
 
 
 def used_directions(words: Tensor, documents: Tensor, frequency: Tensor) -> Tensor:
