@@ -1,8 +1,5 @@
 """What a training step needs of its device beyond the kernels: uploads, memory and mixed precision."""
 
-from contextlib import AbstractContextManager
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -30,8 +27,3 @@ class Scratch:
 
 def has_mixed_precision(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
-
-
-def mixed_precision(device: torch.device, wanted: bool) -> AbstractContextManager[Any]:
-    """Multiply matrices in bfloat16 if it is `wanted` and the device is built for it."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_mixed_precision(device))

@@ -76,4 +76,4 @@ def tree_gradient(
 
 
 def _starts(table: Tensor, text: Sequences) -> Tensor:
-    return table[-1].repeat(len(text.offsets) - 1, 1)
+    return table[-1].expand(text.offsets.shape[0] - 1, -1).contiguous()

@@ -4,6 +4,7 @@ Threads first share out the documents, and then the gradient's rows: a node lies
 depth goes to one thread. Every sum is thus taken in the tokens' order, on any number of threads.
 """
 
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -34,16 +35,14 @@ def launch(walk: Walk) -> Tensor:
     table, offsets, tokens = walk.table.numpy(), walk.text.offsets.numpy(), walk.text.tokens.numpy()
     tree = walk.tree.paths.numpy(), walk.tree.turns.numpy(), walk.tree.odds.numpy()
     parts, width, depth = numba.get_num_threads(), table.shape[1], tree[0].shape[1]
-    columns = np.stack([np.arange(width) < walk.k, np.arange(width) == walk.k]).astype(np.float32)
-    model, starts = (table, columns, *tree), walk.starts.numpy()
+    model, starts = (table, _columns(walk.k, width), *tree), walk.starts.numpy()
     if walk.slots is None or walk.gradient is None:
         log_probabilities = torch.empty(len(tokens))
         _score(model, (offsets, tokens, starts), parts, float(walk.advance), log_probabilities.numpy())
         return log_probabilities
 
-    marks = np.arange(0, len(tokens), max(1, _CELLS * parts // width))
-    edges = np.unique(np.append(np.searchsorted(offsets, marks), len(starts)))
-    longest = int(np.diff(offsets[edges]).max())
+    edges = _edges(offsets, max(1, _CELLS * parts // width))
+    longest = max(offsets[end] - offsets[first] for first, end in pairwise(edges))
     trace = tuple(torch.empty(longest, size).numpy() for size in (width, depth, width))
     gradient = walk.gradient.zero_()
     for first, end in pairwise(edges):
@@ -54,6 +53,17 @@ def launch(walk: Walk) -> Tensor:
         )
         _differentiate(model, text, parts, trace, walk.slots.numpy(), gradient.numpy())
     return gradient
+
+
+@cache
+def _columns(k: int, width: int) -> np.ndarray:
+    """Masks of the hidden units and of the bias."""
+    return np.stack([np.arange(width) < k, np.arange(width) == k]).astype(np.float32)
+
+
+def _edges(offsets: np.ndarray, tokens: int) -> list[int]:
+    """Document numbers, from 0 to the end, with about so many `tokens` between them."""
+    return sorted({*offsets.searchsorted(np.arange(0, offsets[-1], tokens)).tolist(), len(offsets) - 1})
 
 
 @inline_jit
