@@ -76,8 +76,8 @@ class Bench:
         """The texts as the product reads them, for jobs that start from text."""
         return read_texts(self.path, self.text)
 
-    def wants(self, *cases: str) -> bool:
-        return self.cases is None or any(map(self.cases.search, cases))
+    def wants(self, case: str) -> bool:
+        return self.cases is None or bool(self.cases.search(case))
 
     def time(self, work: Callable[..., T], setup: Callable[[], Any] | None = None) -> tuple[float, T]:
         """The median seconds of `work()`, or of `work(setup())` with `setup` untimed, and its last result."""

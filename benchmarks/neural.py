@@ -34,16 +34,15 @@ def _pass_rows(bench: Bench, case: str, model: Any, plain_step: PlainStep) -> It
     docs = Documents(bench.tokens.train.counts, bench.device)
     with torch.no_grad():
         model.to(bench.device).start(docs, torch.Generator().manual_seed(bench.seed))
-        model.step(model.work.batches[0])  # loads the kernels
+        batches = list(model.work.batches)  # a fit cuts them once, for all its passes
+        model.step(batches[0])  # loads the kernels
         seconds, _ = bench.time(lambda: model.run_pass(docs, 0))
     yield Row(case, OURS, seconds)
 
     size = model.summary["batch_size"]
     # The batch nearest the average in tokens, since documents' lengths can be very uneven.
-    batches = [docs.host[start : start + size] for start in range(0, len(docs) - size + 1, size)]
-    step = plain_step(
-        model, min(batches, key=lambda rows: abs(rows.sum() - docs.n_tokens * size / len(docs)))
-    )
+    parts = [docs.host[start : start + size] for start in range(0, len(docs) - size + 1, size)]
+    step = plain_step(model, min(parts, key=lambda rows: abs(rows.sum() - docs.n_tokens * size / len(docs))))
     step()
     seconds, _ = bench.time(lambda: [step() for _ in range(PLAIN_BATCHES)])
     n_batches = (len(docs) - model.summary["validation_documents"]) / size

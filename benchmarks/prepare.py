@@ -5,6 +5,7 @@ when those change.
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,11 @@ def read_texts(path: Path, text: str) -> Corpus:
     return corpus
 
 
+def texts_of(corpus: Any) -> pl.Series:
+    """In memory, where a large corpus keeps them on disk."""
+    return corpus.texts.gather(np.arange(len(corpus.texts))).fill_null("")
+
+
 def prepare(path: Path, text: str = "text", passage: int | None = None) -> Tokens:
     """Shuffled documents, or passages of `passage` words counted before any is dropped."""
     try:
@@ -37,7 +43,7 @@ def prepare(path: Path, text: str = "text", passage: int | None = None) -> Token
     word = pl.col("word")
     part = pl.int_range(pl.len()).over("row") // passage if passage else pl.lit(0)
     tokens = (
-        pl.LazyFrame({"text": read_texts(path, text).texts})
+        pl.LazyFrame({"text": texts_of(read_texts(path, text))})
         .select(pl.col("text").str.to_lowercase().str.replace_all(r"https?://\S+", " "))
         .select(word=pl.col("text").str.extract_all(r"\p{L}+"))
         .with_row_index("row")

@@ -81,7 +81,9 @@ class Tomotopy:
         self.words, self.threads = np.array(model.vocabulary, object), threads
         self.known = frozenset(model.vocabulary)
         self.lda = tomotopy.LDAModel(k=model.k, alpha=model.alpha.tolist(), seed=1)
-        for word, counts in zip(model.vocabulary, _array(model.word_topic) * _PRIOR_WEIGHT, strict=True):
+        for word, counts in zip(
+            model.vocabulary, model.word_topic.cpu().numpy() * _PRIOR_WEIGHT, strict=True
+        ):
             self.lda.set_word_prior(word, counts)
         self.lda.add_doc(model.vocabulary)
         self.lda.train(0, workers=1)
@@ -115,4 +117,5 @@ def twins(bench: Bench, model: Any) -> dict[str, Any]:
 
 
 def _array(tensor: Any) -> np.ndarray:
-    return np.ascontiguousarray(tensor.cpu().numpy())
+    """In column order, so that a (K, V) matrix is read by word without a copy."""
+    return np.asfortranarray(tensor.cpu().numpy())

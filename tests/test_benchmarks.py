@@ -40,6 +40,7 @@ def run(drawn, tmp_path, monkeypatch):
     """Runs a job on the planted corpus, and gives its rows."""
     drawn.tokens.save(tmp_path / "tokens.npz")
     monkeypatch.setattr(clock, "QUICK_SECONDS", 0)
+    monkeypatch.setattr(clock, "gc", SimpleNamespace(collect=lambda: None))  # slower than these jobs
 
     def run(job, *words):
         common = ["--corpus", tmp_path / "tokens.npz", "--k", 4, "--threads", torch.get_num_threads()]
@@ -211,7 +212,8 @@ def test_a_linear_peer_solves_the_same_problem(run, job, measure):
     assert abs(peer["quality"][measure]) < 0.5
 
 
-def test_peers_with_our_topics_give_our_scores(run, table):
+def test_peers_with_our_topics_give_our_scores(run, table, monkeypatch):
+    monkeypatch.setattr("benchmarks.jobs.transform.SINGLE_DOCUMENTS", 3)
     pytest.importorskip("sklearn")
     rows = run("transform", "--corpus", table, "--cases", "^(lda|lsa|pca|fa|nmf|plsa),")
     assert sum(row["library"] == "scikit-learn" for row in rows) == 12

@@ -9,7 +9,7 @@ from torch.nn import Linear, ModuleList
 import topictorch as tt
 from benchmarks import neural
 from benchmarks.bench import Bench, Row
-from topictorch.kernels.transfer import mixed_precision
+from topictorch.kernels.transfer import has_mixed_precision
 
 PEERS = ()
 
@@ -27,7 +27,7 @@ def _plain_step(model: Any, counts: Any) -> Callable[[], None]:
     dense = torch.from_numpy(counts.toarray()).to(device)
 
     def step() -> None:
-        with mixed_precision(device, True):
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_mixed_precision(device)):
             mean, log_sd = heads(encoder(dense).tanh()).chunk(2, 1)
             fit = decoder(mean + log_sd.exp() * torch.randn_like(mean)).log_softmax(1) * dense
             loss = (mean**2 + (2 * log_sd).exp() - 2 * log_sd).sum() / 2 - fit.sum()

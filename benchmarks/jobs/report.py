@@ -24,8 +24,8 @@ VARIANTS: dict[str, dict[str, int]] = {"whole": {}, "no map": {"map_documents": 
 def rows(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         for k in bench.k:
-            cases = {f"K={k}, {name}": options for name, options in VARIANTS.items()}
-            if bench.wants(*cases):
+            cases = {case: each for name, each in VARIANTS.items() if bench.wants(case := f"K={k}, {name}")}
+            if cases:
                 yield from _compare(bench, bench.sample_model("lda", k), cases, Path(folder, "page.html"))
 
 
@@ -40,7 +40,7 @@ def _compare(bench: Bench, model: Any, cases: dict[str, dict[str, int]], page: P
         warnings.simplefilter("ignore", tt.TopictorchWarning)
         write(bench.corpus.subset(np.arange(len(bench.corpus.rows)) < WARM_UP_DOCUMENTS), map_documents=100)
     ours = []
-    for case in filter(bench.wants, cases):
+    for case in cases:
         seconds, _ = bench.time(partial(write, bench.corpus, **cases[case]))
         ours.append(Row(case, OURS, seconds, size(None)))
     peer = bench.peer(ours[0], "pyLDAvis", _pyldavis(bench, model, page), size) if bench.peers else None

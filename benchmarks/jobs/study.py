@@ -45,7 +45,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 def _topica(bench: Bench, method: str, folds: list[tuple[Texts, ...]]) -> list[Any]:
     import topica
 
-    options = {"model": method, "seed": bench.seed, "coherence_type": "c_npmi", "n_jobs": bench.threads}
+    options: Any = {"model": method, "seed": bench.seed, "coherence_type": "c_npmi", "n_jobs": bench.threads}
     # It has no held-out measure for the other two.
     return [
         topica.search_k(training, bench.k, held_out=test if method == "lda" else None, **options)

@@ -6,6 +6,7 @@ from typing import Any
 
 import topictorch as tt
 from benchmarks.bench import OURS, Bench, Row
+from benchmarks.prepare import texts_of
 
 PEERS = ("scikit-learn",)
 USES_TOKENS = False
@@ -14,7 +15,7 @@ USES_TOKENS = False
 def rows(bench: Bench) -> Iterator[Row]:
     """Both sides start from a Python list of strings, and use the same stop words and pruning."""
     corpus: Any = bench.corpus
-    texts = corpus.texts.fill_null("").to_list()
+    texts = texts_of(corpus).to_list()
     peer = None
     if bench.peers:
         from sklearn.feature_extraction.text import CountVectorizer

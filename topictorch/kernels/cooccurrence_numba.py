@@ -13,15 +13,13 @@ import numpy as np
 import torch
 from llvmlite import ir
 from numba.core import types
-from numba.extending import intrinsic
 from torch import Tensor
 
 from topictorch.kernels.csr import Csr
-from topictorch.kernels.simd import jit, parallel_jit
+from topictorch.kernels.simd import intrinsic, jit, parallel_jit
 
 LANES = 16
 _STRETCH = 1024  # tokens sifted at a time
-_intrinsic: Any = intrinsic  # its type hints keep the first parameter, which callers do not pass
 
 
 def launch(text: Csr, first_window: Tensor, topics: Tensor, window: int) -> Tensor:
@@ -51,7 +49,7 @@ def launch(text: Csr, first_window: Tensor, topics: Tensor, window: int) -> Tens
     return second + second.mT + torch.diag_embed(own.sum(0))
 
 
-@_intrinsic
+@intrinsic
 def _add_overlaps(typing: Any, counts: Any, row: Any, ends: Any, topic: Any, start: Any) -> Any:
     """counts[row:][:LANES] += max(ends[topic:][:LANES] - start, 0), which numba would leave scalar."""
 

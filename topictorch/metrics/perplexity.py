@@ -45,7 +45,7 @@ def split_blocks(counts: Any, seed: int = 0) -> Iterator[Halves]:
     """The halves of `split_tokens`, for one run of rows after another, in bounded memory."""
     whole, random, start = scipy.sparse.csr_matrix(counts), np.random.default_rng(seed), 0
     while True:
-        fitting = np.searchsorted(whole.indptr, int(whole.indptr[start]) + _MOST_ENTRIES, "right") - 1
+        fitting = int(whole.indptr.searchsorted(int(whole.indptr[start]) + _MOST_ENTRIES, "right")) - 1
         stop = min(max(fitting, start + 1), start + _MOST_DOCUMENTS, whole.shape[0])
         rest = whole[start:stop].astype(_count_type(whole), copy=False)  # a slice is a copy
         rest.sum_duplicates()  # also sorts, so that equal matrices split alike
