@@ -80,6 +80,7 @@ def test_huge_counts_are_exact():
         (lambda: Corpus.from_texts([["tax"]]), "from_tokens"),
         (lambda: Corpus.from_tokens(R), "from_texts"),
         (lambda: Corpus.from_counts([[0.5]], ["a"]), "whole numbers"),
+        (lambda: Corpus.from_counts(sparse.csr_matrix(([1], [7], [0, 1]), (1, 1)), ["a"]), "a matrix of"),
         (lambda: Corpus.from_counts([[1], [2]], ["a", "b"]), "transpose"),
         (lambda: Corpus.from_counts([[1, 2]], ["a", "a"]), "more than once"),
         (lambda: Corpus.from_counts([[1]], ["a"], passage=5), "order of words"),
@@ -105,6 +106,8 @@ def test_tfidf():
     counts = np.array([[2, 1, 0], [1, 0, 3], [0, 0, 0], [0, 0, 1]])
     weights = Corpus.from_counts(counts, list("abc")).tfidf(unit_rows=False).toarray()
     assert weights == pytest.approx(counts * np.log(3 / np.array([2, 1, 2])))
+    unit = Corpus.from_counts(counts, list("abc")).tfidf().toarray()
+    assert unit * np.linalg.norm(weights, axis=1, keepdims=True) == pytest.approx(weights)
 
 
 def test_passages_add_up_to_their_rows_and_stay_together(themed_texts):
@@ -145,6 +148,12 @@ def test_near_copies_are_found_in_text_and_in_counts(demo):
         assert each.copy_groups.tolist() == [*range(len(originals))] * 2
     assert corpus.summary["near_duplicates"] == len(originals)
     assert inspection.copies(corpus).row(0) == (67, "67", "near-duplicate", 1, "1")
+
+
+def test_lines_that_differ_in_their_numbers_are_suggested_once(themed_texts):
+    texts = [f"MOSCOW, February {7 + i % 3} dateline\n{text}" for i, text in enumerate(themed_texts())]
+    lines = Corpus.from_texts(texts, max_df=1).summary["boilerplate"]
+    assert [line["text"] for line in lines] == ["MOSCOW, February 7 dateline"]
 
 
 def test_a_wide_corpus_stays_sparse():

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from topictorch.corpus import Corpus, Encoder, languages
+from topictorch.corpus import Corpus, Encoder, languages, pieces
 from topictorch.corpus import texts as stored
 from topictorch.corpus.keys import KeyTable
 from topictorch.corpus.phrases import Runs, word_statistics
@@ -51,6 +51,7 @@ def terms_of(text, **options):
         ("ﬁnance co\u00adoperation İstanbul Acme™", "finance cooperation istanbul acme"),
         ("tax https://a.org/law?x=1 www.farm.de bit.ly/rain jo@mail.fr bbc.co.uk vote", "tax vote"),
         ("<p class='big'>caf&eacute;&amp;nbsp;<br/>tax</p><script>var x</script><!-- law -->", "café tax"),
+        ("tax <!-- law <script> farm", "tax law farm"),
         ("price < cost and gain > loss", "price cost gain loss"),
         ("#MeToo @WHO_Europe #1", "#metoo @who_europe"),
     ],
@@ -71,6 +72,16 @@ def test_counts_equal_scikit_learns_across_batches(monkeypatch):
     expected = peer.fit_transform(texts)
     assert ours.vocabulary == peer.get_feature_names_out().tolist()
     assert (ours.counts != expected).nnz == 0
+
+
+@given(st.text("abS.-'_&#@1é\u0301水, \n", max_size=20))
+def test_pieces_equal_a_regular_expression(chunk):
+    chunk, inner = chunk.replace(" ", "\t"), "[abS1é\u0301]"
+    initials, word = r"[abS](?:\.[abS])+(?![abS1_])\.?", rf"[abSé](?:[-'_&]?{inner})*"
+    expected = re.findall(rf"水+|{initials}|[#@](?:{inner}|_)+|1{inner}*|{word}|[\S\n]", chunk)
+    data, edges = pieces.cut(["", chunk, "c++"], np.array([False, False, True]))
+    assert data.decode().split(" ")[:-1] == [*expected, "c++"]
+    assert edges.tolist() == [0, 0, len(expected), len(expected) + 1]
 
 
 def plain_rake(texts):

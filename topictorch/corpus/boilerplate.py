@@ -1,5 +1,6 @@
 """Sentences and lines that recur across documents: bylines, addresses, copyright notices."""
 
+import re
 from collections import defaultdict
 from itertools import takewhile
 from typing import Any
@@ -23,7 +24,10 @@ def recurring_lines(texts: Texts, rows: np.ndarray) -> list[dict[str, Any]]:
     for text, n in _shared_ends(sample).items():
         if not any(text in line or line in text for line in found):
             found[text] = n
-    commonest = sorted(found, key=lambda text: (-found[text], text))[:_LISTED]
+    by_words: dict[str, str] = {}  # in a stop list, lines that differ only in their numbers are one
+    for text in sorted(found, key=lambda text: (-found[text], text)):
+        by_words.setdefault(re.sub(r"\b\d+", "", text), text)
+    commonest = list(by_words.values())[:_LISTED]
     return [{"text": text, "share": round(found[text] / len(sample), 4)} for text in commonest]
 
 
@@ -50,11 +54,13 @@ def _shared_ends(sample: pl.Series) -> dict[str, int]:
     found = {}
     for step, ends in ((1, sample.str.head(_MAX_CHARACTERS)), (-1, sample.str.tail(_MAX_CHARACTERS))):
         alike = defaultdict(list)
-        for words in (text.split()[::step] for text in ends.drop_nulls()):
+        for text in ends.to_list():
+            words = (text.split if step == 1 else text.rsplit)(None, _END_WORDS)[::step]
             if len(words) > _END_WORDS:
-                alike[tuple(words[:_END_WORDS])].append(words)
+                alike[tuple(words[:_END_WORDS])].append(text)
         for group in alike.values():
             if len(group) >= max(_MIN_ROWS, _MIN_END_SHARE * len(sample)):
-                shared = takewhile(lambda words: len(set(words)) == 1, zip(*group, strict=False))
+                in_turn = zip(*(text.split()[::step] for text in group), strict=False)
+                shared = takewhile(lambda words: len(set(words)) == 1, in_turn)
                 found[" ".join([words[0] for words in shared][::step])] = len(group)
     return found

@@ -4,13 +4,12 @@ MinHash with one permutation (Li, Owen and Zhang 2012) proposes pairs. A pair st
 far less than those of two independent texts on one subject would.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from topictorch.corpus import loops
+from topictorch.corpus.keys import KeyTable
 from topictorch.corpus.texts import SEEDS, Texts
 from topictorch.corpus.tokens import Tokens, offsets_of, spans
 
@@ -37,14 +36,18 @@ def first_copies(values: Texts) -> np.ndarray:
     )
 
 
-def first_equal(*lists: Iterable[np.ndarray]) -> np.ndarray:
-    """For each row, the first that has the same bytes in each of `lists` of arrays."""
-    rows = zip(*(map(np.ndarray.tobytes, arrays) for arrays in lists), strict=True)
-    return first_copies(pl.Series(np.fromiter(map(hash, rows), np.int64)))
+def first_equal(*aspects: Tokens) -> np.ndarray:
+    """For each sequence, the first that equals it in each of `aspects`."""
+    hashes = np.zeros(len(aspects[0]), np.uint64)
+    for tokens in aspects:
+        loops.hash_sequences(tokens.ids, tokens.offsets, hashes)
+    numbers, firsts = KeyTable().number(hashes.view(np.int64))
+    return firsts[numbers]
 
 
 def first_equal_rows(counts: sparse.csr_matrix) -> np.ndarray:
-    return first_equal(Tokens.of_entries(counts), Tokens(counts.data, counts.indptr))
+    entries = Tokens.of_entries(counts)
+    return first_equal(entries, Tokens(counts.data, entries.offsets))
 
 
 def groups_of(n: int, links: list[Pairs]) -> np.ndarray:

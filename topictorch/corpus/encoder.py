@@ -37,6 +37,10 @@ class Encoder:
     # The options that named columns and described the file, as defaults for reading more of the same.
     columns: dict[str, Any] = field(default_factory=dict, compare=False)
 
+    def __post_init__(self) -> None:
+        if self.stems is not None and len(self.stems) != len(self.vocabulary):  # the loops check no bounds
+            raise ValueError(f"there are {len(self.stems):,} stems for {len(self.vocabulary):,} terms")
+
     def __repr__(self) -> str:
         return f"Encoder({len(self.vocabulary):,} terms, languages={list(self.rules.languages)})"
 

@@ -88,8 +88,11 @@ def _token_list(tokens: Any, number: int) -> list[Any]:
 def as_counts(matrix: Any, width: int) -> sparse.csr_matrix:
     """A copy of `matrix` in canonical form. Its integers are wide enough to hold the grand total."""
     try:
-        is_compressed = sparse.issparse(matrix) and matrix.format in ("csr", "csc") and matrix.ndim == 2
-        entries = matrix if is_compressed else sparse.coo_matrix(matrix)
+        if sparse.issparse(matrix) and matrix.format in ("csr", "csc") and matrix.ndim == 2:
+            entries = copy(matrix)  # shallow: the caller's arrays are only read
+            entries.check_format()
+        else:
+            entries = sparse.coo_matrix(matrix)
         totals = [_total(entries, at) for at in range(0, len(entries.data), BLOCK)]
     except InputError:
         raise
@@ -99,7 +102,6 @@ def as_counts(matrix: Any, width: int) -> sparse.csr_matrix:
         hint = "transpose it" if entries.shape[0] == width else "it needs a column for each word"
         raise InputError(f"The matrix has {entries.shape[1]:,} columns for {width:,} words; {hint}.")
     require_room(8 * entries.nnz, f"A matrix of {entries.nnz:,} entries")
-    entries = copy(entries)  # shallow: the caller's arrays are only read
     entries.data = entries.data.astype(np.int32 if sum(totals) < 2**31 else np.int64)
     if entries.format == "csr":
         entries.indices, entries.indptr = entries.indices.copy(), entries.indptr.copy()

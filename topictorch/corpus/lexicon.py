@@ -56,11 +56,11 @@ class GivenWords:
     def batches(self, lists: Sequence[Sequence[str]]) -> Iterator[Tokens]:
         offsets = offsets_of(list(map(len, lists)))
         for first, last in spans(offsets, _BATCH_TOKENS):
-            tokens = [*chain.from_iterable(lists[first:last]), ""]
-            data = "\0".join(tokens).encode(errors="surrogatepass")
-            end = b"\0"
-            if data.count(end) >= len(tokens):  # a token holds the separator; UTF-8 never holds this one
-                data = (end := b"\xff").join(token.encode(errors="surrogatepass") for token in tokens)
+            some, end = lists[first:last], b"\0"
+            data = "\0".join([*map("\0".join, filter(None, some)), ""]).encode(errors="surrogatepass")
+            if np.count_nonzero(np.frombuffer(data, np.uint8) == 0) > offsets[last] - offsets[first]:
+                end = b"\xff"  # a token holds the separator, but UTF-8 never holds this one
+                data = b"".join(token.encode(errors="surrogatepass") + end for token in chain(*some))
             ids = self.seen.ids(data, end, self._read)[0].ids
             yield Tokens(ids, offsets[first : last + 1] - offsets[first])
 

@@ -3,16 +3,21 @@
 numba's cache sees only edits to a function's own file, so all that calls one another stands here.
 """
 
+from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-jit: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
-inline: Any = numba.njit(inline="always")
+# Nothing here allocates, and without reference counts and a C wrapper the first run compiles sooner.
+_njit: Any = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+jit: Any = _njit(cache=True, nogil=True)
+inline: Any = _njit(forceinline=True, no_cpython_wrapper=True)
+_lowest_bit: Any = trailing_zeros
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_FAR = np.uint64(0xD1342543DE82EF95)  # odd, and with no small multiple near an id
 BIN_BITS = 6
 
 
@@ -30,7 +35,7 @@ def hash_parts(data: np.ndarray, separator: int, hashes: np.ndarray, offsets: np
 
 
 @inline
-def _slot(table: np.ndarray, key: int) -> int:
+def _slot(table: np.ndarray, key: int) -> np.int64:
     """The row of `table` that holds `key` and its number, or the free one, numbered -1, where it belongs."""
     mixed, last = np.uint64(key), len(table) - 1
     at = np.int64((mixed ^ (mixed >> np.uint64(32))) * GOLDEN >> np.uint64(32)) & last
@@ -157,10 +162,10 @@ def count(
         for top in range(len(high)):
             groups, high[top] = high[top], 0
             while groups:
-                group = top << 6 | trailing_zeros(groups)
+                group = top << 6 | _lowest_bit(groups)
                 members, low[group] = low[group], 0
                 while members:
-                    found = group << 6 | trailing_zeros(members)
+                    found = group << 6 | _lowest_bit(members)
                     indices[n], data[n], times[found] = found, times[found], 0
                     n, members = n + 1, members & (members - 1)
                 groups &= groups - 1
@@ -196,6 +201,25 @@ def sequences_with(ids: np.ndarray, offsets: np.ndarray, wanted: np.ndarray) -> 
     return n
 
 
+@inline
+def _mixed(state: np.uint64) -> np.uint64:
+    """SplitMix64's hash."""
+    state += GOLDEN
+    state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return state ^ state >> np.uint64(31)
+
+
+@jit
+def hash_sequences(ids: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
+    """Add to each sequence's hash that of every id with its place."""
+    for sequence in range(len(hashes)):
+        start, total = offsets[sequence], _mixed(hashes[sequence])
+        for at in range(start, offsets[sequence + 1]):
+            total += _mixed(np.uint64(at - start) * _FAR + np.uint64(ids[at]))
+        hashes[sequence] = total
+
+
 @jit
 def least_hashes(ids: np.ndarray, offsets: np.ndarray, width: int, signatures: np.ndarray) -> None:
     """Lower each sequence's signature to the least hash in each bin, over its runs of `width` ids."""
@@ -204,9 +228,7 @@ def least_hashes(ids: np.ndarray, offsets: np.ndarray, width: int, signatures: n
             state = np.uint64(0)
             for at in range(start, start + width):
                 state = state * np.uint64(2_097_169) + np.uint64(ids[at])
-            state += GOLDEN  # SplitMix64's hash
-            state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-            state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-            state ^= state >> np.uint64(31)
+            state = _mixed(state)
             place = state >> np.uint64(64 - BIN_BITS)
-            signatures[sequence, place] = min(signatures[sequence, place], np.uint32(state))
+            if np.uint32(state) < signatures[sequence, place]:
+                signatures[sequence, place] = np.uint32(state)

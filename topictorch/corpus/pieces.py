@@ -24,7 +24,7 @@ def cut(chunks: list[str], is_whole: np.ndarray) -> tuple[bytes, np.ndarray]:
     codes = np.frombuffer(" ".join([*chunks, ""]).encode("utf-32-le"), np.int32)
     out, offsets = np.empty(2 * len(codes), np.int32), np.zeros(len(chunks) + 1, np.int64)
     size = _cut(codes, _KINDS.take(codes), is_whole, out, offsets)
-    return str(out[:size], "utf-32-le").encode(), offsets
+    return out[:size].tobytes().decode("utf-32-le").encode(), offsets
 
 
 @cache
@@ -42,18 +42,13 @@ for _code in range(128):
 
 
 @inline
-def _past(kinds: np.ndarray, at: int, kind: int) -> int:
-    while kinds[at] & kind:
-        at += 1
-    return at
-
-
-@inline
 def _end_of_piece(codes: np.ndarray, kinds: np.ndarray, start: int) -> int:
     kind, end = kinds[start], start + 1
     if not kind & _LETTER:
         goes_on = _IN_WORD if kind & _NUMBER else _IN_WORD | _UNDERSCORE if kind & _SIGN else kind & _UNSPACED
-        return _past(kinds, end, goes_on)
+        while kinds[end] & goes_on:
+            end += 1
+        return end
     # Initials, such as U.S., take their dots.
     while kind & _ASCII and codes[end] == _DOT and kinds[end + 1] == kind and not kinds[end + 2] & _ASCII:
         end += 2
@@ -68,7 +63,7 @@ def _end_of_piece(codes: np.ndarray, kinds: np.ndarray, start: int) -> int:
 def _cut(
     codes: np.ndarray, kinds: np.ndarray, is_whole: np.ndarray, out: np.ndarray, offsets: np.ndarray
 ) -> int:
-    at = size = n = 0
+    at = size = n = int(offsets[0])  # a literal 0 would have _end_of_piece compiled twice
     for chunk in range(len(is_whole)):
         while codes[at] != _SPACE:
             if kinds[at] & _BLANK and not is_whole[chunk]:

@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from topictorch.corpus import cache, copies, room
@@ -25,6 +24,8 @@ _MIN_CACHED_BYTES = 200_000  # less text is prepared as fast as it is loaded
 _SHAPING = ("phrases", "max_phrases", "min_df", "max_df", "max_words", "passage")
 _EXAMPLES = 30
 
+Ordered = Texts | list[list[str]]  # content that has word order
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -44,41 +45,38 @@ def prepare(content: Content, options: DataOptions, remarks: Remarks, use_cache:
     if isinstance(content, Counted):
         return _prepare_counts(content, rules, options)
     _check_room(content, rules, copied=bool(options.passage or options.pool or options.deduplicate))
-    key = None
-    if (
-        not isinstance(content, list)
-        and use_cache
-        and options.cache
-        and sizes_of(content).sum() >= _MIN_CACHED_BYTES
-    ):
-        settings = asdict(rules), [getattr(options, name) for name in _SHAPING]
-        key = cache.digest(*(content.hash(seed).to_numpy() for seed in SEEDS), settings)
-
-    def make() -> cache.Entry:
-        lexicon = Lexicon()
-        if isinstance(content, list):
-            given = Tokens.join(GivenWords(lexicon).batches(content))
-            first, learned = copies.first_equal(given), learn([given], lexicon, rules, options)
-        else:
-            learned = learn(rules.scanner(lexicon).batches(content), lexicon, rules, options)
-            first = copies.first_copies(content)
-        return {
-            **{name: getattr(learned, name) for name in ("pieces", "n_terms", "report")},
-            # Counting again is as quick as loading the counts, and ids of two bytes let far more be cached.
-            "ids": learned.tokens.ids.astype(np.min_scalar_type(len(learned.encoder.vocabulary))),
-            "offsets": learned.tokens.offsets,
-            "first": first,
-            "encoder": learned.encoder.to_json(),
-        }
-
-    saved = cache.remembered(key, make)
-    encoder, tokens = (
-        Encoder.from_json(saved["encoder"]),
-        Tokens(saved.pop("ids").astype(np.int32), saved["offsets"]),
-    )
+    key = _cache_key(content, rules, options) if use_cache and options.cache else None
+    saved = cache.remembered(key, lambda: _learned(content, rules, options))
+    encoder = Encoder.from_json(saved["encoder"])
+    tokens = Tokens(saved.pop("ids").astype(np.int32), saved["offsets"])
     counts, first = tokens.count(len(encoder.vocabulary)), saved["first"]
     n_terms = np.add.reduceat(saved["n_terms"], np.cumsum(saved["pieces"]) - saved["pieces"])
     return Prepared(encoder, counts, tokens, saved["pieces"], n_terms, first, saved["report"], key)
+
+
+def _cache_key(content: Ordered, rules: TextRules, options: DataOptions) -> str | None:
+    if isinstance(content, list) or sizes_of(content).sum() < _MIN_CACHED_BYTES:
+        return None
+    settings = asdict(rules), [getattr(options, name) for name in _SHAPING]
+    return cache.digest(*(content.hash(seed).to_numpy() for seed in SEEDS), settings)
+
+
+def _learned(content: Ordered, rules: TextRules, options: DataOptions) -> cache.Entry:
+    lexicon = Lexicon()
+    if isinstance(content, list):
+        given = Tokens.join(GivenWords(lexicon).batches(content))
+        first, learned = copies.first_equal(given), learn([given], lexicon, rules, options)
+    else:
+        first = copies.first_copies(content)
+        learned = learn(rules.scanner(lexicon).batches(content), lexicon, rules, options)
+    return {
+        **{name: getattr(learned, name) for name in ("pieces", "n_terms", "report")},
+        # Counting again is as quick as loading the counts, and ids of two bytes let far more be cached.
+        "ids": learned.tokens.ids.astype(np.min_scalar_type(len(learned.encoder.vocabulary))),
+        "offsets": learned.tokens.offsets,
+        "first": first,
+        "encoder": learned.encoder.to_json(),
+    }
 
 
 def apply(content: Content, encoder: Encoder) -> Prepared:
@@ -95,9 +93,10 @@ def apply(content: Content, encoder: Encoder) -> Prepared:
         encoded = encoder.encode(content)
         counts, tokens, n_terms = encoded.tokens.count(width), encoded.tokens, encoded.n_terms
         unknown = encoded.unknown
-        first = copies.first_copies(
-            pl.Series([hash(tuple(each)) for each in content]) if isinstance(content, list) else content
-        )
+        if isinstance(content, list):
+            first = copies.first_equal(Tokens.join(GivenWords(Lexicon()).batches(content)))
+        else:
+            first = copies.first_copies(content)
     commonest = sorted(unknown, key=lambda word: (-unknown[word], word))[:_EXAMPLES]
     report = {
         "unknown_words": {"terms": len(unknown), "tokens": sum(unknown.values()), "examples": commonest}
@@ -105,16 +104,15 @@ def apply(content: Content, encoder: Encoder) -> Prepared:
     return Prepared(encoder, counts, tokens, np.ones(len(first), np.int64), n_terms, first, report)
 
 
-def _check_room(content: Texts | list[list[str]], rules: TextRules, copied: bool = False) -> None:
+def _check_room(content: Ordered, rules: TextRules, copied: bool = False) -> None:
     """`copied` says that documents will be held beside the rows. One text in 100 is counted."""
     if isinstance(content, list):
         n_tokens = sum(map(len, content))
     elif (sizes := sizes_of(content)).sum() > room.SMALL_BYTES:
         lexicon, rows = Lexicon(), np.flatnonzero(sizes)[::100]
         sieve, batches = Sieve(rules, lexicon), rules.scanner(lexicon).batches(taken(content, rows))
-        n_tokens = int(
-            sum(len(sieve.runs(batch)[0].linked) for batch in batches) / sizes[rows].sum() * sizes.sum()
-        )
+        in_sample = sum(len(sieve.runs(batch)[0].linked) for batch in batches)
+        n_tokens = round(in_sample / sizes[rows].sum() * sizes.sum())
     else:
         return
     room.require_room(n_tokens * room.BYTES_A_TOKEN * (1 + copied), f"A corpus of about {n_tokens:,} tokens")

@@ -53,6 +53,8 @@ class TextRules:
     def kept(self, words: list[str], first: int) -> list[int]:
         """Number the words from `first`, with -1 for a stop word."""
         listed, numbers, shortest = self._stop_words, self.numbers, self.min_length
+        if not (listed or numbers or shortest > 1):
+            return list(range(first, first + len(words)))
         lowered = list(map(str.lower, words))
         stems = self.stems(lowered) if self.stop_stems else lowered
         return [

@@ -25,6 +25,8 @@ _RESPELLED = str.maketrans(
     | dict.fromkeys("’ʼ´", "'")
     | dict.fromkeys("\u2010\u2011", "-")
 )
+# Normalising a long run of accents takes quadratic time, so it is done in stretches of whole letters.
+_STRETCH = re.compile(r".{1,1000}[\W\uff9e\uff9f\u1160-\u11ff]{0,30}", re.DOTALL)
 _ELISION = re.compile(r"^(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:a|da|de|ne|su|que)ll|quest)'")
 _CLITIC = re.compile(r"'(?:s|ll|ve|re|d|m)$")
 _HANGUL = re.compile("[가-힣]")
@@ -111,7 +113,8 @@ class Scanner:
 
 def _normalised(chunk: str) -> str:
     """A space that arises stays inside its chunk, as a tab."""
-    return unicodedata.normalize("NFKC", chunk.translate(_RESPELLED)).replace(" ", "\t")
+    stretches = _STRETCH.findall(chunk.translate(_RESPELLED))
+    return "".join([unicodedata.normalize("NFKC", stretch) for stretch in stretches]).replace(" ", "\t")
 
 
 def is_number(word: str) -> bool:
