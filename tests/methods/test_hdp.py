@@ -44,6 +44,13 @@ def test_warns_at_its_limit(themed_texts):
         tt.HDP(truncation=2).fit(tt.Corpus.from_texts(themed_texts()))
 
 
+def test_owns_up_when_more_topics_did_worse(monkeypatch):
+    monkeypatch.setattr("topictorch.methods.hdp_search.best_completion", lambda fit, *_: (None, -fit.k))
+    with pytest.warns(tt.TopictorchWarning, match="count of 16 topics is rough"):
+        model = tt.HDP().fit(planted.draw(2000, 1000, 20, mean_length=100).corpus)
+    assert "the fit before was kept" in model.describe()
+
+
 def test_a_merges_gain_is_the_change_in_the_bound():
     random = torch.Generator().manual_seed(0)
     docs = Documents(planted.draw(30, 20, 3, mean_length=40).corpus.counts, torch.device("cpu"))

@@ -1,7 +1,7 @@
 """The sparse matrix that every kernel reads."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class Csr:
     n_columns: int
     device: torch.device
     block_entries: int | None = None
+    _cuts: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)  # of `even_cuts`
 
     @classmethod
     def from_scipy(
@@ -95,8 +96,11 @@ class Csr:
 
     def even_cuts(self, parts: int) -> np.ndarray:
         """Row numbers that divide the entries evenly among CPU threads."""
-        cuts = np.searchsorted(self.indptr.numpy(), np.arange(parts + 1) * self.nnz // parts)
-        cuts[-1] = len(self)
+        if (cuts := self._cuts.get(parts)) is None:
+            cuts = self._cuts[parts] = self.indptr.numpy().searchsorted(
+                np.arange(parts + 1) * self.nnz // parts
+            )
+            cuts[-1] = len(self)
         return cuts
 
     def entry_rows(self) -> Tensor:

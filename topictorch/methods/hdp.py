@@ -97,7 +97,13 @@ class HDP(MixtureModel[HDPOptions]):
         sizes = posterior.counts.sum(0)
         self.summary["topics"] = self.k
         self.summary["topics_over_half_a_percent"] = int((sizes >= _NOTABLE_SHARE * sizes.sum()).sum())
-        if self.k > (1 - SPARE) * self.options.truncation:
+        if self.work.stepped_back:
+            self.summary["stepped_back"] = True
+            warn(
+                f"HDP's count of {self.k} topics is rough: it had none to spare, but twice as many predicted "
+                "words worse. Very short texts can cause this; trust a study's other methods more."
+            )
+        elif self.k > (1 - SPARE) * self.options.truncation:
             warn(
                 f"HDP uses {self.k} topics, and so has reached its limit of {self.options.truncation}; "
                 "raise method.truncation to see how many it would choose."
@@ -112,6 +118,11 @@ class HDP(MixtureModel[HDPOptions]):
             else f"This procedure was stopped unfinished in pass {self.summary['passes']}, so the {self.k} "
             "topics that it then had may not be the number that it would have chosen."
         )
+        until = (
+            "doubling made document completion worse, when the fit before was kept"
+            if self.summary.get("stepped_back")
+            else "a fit had topics to spare or reached the truncation"
+        )
         return (
             "We fitted a hierarchical Dirichlet process (Teh et al., 2006) with stick-breaking weights "
             f"truncated at {options.truncation} topics, concentrations {options.alpha:g} (documents) and "
@@ -120,6 +131,6 @@ class HDP(MixtureModel[HDPOptions]):
             f"number of topics, fits of doubling size were made to at most {options.sample:,} documents, "
             f"each started from a non-negative factorisation (seed {self.seed}). Unused topics were pruned, "
             "and pairs merged where that raised a variational bound (after Bryant & Sudderth, 2012, but "
-            "without split moves), until a fit had topics to spare or reached the truncation. "
+            f"without split moves), until {until}. "
             f"{ending} {describe_calibration(self.alpha)}"
         )

@@ -46,7 +46,7 @@ def stick_weights(tables: Tensor, gamma: float) -> Tensor:
 
 class Search(Resumable):
     changing = (
-        *("posterior", "schedule", "random", "is_refining"),
+        *("posterior", "schedule", "random", "is_refining", "stepped_back"),
         *("size", "passes_left", "merges", "unmerged", "smaller"),
     )
 
@@ -67,6 +67,7 @@ class Search(Resumable):
             self.sample = Documents(docs.host[rows.numpy()], docs.device, docs.block_entries)
         self.limit = min(options.truncation, len(self.sample) + docs.n_words)
         self.is_refining = False
+        self.stepped_back = False  # to a size that had no topics to spare, since twice as many did worse
         self.unmerged: Topics = {}  # this size's
         self.smaller: Topics = {}  # what the last size came to
         self._begin_size(min(FIRST_SIZE, self.limit))
@@ -135,6 +136,7 @@ class Search(Resumable):
         # Many faint topics look like none at all, until there are enough to fit them.
         is_ample = (k > 1 or self.size >= _SURE_OF_NONE) and k <= (1 - SPARE) * self.size
         if self.smaller and found["fit"] < self.smaller["fit"] - _COSTLY:
+            self.stepped_back = True
             self._refine(self.smaller)
         elif is_ample or self.size == self.limit:
             self._refine(found)
