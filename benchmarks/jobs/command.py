@@ -5,9 +5,6 @@ the first time, and cached has read it before. Ours also finds phrases, counts c
 but for "no report", writes the report.
 """
 
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -15,14 +12,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from benchmarks.bench import OURS, Bench, Row, beside
-from topictorch.errors import FitError
+from benchmarks.processes import TRAIN, python
 
 PEERS = ("scikit-learn", "tomotopy")
 USES_TOKENS = False
 NEEDS = {"lda": PEERS, "nmf": PEERS[:1], "lsa": PEERS[:1]}
 STATES = ("cold", "warm", "warm, no report", "cached", "cached, no report")
 KERNEL_CACHES = ("NUMBA_CACHE_DIR", "TRITON_CACHE_DIR")
-_HERE = Path(__file__).parents[1]
+_PEER_SCRIPT = Path(__file__).parents[1] / "peer_script.py"
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -57,20 +54,11 @@ def _compare(bench: Bench, method: str, k: int, cases: dict[str, str], folder: s
     if set(NEEDS[method]) <= set(bench.peers):
         given = method, bench.path, bench.text, k, bench.threads, folder
         slowest = max(ours, key=lambda row: row.seconds)
-        peer = bench.peer(
-            slowest, " and ".join(NEEDS[method]), partial(_python, _HERE / "peer_script.py", *given)
-        )
+        peer = bench.peer(slowest, " and ".join(NEEDS[method]), partial(python, _PEER_SCRIPT, *given))
     yield from beside(ours, peer)
 
 
 def _train(bench: Bench, method: str, folder: str, *words: str, **variables: str) -> None:
     options = {"method": method, "seed": bench.seed, "device": bench.device, "threads": bench.threads}
     common = (f"{name}={value}" for name, value in options.items())
-    _python(_HERE.parent / "train.py", *common, f"out={mkdtemp(dir=folder)}/run", *words, **variables)
-
-
-def _python(*words: object, **variables: str) -> None:
-    command = [sys.executable, *map(str, words)]
-    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise FitError(f"{' '.join(command)} failed:\n{done.stderr}")
+    python(TRAIN, *common, f"out={mkdtemp(dir=folder)}/run", *words, **variables)

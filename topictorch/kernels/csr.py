@@ -92,7 +92,10 @@ class Csr:
         """Consecutive rows, left where they are; on a CPU, few enough for temporaries to stay in cache."""
         if not self.values.is_cpu:
             return self.blocks()
-        return replace(self, device=self.values.device, block_entries=_CACHED_ENTRIES).blocks()
+        entries = _CACHED_ENTRIES if self.nnz > _CACHED_ENTRIES else None
+        return Csr(
+            self.indptr, self.indices, self.values, self.n_columns, self.values.device, entries
+        ).blocks()
 
     def even_cuts(self, parts: int) -> np.ndarray:
         """Row numbers that divide the entries evenly among CPU threads."""
