@@ -20,6 +20,7 @@ from topictorch.corpus.readers.columns import (
     unique_names,
 )
 from topictorch.corpus.remarks import Remarks, counted
+from topictorch.corpus.room import require_room
 from topictorch.corpus.texts import Texts, kept
 from topictorch.errors import InputError
 
@@ -138,6 +139,7 @@ def _joined(table: pl.DataFrame, names: list[str]) -> pl.Series | list[list[str]
             )
     parts = pl.DataFrame([table[name].cast(pl.String).alias(str(i)) for i, name in enumerate(names)])
     if len(names) > 1:
+        require_room(parts.estimated_size(), f"Joining the columns {' and '.join(names)}")
         parts = pl.DataFrame([_unmarked(part) for part in parts])
         parts = parts.select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True))
     return parts.to_series().alias("text")

@@ -2,9 +2,10 @@
 
 import mmap
 import tempfile
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -17,19 +18,27 @@ _BATCH_BYTES = 1 << 20
 SEEDS = (0, 1)
 
 
+class _Unnamed:
+    """A temporary file, which goes when the last reference to this does."""
+
+    def __init__(self) -> None:
+        self.stream = tempfile.TemporaryFile(prefix="topictorch-")  # noqa: SIM115
+        weakref.finalize(self, self.stream.close)
+
+
 @dataclass(frozen=True, eq=False)
 class StoredTexts:
     """Stands in for a Series. A fit needs the memory, and only excerpts need the texts again."""
 
-    file: IO[bytes]  # it has no name, and goes when the last reference does
+    file: _Unnamed
     rows: pl.DataFrame  # each text's start, its size or null, and its hash under each of SEEDS
 
     @classmethod
     def of(cls, texts: pl.Series) -> "StoredTexts":
-        file = tempfile.TemporaryFile(prefix="topictorch-")  # noqa: SIM115
+        file = _Unnamed()
         for first, last in spans(offsets_of(sizes_of(texts)), _BATCH_BYTES):
-            file.write(texts[first:last].str.join().cast(pl.Binary).item())
-        file.flush()
+            file.stream.write(texts[first:last].str.join().cast(pl.Binary).item())
+        file.stream.flush()
         places = {"start": offsets_of(sizes_of(texts))[:-1], "size": texts.str.len_bytes()}
         return cls(file, pl.DataFrame(places | {str(seed): texts.hash(seed) for seed in SEEDS}))
 
@@ -57,7 +66,7 @@ class StoredTexts:
 
     def to_list(self) -> list[str | None]:
         # Mapped anew each time, so that the pages once read do not stay in the process.
-        with mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        with mmap.mmap(self.file.stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
             places = zip(self.rows["start"].to_list(), self.rows["size"].to_list(), strict=True)
             return [None if size is None else data[start : start + size].decode() for start, size in places]
 

@@ -53,11 +53,9 @@ class Scanner:
 
     def words_of(self, entries: Sequence[str]) -> list[tuple[str, ...]]:
         """The words of each entry of a user's list, as they would be read in a text, with "" for a break."""
-        return (
-            [tuple(self._lexicon.words[word] for word in ids) for ids in self._scan(entries)]
-            if entries
-            else []
-        )
+        if not entries:
+            return []
+        return [tuple(self._lexicon.words[word] for word in ids) for ids in self._scan(entries)]
 
     def _scan(self, texts: Sequence[str | None]) -> Tokens:
         # Wrapped text would otherwise have a new chunk at the end of each line.
