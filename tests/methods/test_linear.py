@@ -143,7 +143,7 @@ def test_the_forms_that_store_a_transpose_stream_to_the_same_bytes(method, plant
 def test_a_start_on_samples_ends_as_well_and_is_described(name, planted, monkeypatch):
     corpus = corpus_of(planted)
     direct = METHODS[name](k=8).fit(corpus)
-    for constant, value in (("SAMPLE_RATIO", 2), ("_SAMPLE_ENTRIES", 1), ("_SAMPLE_DOCUMENTS_A_TOPIC", 40)):
+    for constant, value in (("_SAMPLE_RATIO", 2), ("_SAMPLE_ENTRIES", 1), ("_SAMPLE_DOCUMENTS_A_TOPIC", 40)):
         monkeypatch.setattr(f"topictorch.methods.linear.{constant}", value)
     sampled = METHODS[name](k=8).fit(corpus)
     assert sampled.heldout(corpus) == pytest.approx(direct.heldout(corpus), rel=2e-3)

@@ -22,7 +22,7 @@ def _add_entries(indices: ndarray, values: ndarray, totals: ndarray) -> None:
     share = len(indices) // len(totals) + 1
     for part in numba.prange(len(totals)):
         own, first = totals[part], np.int64(part) * share
-        for entry in range(uint64(first), uint64(min(first + share, len(indices)))):
+        for entry in range(uint64(first), min(uint64(first + share), uint64(len(indices)))):
             column, value = uint64(indices[entry]), np.float64(values[entry])
             own[column, 0] += value
             own[column, 1] += value * value

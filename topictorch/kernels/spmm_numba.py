@@ -23,6 +23,7 @@ from topictorch.kernels.simd import (
 
 NARROW, WIDE = 2 * LANES, 4 * LANES  # panels
 AHEAD = uint64(12)  # entries, whose dense rows are on their way from memory
+ROWS_AHEAD = 4  # the hardware does not foresee a panel's stride, which short rows would wait for
 _READS_TO_PACK = 8  # a dense row must be read this often to repay copying it into a panel
 _ONE, _TWO = uint64(1), uint64(2)
 
@@ -36,6 +37,14 @@ def vector_starts(column: int, width: int) -> tuple[int, int, int, int]:
     """The columns of a panel's four vectors. Those past the edge are pulled back to it, and overlap."""
     edge = width - LANES
     return min(column, edge), min(column + 8, edge), min(column + 16, edge), min(column + 24, edge)
+
+
+@inline_jit
+def prefetch_panel(dense: ndarray, row: int, first: int, last: int) -> None:
+    at = row * dense.shape[1]
+    prefetch(dense, at + first)
+    prefetch(dense, at + first + 16)
+    prefetch(dense, at + last + LANES - 1)
 
 
 def launch(sparse: Csr, dense: Tensor, product: Tensor) -> None:
@@ -95,6 +104,7 @@ def _take_turn(
         s0 = s1 = s2 = s3 = splat(0)
         entry, stop, out = uint64(indptr[row]), uint64(indptr[row + 1]), row * width
         if width - column > NARROW:
+            prefetch_panel(product, row + ROWS_AHEAD, c0, c3)
             while entry < stop:
                 value, at = splat(values[entry]), indices[entry] * stride
                 soon = indices[min(entry + AHEAD, last_entry)] * stride

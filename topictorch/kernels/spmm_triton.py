@@ -6,7 +6,7 @@ from torch import Tensor
 
 from topictorch.kernels.csr import Csr
 
-_COLUMNS = 64
+_FEWEST_COLUMNS, _MOST_COLUMNS = 16, 64
 _TRANSPOSE_WIDTH = 65_536  # wider than this, rows are words and run long
 
 
@@ -14,9 +14,10 @@ def launch(sparse: Csr, dense: Tensor, product: Tensor) -> None:
     width = dense.shape[1]
     # Chosen by the matrix's width, not by a block's contents, so a row sums alike in any company.
     entries, warps = (64, 4) if sparse.n_columns > _TRANSPOSE_WIDTH else (16, 1)
-    grid = len(sparse), triton.cdiv(width, _COLUMNS)
+    columns = min(max(triton.next_power_of_2(width), _FEWEST_COLUMNS), _MOST_COLUMNS)
+    grid = len(sparse), triton.cdiv(width, columns)
     tensors = sparse.indptr, sparse.indices, sparse.values, dense, product
-    _multiply[grid](*tensors, width, entries, _COLUMNS, num_warps=warps)
+    _multiply[grid](*tensors, width, entries, columns, num_warps=warps)
 
 
 @triton.jit

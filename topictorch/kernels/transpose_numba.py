@@ -8,7 +8,15 @@ from torch import Tensor
 
 from topictorch.kernels.csr import Csr
 from topictorch.kernels.simd import LANES, load, parallel_jit, prefetch, splat, store, uncounted_jit
-from topictorch.kernels.spmm_numba import AHEAD, NARROW, WIDE, panel_width, vector_starts
+from topictorch.kernels.spmm_numba import (
+    AHEAD,
+    NARROW,
+    ROWS_AHEAD,
+    WIDE,
+    panel_width,
+    prefetch_panel,
+    vector_starts,
+)
 
 _ROWS_A_PART = 1 << 16  # a longer float32 sum would round away too much of each term
 _ENTRIES_A_COLUMN = 4  # at least, in a part; or clearing and adding up its totals would outweigh it
@@ -66,6 +74,7 @@ def _add_rows(
         entries = range(uint64(indptr[row]), uint64(indptr[row + 1]))
         d0, d1 = load(dense, row * width + c0), load(dense, row * width + c1)
         if width - column > NARROW:
+            prefetch_panel(dense, row + ROWS_AHEAD, c0, c3)
             d2, d3 = load(dense, row * width + c2), load(dense, row * width + c3)
             for entry in entries:
                 value, at = splat(values[entry]), indices[entry] * WIDE

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.kernels.fold_in import count_words, fold_in, padded_width
+from topictorch.kernels.fold_in import count_words, fold_in
 from topictorch.methods.descent import Descent
 from topictorch.methods.frobenius import FLOOR, frobenius_nmf
 from topictorch.methods.matrix import Matrix
 from topictorch.methods.momentum import extrapolate
+from topictorch.methods.posterior import padded
 
 START_STEPS = 10
 _MOST_MOMENTUM = 0.9
@@ -46,9 +47,10 @@ class Divergence(Descent):
     def __init__(self, matrix: Matrix, documents: Tensor, words: Tensor, accelerate: bool = True) -> None:
         self.matrix, self.accelerate, self.k = matrix, accelerate, words.shape[1]
         self.lengths = matrix.by_document.row_sums().float()[:, None]
+        self._least_mass = (_SHARE_FLOOR * self.lengths).clamp_(min=1e-30)  # or no weight would give 0 / 0
         self.total, self.x_log_x = matrix.mean.sum() * matrix.n_documents, sum_x_log_x(matrix.by_document)
-        self._documents, self._words = padded(documents * words.sum(0)), to_one(padded(words), 0)
-        self._in_use = padded(words.new_ones(self.k))
+        self._documents, self._words = padded(documents * words.sum(0), 0), to_one(padded(words, 0), 0)
+        self._in_use = padded(words.new_ones(self.k), 0)
         self._no_prior = torch.zeros_like(self._in_use)
         # The last updates, before extrapolation.
         self._updated_documents: Tensor | None = None
@@ -59,9 +61,8 @@ class Divergence(Descent):
     @classmethod
     def from_words(cls, matrix: Matrix, words: Tensor) -> Self:
         words = words.lerp(to_one(matrix.mean.float(), 0)[:, None], _SMOOTHING)
-        return cls(
-            matrix, topic_masses(matrix.by_document, padded(words), words.shape[1], _FIRST_ROUNDS), words
-        )
+        documents = topic_masses(matrix.by_document, padded(words, 0), words.shape[1], _FIRST_ROUNDS)
+        return cls(matrix, documents, words)
 
     @property
     def documents(self) -> Tensor:
@@ -96,13 +97,11 @@ class Divergence(Descent):
             return
         momentum = min(self._run / (self._run + 3), _MOST_MOMENTUM)
         self._run += 1
-        updated = self._fold_in().clamp_(min=_SHARE_FLOOR * self.lengths)
-        # Spare topics, and documents without weight, give 0 / 0.
-        ahead = extrapolate(updated, self._updated_documents, momentum).nan_to_num_()
-        self._documents = to_one(ahead, 1).mul_(self.lengths)
-        self._updated_documents = updated
-        updated = to_one(self._count_words(), 0).clamp_(min=_PROBABILITY_FLOOR * self._in_use)
-        self._words = to_one(extrapolate(updated, self._updated_words, momentum).nan_to_num_(), 0)
+        updated = self._fold_in().clamp_(min=self._least_mass)
+        ahead = extrapolate(updated, self._updated_documents, momentum)
+        self._documents, self._updated_documents = scaled_to(self.lengths, ahead, 1), updated
+        updated = to_one(self._count_words(), 0).clamp_(min=_PROBABILITY_FLOOR)
+        self._words = scaled_to(self._in_use, extrapolate(updated, self._updated_words, momentum), 0)
         self._updated_words = updated
 
     def _fold_in(self) -> Tensor:
@@ -120,15 +119,9 @@ class Divergence(Descent):
         return counts
 
 
-def padded(by_topic: Tensor) -> Tensor:
-    """A copy with spare topics of no weight, at the width that the fold-in reads."""
-    k = by_topic.shape[-1]
-    return torch.nn.functional.pad(by_topic, (0, padded_width(k) - k))
-
-
 def topic_masses(rows: Csr, words: Tensor, k: int, rounds: int = 200) -> Tensor:
     """Each row's mass in each of `k` fixed topics, whose `words` are `padded`, by EM from even shares."""
-    masses = padded(words.new_ones(k)).repeat(len(rows), 1)
+    masses = padded(words.new_ones(k), 0).repeat(len(rows), 1)
     no_prior = words.new_zeros(words.shape[1])
     fold_in(rows, masses, words, no_prior, "plain", out=masses, rounds=rounds, tolerance=1e-4)
     return masses[:, :k].contiguous()
@@ -144,3 +137,8 @@ def sum_x_log_x(rows: Csr) -> Tensor:
 def to_one(weights: Tensor, dim: int) -> Tensor:
     """Scale in place to sums of 1 along `dim`; zeros stay zeros."""
     return weights.div_(weights.sum(dim, keepdim=True).clamp_(min=1e-30))
+
+
+def scaled_to(sums: Tensor, weights: Tensor, dim: int) -> Tensor:
+    """Scale positive `weights` in place to `sums` along `dim`."""
+    return weights.mul_(sums / weights.sum(dim, keepdim=True))

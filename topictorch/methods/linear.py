@@ -15,8 +15,14 @@ from topictorch.methods.matrix import Matrix
 from topictorch.methods.memory import Need, Size
 from topictorch.settings import require, require_choice
 
-# A sample is this many times smaller, and is drawn only if it would still be this large.
-SAMPLE_RATIO, _SAMPLE_ENTRIES, _SAMPLE_DOCUMENTS_A_TOPIC = 8, 1_000_000, 100
+# A sample is this many times smaller, and at least this large. With fewer documents, topics ended worse.
+_SAMPLE_RATIO, _SAMPLE_ENTRIES, _SAMPLE_DOCUMENTS_A_TOPIC = 8, 1_000_000, 500
+
+
+def is_large(size: Size) -> bool:
+    """Whether an iterative fit starts on a sample."""
+    documents, entries = size.documents // _SAMPLE_RATIO, size.entries // _SAMPLE_RATIO
+    return documents >= _SAMPLE_DOCUMENTS_A_TOPIC * size.topics and entries >= _SAMPLE_ENTRIES
 
 
 def require_tolerance(option: str, value: float) -> None:
@@ -99,9 +105,9 @@ class LinearModel(TopicModel[OptionsT]):
 
     def _sample(self, docs: Documents, random: torch.Generator) -> tuple[Documents, Matrix] | None:
         """Random documents whose fit is a cheap start for that of `docs`, if these are many enough."""
-        size = len(docs) // SAMPLE_RATIO
-        if size < _SAMPLE_DOCUMENTS_A_TOPIC * self.k or docs.host.nnz < SAMPLE_RATIO * _SAMPLE_ENTRIES:
+        if not is_large(Size.of(docs.host, self.k)):
             return None
+        size = len(docs) // _SAMPLE_RATIO
         rows = torch.randperm(len(docs), generator=random)[:size].sort().values
         sample = Documents(docs.host[rows.numpy()], docs.device, docs.block_entries)
         matrix = self._weighted(sample.counts)
@@ -110,10 +116,9 @@ class LinearModel(TopicModel[OptionsT]):
         self.summary.setdefault("samples", []).insert(0, size)
         return sample, matrix
 
-    def _need(self, size: Size, dense: float, transposed: bool = False) -> Need:
-        """Beside `dense`: the float32 counts, their weights, and any stored transpose."""
-        entry = (4 if self.weighting == "count" else 8) + 8 * transposed
-        return Need(entry * size.entries, dense)
+    def _need(self, size: Size, dense: float, more_an_entry: int = 0) -> Need:
+        """Beside `dense` are the counts in float32, and their weights."""
+        return Need(((4 if self.weighting == "count" else 8) + more_an_entry) * size.entries, dense)
 
     def _weighted(self, counts: Csr) -> Matrix:
         return Matrix.weighted(counts, self.idf, self.unit_rows)

@@ -14,16 +14,22 @@ from topictorch.methods.divergence import (
     START_STEPS,
     Divergence,
     frobenius_start,
-    padded,
     sum_x_log_x,
     to_one,
     topic_masses,
 )
 from topictorch.methods.documents import Documents
 from topictorch.methods.frobenius import Frobenius, nndsvd
-from topictorch.methods.linear import LinearModel, StoppingOptions, WeightedOptions, require_tolerance
+from topictorch.methods.linear import (
+    LinearModel,
+    StoppingOptions,
+    WeightedOptions,
+    is_large,
+    require_tolerance,
+)
 from topictorch.methods.matrix import Matrix, gram
 from topictorch.methods.memory import Need, Size
+from topictorch.methods.posterior import padded
 from topictorch.methods.reconstruction import (
     RECONSTRUCTION_LOSS,
     entries_loss,
@@ -71,8 +77,11 @@ class NonNegativeModel(LinearModel[OptionsT]):
 
     def memory_needed(self, size: Size) -> Need:
         if self.divergent:
-            return self._need(size, 3.2 * size.by_document + 6 * size.by_word, transposed=True)
-        return self._need(size, max(lanczos_bytes(size), 2.2 * size.by_document + 5 * size.by_word))
+            # A transpose, and the tf-idf weights that guide the start unless that is on a sample.
+            guided = not self.unit_rows or self.weighting == "count"
+            guided &= not (self.options.accelerate and is_large(size))
+            return self._need(size, 3 * size.by_document + 6 * size.by_word, 8 + 4 * guided)
+        return self._need(size, max(lanczos_bytes(size), 2 * size.by_document + 5 * size.by_word))
 
     def start(self, docs: Documents, random: torch.Generator) -> None:
         self.work = self._started(docs, self._fitted_matrix(docs), random)
@@ -99,7 +108,7 @@ class NonNegativeModel(LinearModel[OptionsT]):
         self._report_empty_topics()
 
     def _topic_masses(self, rows: Csr) -> Tensor:
-        return topic_masses(rows, self._from_learned(lambda: padded(self.components)), self.k)
+        return topic_masses(rows, self._from_learned(lambda: padded(self.components, 0)), self.k)
 
     def _describe_divergence(self) -> str:
         extrapolation = ", each extrapolated along its last change" if self.options.accelerate else ""

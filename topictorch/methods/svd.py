@@ -66,7 +66,7 @@ class Lanczos(Resumable):
         """Enlarge the basis by about what `tolerance` needs; return the values' estimated relative error."""
         before = self.eigenvalues
         if not len(self.basis):
-            self.extend(_usual_size(self.k))
+            self.extend(_usual_size(self.k, self.dimension))
         elif self._may_hide_copies():
             self.extend(len(self.basis))
         else:
@@ -165,17 +165,17 @@ def _block_width(k: int) -> int:
     return 16 if k <= 64 else 32 if k <= 384 else 64
 
 
-def _usual_size(k: int) -> float:
-    """The basis at which text reaches an error of 0.001. Checks cost k cubed, so a large k aims higher."""
-    return (3.2 if k <= 128 else 3.4) * k + (5 if k <= 128 else 4) * _block_width(k)
+def _usual_size(k: int, dimension: int) -> float:
+    """The basis at which text reaches an error of 0.001. A small space is covered sooner."""
+    return max(3.2 - 8 * k / dimension, 2.7) * k + 5 * _block_width(k)
 
 
 def lanczos_bytes(size: Size) -> float:
     """The peak of its dense arrays."""
     shorter, longer = sorted((size.documents, size.words))
-    vectors = min(1.1 * _usual_size(size.topics), shorter)
+    vectors = min(1.2 * _usual_size(size.topics, shorter), shorter)
     products = 4 * _block_width(size.topics) * (longer + 8 * size.words)
-    return 4 * vectors * shorter + products + max(24 * vectors**2, 2 * size.by_word)
+    return 4 * vectors * shorter + products + max(20 * vectors**2, 2 * size.by_word)
 
 
 def rough_svd(
