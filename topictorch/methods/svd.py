@@ -99,12 +99,16 @@ class Lanczos(Resumable):
 
         Past the matrix's rank, both are zero.
         """
-        values, vectors = self.values, self.basis.T @ self.eigenvectors
+        # BLAS is three times slower on a few columns that do not fill a vector.
+        values, vectors = (
+            self.values,
+            self.basis.T @ torch.nn.functional.pad(self.eigenvectors, (0, -self.k % 8)),
+        )
         if not self.over_words:
             vectors = self.matrix.transposed_times(vectors, self.centre)
         signs = torch.where(vectors.amax(0) < -vectors.amin(0), -1.0, 1.0)
-        lengths = vectors.square().sum(0).sqrt().clamp(min=1e-30)
-        return values.float(), vectors.mul_(signs * (values > 0) / lengths)
+        factors = signs / vectors.square().sum(0).sqrt().clamp(min=1e-30)
+        return values.float(), vectors[:, : self.k] * (factors[: self.k] * (values > 0))
 
     def _estimate_error(self, before: Tensor) -> float:
         """An eigenvalue has yet to rise by about its squared residual over its gap to the spectrum left.
