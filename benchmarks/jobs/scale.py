@@ -39,5 +39,5 @@ def _run(bench: Bench, cache: str, case: str, *words: str) -> Row:
         seconds, quality = time.perf_counter() - began, {"peak GB": peak / 1e9}
         if (file := Path(folder, "run", "metrics.json")).exists():
             metrics = json.loads(file.read_text(encoding="utf-8"))
-            quality |= {name: metrics[name] for name in ("fit_seconds", "c_npmi", "diversity")}
+            quality["seconds to fit"] = metrics["fit_seconds"]
     return Row(case, OURS, seconds, quality)
