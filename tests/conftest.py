@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -55,3 +57,18 @@ def themed_texts():
         ]
 
     return make
+
+
+@pytest.fixture
+def killed_write():
+    """Leaves what a process does that is killed while it writes a file."""
+    script = (
+        "import os, pathlib, sys; from topictorch.files import atomic\n"
+        "with atomic(pathlib.Path(sys.argv[1])) as draft: draft.write_text('half'); os._exit(9)"
+    )
+
+    def write(target):
+        assert subprocess.run([sys.executable, "-c", script, target], check=False).returncode == 9
+        assert list(target.parent.glob(".partial-*"))
+
+    return write

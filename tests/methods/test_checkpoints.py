@@ -91,6 +91,15 @@ def test_a_damaged_checkpoint_is_named_and_the_fit_starts_afresh(corpus, tmp_pat
     assert torch.equal(model.topic_word, tt.LDA(k=3).fit(corpus).topic_word)
 
 
+def test_a_checkpoint_that_a_kill_left_half_written_is_removed(corpus, tmp_path, killed_write):
+    stop(tt.LDA(k=3), corpus, tmp_path)
+    (file,) = tmp_path.iterdir()
+    file.unlink()
+    killed_write(file)
+    tt.LDA(k=3).fit(corpus, checkpoints=tmp_path)
+    assert not list(tmp_path.glob("*"))
+
+
 def test_a_folder_that_cannot_be_written_does_not_end_the_fit(corpus, tmp_path):
     (tmp_path / "file").touch()
     with pytest.warns(tt.TopictorchWarning, match="without a new checkpoint"):

@@ -59,3 +59,13 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
         draft.write_text("ne")
         raise KeyboardInterrupt
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("scores.csv", "old")]
+
+
+def test_what_a_killed_write_left_goes_with_the_next_but_a_write_under_way_stays(tmp_path, killed_write):
+    target = tmp_path / "scores.csv"
+    killed_write(target)
+    with atomic(target) as slow:
+        slow.write_text("slow")
+        with atomic(target) as quick:
+            quick.write_text("quick")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("scores.csv", "slow")]

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from topictorch.errors import warn
-from topictorch.files import atomic
+from topictorch.files import SCRATCH, atomic, remove_leftovers
 from topictorch.methods.state import Resumable
 from topictorch.methods.training import corpus_of
 from topictorch.settings import require
@@ -34,16 +34,20 @@ class Checkpoints(Callback):
         self.folder, self.seconds = Path(folder).expanduser(), 60 * minutes
         self.file: Path | None = None  # once there is one
         self.resumed_at: int | None = None  # the passes that had been taken
+        self.troubles: list[str] = []  # the warnings that were about its files
         self._saved_at = time.monotonic()
 
     def on_fit_start(self, trainer: Any, model: Any) -> None:
         self.file, self.resumed_at, self._saved_at = None, None, time.monotonic()
         # The digest reads the whole corpus, so it waits until there is a file that could match.
-        if any(self.folder.glob(f"{model.name}-*")) and (file := self._path(trainer, model)).exists():
+        if not any(any(self.folder.glob(f"{start}*")) for start in (f"{model.name}-", SCRATCH)):
+            return
+        remove_leftovers(file := self._path(trainer, model))
+        if file.exists():
             try:
                 state = _read(file)
             except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-                warn(f"The checkpoint {file} cannot be read ({error}), so the fit starts afresh.")
+                self._warn(f"The checkpoint {file} cannot be read ({error}), so the fit starts afresh.")
             else:
                 model.resume_from(state)
                 self.resumed_at = len(state["history"])
@@ -57,7 +61,9 @@ class Checkpoints(Callback):
             _write(model.fit_state(), file)
             self.file = file
         except (OSError, SafetensorError) as error:  # a full disk is no reason to lose the fit as well
-            warn(f"The fit goes on without a new checkpoint, since {self.folder} cannot be used: {error}")
+            self._warn(
+                f"The fit goes on without a new checkpoint, since {self.folder} cannot be used: {error}"
+            )
         self._saved_at = time.monotonic()
 
     def discard(self) -> None:
@@ -67,6 +73,10 @@ class Checkpoints(Callback):
                 self.file.unlink(missing_ok=True)
                 self.folder.rmdir()  # if it is empty
             self.file = None
+
+    def _warn(self, trouble: str) -> None:
+        self.troubles.append(trouble)
+        warn(trouble)
 
     def _path(self, trainer: Any, model: "TopicModel[Any]") -> Path:
         return self.folder / f"{model.name}-{model.fit_digest(corpus_of(trainer))[:24]}.safetensors"
