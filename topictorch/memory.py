@@ -35,8 +35,12 @@ def stated_bytes() -> int | None:
     return int(gigabytes * 1e9)
 
 
+def override_hint() -> str:
+    return f"If more is free than that, {'set' if stated_bytes() is None else 'raise'} {OVERRIDE}."
+
+
 def in_words(n_bytes: float) -> str:
-    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:.3g} MB"
+    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 999.5e6 else f"{n_bytes / 1e6:.3g} MB"
 
 
 def _limits() -> Iterator[int]:

@@ -8,7 +8,7 @@ import torch
 
 import topictorch as tt
 from topictorch import kernels, memory
-from topictorch.methods.memory import Size, check
+from topictorch.methods.memory import Size, check, check_scores
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def test_a_refused_refit_leaves_the_model_as_it_was(corpus, monkeypatch):
     model = tt.LDA(k=3).fit(corpus)
     words = model.top_words()
     monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.00001")
-    with pytest.raises(tt.InputError, match="is free; lower data"):
+    with pytest.raises(tt.InputError, match=r"is free; lower data.*raise TOPICTORCH_MEMORY_GB"):
         model.fit(corpus)
     assert model.top_words() == words
 
@@ -41,6 +41,21 @@ def test_scores_without_room_are_refused(corpus, monkeypatch):
     monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.000001")
     with pytest.raises(tt.InputError, match=r"scores of 300 documents.*in several parts"):
         model.transform(corpus)
+
+
+def test_scores_on_a_gpu_need_no_room_on_the_host(monkeypatch):
+    size, gpu = Size(10**7, 50_000, 10**9, 100), torch.device("cuda", 0)
+    monkeypatch.setattr(memory, "available", lambda: 1e9)
+    monkeypatch.setattr(kernels, "free_memory", lambda device: 8e9)
+    check_scores(size, gpu)
+    monkeypatch.setattr(kernels, "free_memory", lambda device: 2e9)
+    with pytest.raises(tt.InputError, match="of GPU memory"):
+        check_scores(size, gpu)
+
+
+def test_sizes_are_in_plain_figures():
+    sizes = [0, 2.5e6, 999e6, 999.9e6, 1234.5e9]
+    assert list(map(memory.in_words, sizes)) == ["0 MB", "2.5 MB", "999 MB", "1.0 GB", "1,234.5 GB"]
 
 
 def test_a_fit_larger_than_any_machine_is_refused_by_default():

@@ -173,3 +173,23 @@ def test_the_terminal_shows_text_as_text(cli, save_table):
 def test_advice_to_hdp_names_an_option_that_it_takes(cli, themed_texts, save_table):
     save_table("few.csv", text=themed_texts((25, 25, 25)))
     assert "try method.truncation=2 or less" in cli("data.path=few.csv", "method=hdp", "report=none").err
+
+
+def test_an_impossible_k_fails_alone_and_is_not_put_down_to_memory(cli, quick):
+    said = cli("-m", *quick, "k=2,1000000000", status=1).out
+    assert "lda-k2: done" in said
+    assert "k must be from 1 to" in said
+
+
+@pytest.mark.parametrize("sweep", [[], ["-m"]])
+def test_pooled_rows_whose_scores_have_no_room_are_refused_before_the_fit(
+    cli, themed_texts, save_table, monkeypatch, sweep
+):
+    texts = themed_texts() * 20
+    save_table("in.csv", text=texts, author=[f"a{row % 30}" for row in range(len(texts))])
+    monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.0005")
+    monkeypatch.setattr(tt.LDA, "start", None)
+    command = *sweep, "data.path=in.csv", "data.max_df=1", "data.pool=[author]", "k=16"
+    said = cli(*command, status=2).err
+    assert "scores of 6,000 documents" in said
+    assert "task=apply" in said

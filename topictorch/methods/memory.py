@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -24,6 +25,10 @@ class Size:
     @classmethod
     def of(cls, counts: Any, topics: int) -> "Size":
         return cls(*counts.shape, counts.nnz, topics)
+
+    def part(self, share: float) -> "Size":
+        """With this share of the documents."""
+        return replace(self, documents=ceil(share * self.documents), entries=ceil(share * self.entries))
 
     @property
     def by_document(self) -> int:
@@ -61,18 +66,21 @@ def check(model: "TopicModel[Any]", size: Size, device: torch.device) -> None:
     raise InputError(
         f"{model.name} with {size.topics:,} topics on {size.documents:,} documents and {size.words:,} words "
         f"needs about {memory.in_words(needed)} of {kind}, and {memory.in_words(room[kind])} is free; "
-        f"{', '.join(remedies[:-1])} or {remedies[-1]}. If more is free than that, set {memory.OVERRIDE}."
+        f"{', '.join(remedies[:-1])} or {remedies[-1]}. {memory.override_hint()}"
     )
 
 
-def check_scores(size: Size, device: torch.device) -> None:
-    for kind, room in _room(device).items():
-        if size.by_document > room:
-            raise InputError(
-                f"The scores of {size.documents:,} documents on {size.topics:,} topics need about "
-                f"{memory.in_words(size.by_document)} of {kind}, and {memory.in_words(room)} is free; "
-                "score the documents in several parts."
-            )
+def check_scores(
+    size: Size, device: torch.device, copies: int = 1, remedy: str = "score the documents in several parts"
+) -> None:
+    kind, room = _room(device).popitem()  # the device's own
+    needed = copies * size.by_document
+    if needed > room:
+        raise InputError(
+            f"The scores of {size.documents:,} documents on {size.topics:,} topics need about "
+            f"{memory.in_words(needed)} of {kind}, and {memory.in_words(room)} is free; {remedy}. "
+            f"{memory.override_hint()}"
+        )
 
 
 def _room(device: torch.device) -> dict[str, int]:

@@ -85,6 +85,7 @@ def fit_into(place: destination.Destination, job: Job, inputs: Inputs, kept: lis
     from topictorch.tasks.folder import write_run
 
     model, folder = job.model(), job.checkpoint_folder
+    check_memory(model, job, corpus)
     checkpoints = None if folder is None else Checkpoints(folder, config["checkpoint_minutes"])
     kept += [checkpoints] if checkpoints else []
     with computing(job):
@@ -97,13 +98,27 @@ def fit_into(place: destination.Destination, job: Job, inputs: Inputs, kept: lis
                 metrics = with_heldout(metrics, model, model.heldout(held_out, config["seed"]), n_held)
         facts = {
             # A report is shared, and troubles with this machine's folders say nothing of the model.
-            "warnings": [each for each in said if folder is None or str(folder) not in each],
+            "warnings": [each for each in said if not checkpoints or each not in checkpoints.troubles],
             "held_out": n_held,
             "resumed_at": checkpoints and checkpoints.resumed_at,
         }
         with terminal.working("Writing the results"):
             gathered = gather(model, corpus, ReportOptions.of(config["report"]), metrics)
             return write_run(place, replace(gathered, facts=gathered.facts | facts), model, corpus, config)
+
+
+def check_memory(model: "TopicModel[Any]", job: Job, corpus: "Corpus") -> None:
+    """For the fit, and for the scores of the rows, which can far outnumber pooled documents."""
+    from topictorch.kernels import resolve_device
+    from topictorch.methods import memory
+
+    if model.first_k > model.max_k(*corpus.counts.shape):
+        return  # the fit will say what the corpus allows, which is the better advice
+    fitted = memory.Size.of(corpus.counts, model.first_k).part(1 - job.config["holdout"])
+    memory.check(model, fitted, resolve_device(job.config["device"]))
+    remedy = f"lower {model.size_option}, or fit a sample and score the rest in parts with task=apply"
+    size = memory.Size.of(corpus.row_counts, model.first_k)
+    memory.check_scores(size, resolve_device("cpu"), copies=2, remedy=remedy)  # by row, and by topic
 
 
 def _fit(

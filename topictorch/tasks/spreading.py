@@ -60,7 +60,7 @@ def _check_memory(inputs: fit.Inputs, job: Job) -> None:
         model = job.model()
     except InputError:
         return  # the job will say so when its turn comes, and the rest go on
-    model.check_memory(inputs.corpus, job.config["device"])
+    fit.check_memory(model, job, inputs.corpus)
 
 
 def _fit_in_place(inputs: fit.Inputs, job: Job) -> dict[str, Any]:
