@@ -5,9 +5,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import topictorch as tt
 from topictorch.tasks import folder
+from topictorch.tasks.sweep_progress import Progress
 
 OFTEN = "checkpoint_minutes=0"
 
@@ -34,6 +36,11 @@ def scores(run):
     return Path(run, "documents.csv").read_bytes()
 
 
+def curve(run):
+    events = EventAccumulator(str(Path(run, "tensorboard"))).Reload()
+    return [(event.step, event.value) for event in events.Scalars("training perplexity")]
+
+
 @pytest.mark.parametrize(("out", "run"), [("null", "runs/lda-k3"), (".", ".")])
 def test_the_same_command_goes_on_to_the_same_result(cli, quick, passes, tmp_path_factory, out, run):
     whole = tmp_path_factory.mktemp("whole")
@@ -44,6 +51,7 @@ def test_the_same_command_goes_on_to_the_same_result(cli, quick, passes, tmp_pat
     assert "lda-k3 resumed from its checkpoint, after pass 2" in cli(*command).out
     assert passes.taken[0] == (3, 2)
     assert scores(run) == scores(whole)
+    assert curve(run) == curve(whole)
     assert not list(Path().rglob("*checkpoints"))
 
 
@@ -57,6 +65,16 @@ def test_a_checkpoint_outlives_a_run_that_could_not_be_written(cli, quick, passe
     passes.taken.clear()
     assert "resumed" in cli(*quick, "k=3", OFTEN).out
     assert not passes.taken
+
+
+@pytest.mark.parametrize("checkpoints", [".", "file/saved"])
+def test_a_run_keeps_the_models_warnings_and_not_the_checkpoints(cli, quick, checkpoints):
+    Path("file").touch()
+    said = cli(*quick, "k=3", "method.passes=2", OFTEN, f"checkpoints={checkpoints}", "out=run").err
+    assert ("without a new checkpoint" in said) == (checkpoints != ".")
+    kept = " ".join(tt.open_run("run").facts["warnings"])
+    assert "still improving" in kept
+    assert "checkpoint" not in kept
 
 
 def test_checkpoints_can_be_turned_off(cli, quick, passes):
@@ -86,6 +104,31 @@ def test_a_sweep_does_not_mix_runs_of_data_that_has_changed(cli, passes, themed_
     assert "have changed" in cli(*command, status=2).err
     cli(*command, "overwrite=true")
     assert passes.taken[0] == (2, 0)
+
+
+def test_a_sweep_does_not_take_another_run_for_one_that_it_finished(cli, quick, passes):
+    command, passes.stop_at = ("-m", *quick, "k=2,3", "out=s", "overwrite=true"), (3, 0)
+    cli(*command, status=130)
+    cli(*quick, "k=2", "seed=7", "out=s/lda-k2", "overwrite=true")
+    assert "overwrite=true" in cli(*command[:-1], status=2).err
+    cli(*command)
+    assert tt.load("s/lda-k2").seed == 0
+
+
+def test_a_sweep_that_is_under_way_is_not_taken_for_a_stopped_one(cli, quick, monkeypatch):
+    command, add = ("-m", *quick, "k=2,3"), Progress.add
+
+    def add_and_start_the_same_again(progress, *arguments):
+        add(progress, *arguments)
+        monkeypatch.setattr(Progress, "add", add)
+        cli(*command)
+
+    monkeypatch.setattr(Progress, "add", add_and_start_the_same_again)
+    cli(*command)
+    for name in ("sweep", "sweep-2"):
+        assert {path.name for path in Path("runs", name).iterdir()} == {
+            *("lda-k2", "lda-k3", "comparison.csv", "topictorch-files.json")
+        }
 
 
 def test_a_study_goes_on_with_its_recommended_model(cli, quick, passes):

@@ -2,10 +2,10 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from importlib import import_module
-from itertools import pairwise
+from itertools import pairwise, product
 from numbers import Integral
 from operator import is_
 from os import PathLike
@@ -129,7 +129,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     @property
     @abstractmethod
     def topic_word(self) -> Tensor:
-        """(K, V); columns follow `vocabulary`."""
+        """(K, V); columns follow `vocabulary`. It is a copy, since callers rescale it in place."""
 
     @abstractmethod
     def describe(self) -> str:
@@ -339,12 +339,18 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     def on_fit_start(self) -> None:
         self.begin(training.corpus_of(self.trainer))
 
+    def on_train_start(self) -> None:
+        self._log_passes(range(len(self.history)))  # those that a resumed fit took before
+
+    def _log_passes(self, numbers: Iterable[int]) -> None:
+        for number, logger in product(numbers, self.loggers):
+            logger.log_metrics(self.history[number], number + 1)
+
     def training_step(self, batch: int) -> None:
         if not self.is_done:  # as it is when resumed after its last pass
             self.advance()
             cast(Any, self.optimizers()).step()  # moves global_step, and with it checkpoints
-            for logger in self.loggers:
-                logger.log_metrics(self.history[-1], len(self.history))
+            self._log_passes([len(self.history) - 1])
         if self.is_done:
             self.trainer.should_stop = True
 

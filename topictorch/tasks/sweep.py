@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -30,13 +30,13 @@ def run(jobs: list[Job]) -> None:
         if task != "report":  # which writes into each run's own folder
             jobs = _placed(jobs, varied, folder)
         if task == "fit":
-            return _fit_and_compare(jobs, varied, folder)
+            with closing(Progress(folder, jobs)) as progress:
+                return _fit_and_compare(jobs, varied, folder, progress)
         for job in jobs:
             import_module(f"topictorch.tasks.{task}").run(job)
 
 
-def _fit_and_compare(jobs: list[Job], varied: list[str], folder: Path) -> None:
-    progress = Progress(folder, jobs)
+def _fit_and_compare(jobs: list[Job], varied: list[str], folder: Path, progress: Progress) -> None:
     for job in jobs:
         fit.check(job)
         destination.check(job.folder, job.config["overwrite"] or progress.lists(job))

@@ -4,6 +4,8 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import BaseFileLock, FileLock, Timeout
+
 from topictorch.corpus.cache import digest
 from topictorch.errors import InputError
 from topictorch.files import atomic
@@ -17,13 +19,17 @@ class Progress:
     """A hidden file in the sweep's folder, from its first finished run until its end."""
 
     def __init__(self, folder: Path, jobs: list[Job]) -> None:
-        self.file = folder / _file_name(jobs)
-        self.inputs: dict[str, str] = {}  # by the run's name: a digest of the data and code behind it
+        self.file, self._lock = folder / _file_name(jobs), _lock_of(folder / _file_name(jobs))
+        # By the run's name: digests of the data and code behind it, and of what it came to.
+        self.inputs: dict[str, str] = {}
+        self.results: dict[str, str] = {}
         with suppress(OSError, ValueError, TypeError):
-            self.inputs = dict(json.loads(self.file.read_text(encoding="utf-8")))
+            self.inputs, self.results = map(dict, json.loads(self.file.read_text(encoding="utf-8")))
+            self._hold()
 
     def lists(self, job: Job) -> bool:
-        return job.folder.name in self.inputs and (job.folder / "run.json").is_file()
+        """Whether this sweep wrote the run that is there, which another command may have replaced."""
+        return job.folder.name in self.results and self.results[job.folder.name] == _result(job)
 
     def has_finished(self, job: Job, inputs: str) -> bool:
         if self.lists(job) and self.inputs[job.folder.name] != inputs and not job.config["overwrite"]:
@@ -34,17 +40,41 @@ class Progress:
         return self.lists(job) and self.inputs[job.folder.name] == inputs
 
     def add(self, job: Job, inputs: str) -> None:
-        self.inputs[job.folder.name] = inputs
+        self._hold()
+        self.inputs[job.folder.name], self.results[job.folder.name] = inputs, _result(job) or ""
         with atomic(self.file) as draft:
-            draft.write_text(json.dumps(self.inputs), encoding="utf-8")
+            draft.write_text(json.dumps([self.inputs, self.results]), encoding="utf-8")
 
     def end(self) -> None:
         self.file.unlink(missing_ok=True)
 
+    def close(self) -> None:
+        if self._lock.is_locked:
+            self._lock.release(force=True)
+            Path(self._lock.lock_file).unlink(missing_ok=True)
+
+    def _hold(self) -> None:
+        with suppress(Timeout):
+            self._lock.acquire()
+
 
 def stopped_folder(jobs: list[Job]) -> Path | None:
-    """Where under runs/ this very sweep was stopped."""
-    return min((file.parent for file in destination.RUNS.glob(f"sweep*/{_file_name(jobs)}")), default=None)
+    """Where under runs/ this very sweep was stopped. One that is under way holds its lock."""
+    for file in sorted(destination.RUNS.glob(f"sweep*/{_file_name(jobs)}")):
+        with suppress(Timeout), _lock_of(file):
+            return file.parent
+    return None
+
+
+def _lock_of(file: Path) -> BaseFileLock:
+    return FileLock(file.with_suffix(".lock"), timeout=0)
+
+
+def _result(job: Job) -> str | None:
+    """The metrics hold the fit's time, so no two fits have the same."""
+    with suppress(OSError, ValueError):
+        return digest((job.folder / "metrics.json").read_text(encoding="utf-8"))
+    return None
 
 
 def _file_name(jobs: list[Job]) -> str:
