@@ -77,7 +77,7 @@ class LinearModel(TopicModel[OptionsT]):
     @property
     def topic_word(self) -> Tensor:
         self.require_fitted()
-        return self.components.T
+        return self.components.T.clone()  # or an edit through numpy would leave kept results stale
 
     @property
     def tolerance(self) -> float:

@@ -174,7 +174,7 @@ class NMF(NonNegativeModel[NMFOptions]):
             return reconstruction_loss(matrix, self.components, non_negative_least_squares)
         rows, lengths = matrix.by_document, matrix.by_document.row_sums()
         shares = to_one(self._topic_masses(rows), 1)
-        x_log_fit = mixture_log_likelihood(rows, shares, self.topic_word) + lengths.xlogy(lengths)
+        x_log_fit = mixture_log_likelihood(rows, shares, self.components.T) + lengths.xlogy(lengths)
         return float((sum_x_log_x(rows) - x_log_fit.sum()) / lengths.sum())
 
     def heldout_entries(self, corpus: Any, seed: int = 0) -> float:

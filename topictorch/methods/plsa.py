@@ -27,7 +27,7 @@ class PLSA(NonNegativeModel[NonNegativeOptions]):
         return to_one(masses.masked_fill_(masses.sum(1, keepdim=True) == 0, 1), 1)
 
     def log_likelihood(self, seen: Csr, rest: Csr) -> Tensor:
-        return mixture_log_likelihood(rest, self.infer(seen), self.topic_word)
+        return mixture_log_likelihood(rest, self.infer(seen), self.components.T)
 
     def describe(self) -> str:
         return (

@@ -100,10 +100,8 @@ class Lanczos(Resumable):
         Past the matrix's rank, both are zero.
         """
         # BLAS is three times slower on a few columns that do not fill a vector.
-        values, vectors = (
-            self.values,
-            self.basis.T @ torch.nn.functional.pad(self.eigenvectors, (0, -self.k % 8)),
-        )
+        directions = torch.nn.functional.pad(self.eigenvectors, (0, -self.k % 8))
+        values, vectors = self.values, self.basis.T @ directions
         if not self.over_words:
             vectors = self.matrix.transposed_times(vectors, self.centre)
         signs = torch.where(vectors.amax(0) < -vectors.amin(0), -1.0, 1.0)
