@@ -1,6 +1,7 @@
 """The command line: configuration in, one task out."""
 
 import gc
+import os
 import re
 import signal
 import sys
@@ -32,6 +33,8 @@ def main(arguments: list[str] | None = None) -> int:
         return _run(arguments)
     # Imports make many lasting objects. Looking among them for garbage, as they come and at exit, is slow.
     gc.set_threshold(100_000, 20, 100)
+    # Huge pages make a large new tensor cheaper to fill. It is set for the whole process.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     status = _run(sys.argv[1:])
     gc.freeze()
     return status
