@@ -2,7 +2,11 @@
 
 import copy
 import pickle
+import shutil
+import tempfile
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -33,13 +37,48 @@ def test_texts_on_disk_and_small_blocks_change_nothing(speeches, monkeypatch):
     assert (stored.fingerprint, stored.summary) == (held.fingerprint, held.summary)
     assert stored.rows.equals(held.rows) and stored.texts.hash().to_list() == held.texts.hash().to_list()
     assert [stored.texts[row] for row in (0, 1, 2)] == stored.texts.gather([0, 1, 2]).to_list() == given[:3]
+    assert list(stored.texts) == given and stored.texts[-3:].to_list() == given[-3:]
     assert pickle.loads(pickle.dumps(copy.deepcopy(stored))).texts.to_list() == given
     part = Corpus.from_texts(given, min_df=1).subset([9, 2])
     assert part.texts.to_list() == [given[9], given[2]]
     assert (held.encoder.counts_of(part) != held.row_counts[[9, 2]]).nnz == 0
 
 
-@pytest.mark.parametrize("remembered", [300, 10**6])
+@pytest.mark.parametrize(
+    ("named", "full", "expected"),
+    [(False, [], "disk"), (True, [], "usual"), (False, ["disk"], "usual"), (False, ["disk", "usual"], None)],
+)
+def test_texts_go_to_a_disk_that_has_room(monkeypatch, named, full, expected):
+    monkeypatch.setenv("TMPDIR", "usual") if named else monkeypatch.delenv("TMPDIR", raising=False)
+    monkeypatch.setattr(texts, "HELD_BYTES", 10)
+    monkeypatch.setattr(texts, "_ON_DISK", "disk")
+    monkeypatch.setattr(tempfile, "gettempdir", lambda: "usual")
+    monkeypatch.setattr(shutil, "disk_usage", lambda at: SimpleNamespace(free=150 if at in full else 250))
+    monkeypatch.setattr(texts.StoredTexts, "of", lambda _, folder: folder)
+    place = texts.kept(pl.Series(["a" * 100]))
+    assert place == expected if expected else isinstance(place, pl.Series)
+
+
+def test_an_encoder_forgets_long_unspaced_texts(monkeypatch):
+    monkeypatch.setattr(encoder, "_REMEMBERED", 10_000)
+    used = Corpus.from_texts(["水，火"], segment=False).encoder
+    used.counts_of(["水"])
+    tracemalloc.start()
+    for n in range(100):
+        used.counts_of(["水，" * (2000 + n)])
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 500_000  # their ids would take 1,600,000 bytes
+
+
+def test_threads_may_segment_japanese_at_once():
+    used = Corpus.from_texts(["大学で勉強しています"], language="ja").encoder
+    with ThreadPoolExecutor(4) as threads:
+        rows = list(threads.map(lambda n: used.counts_of(["大学で勉強しています" * n]), range(300, 320)))
+    assert [row.max() for row in rows] == list(range(300, 320))
+
+
+@pytest.mark.parametrize("remembered", [3000, 10**7])
 def test_an_encoders_memory_changes_no_counts(speeches, monkeypatch, remembered):
     monkeypatch.setattr(encoder, "_REMEMBERED", remembered)
     corpus = Corpus.from_texts(speeches, stem=True, phrase_list=["house of representatives"])
@@ -106,11 +145,12 @@ def test_a_large_files_encoding_may_show_late(tmp_path, monkeypatch, encoding, s
 def test_a_corpus_without_room_is_refused(tmp_path, monkeypatch):
     table = pl.DataFrame({"text": ["tax law " * 500] * 300})  # 1.2 MB, and 300,000 tokens
     table.write_csv(tmp_path / "a.csv")
-    table.write_parquet(tmp_path / "a.parquet")
+    distinct = table.select(pl.col("text") + pl.row_index().cast(pl.String))  # copies would share memory
+    distinct.write_parquet(tmp_path / "a.parquet")
     monkeypatch.setattr(room, "SMALL_BYTES", 1000)
     for gigabytes, attempt, message in [
         (0.001, lambda: read(tmp_path / "a.csv"), r"a\.csv needs about 1\.32 MB"),
-        (0.001, lambda: read(tmp_path / "a.parquet"), r"a\.parquet needs about 1\.2 MB"),
+        (0.001, lambda: read(tmp_path / "a.parquet"), r"a\.parquet needs about 1\.2\d? MB"),
         (0.0018, lambda: read(tmp_path / "a.csv"), r"300,000 tokens needs about 3\.6 MB.*at most 50%"),
         (0.0018, lambda: read(table.with_columns(title="text"), text=["title", "text"]), r"2\.4 MB"),
         (0.0018, lambda: Corpus.from_tokens([["tax"] * 300_000]), "300,000 tokens"),
@@ -121,3 +161,10 @@ def test_a_corpus_without_room_is_refused(tmp_path, monkeypatch):
             attempt()
     monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.004")
     assert read(tmp_path / "a.csv", phrases=False).n_tokens == 300_000
+
+
+def test_long_first_rows_do_not_get_a_parquet_file_refused(tmp_path, monkeypatch):
+    pl.DataFrame({"text": ["tax " * 100] * 1000 + ["law"] * 20_000}).write_parquet(tmp_path / "a.parquet")
+    monkeypatch.setattr(room, "SMALL_BYTES", 1000)
+    monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.004")  # it takes 0.5 MB, and 8.4 at its first rows' rate
+    assert len(read(tmp_path / "a.parquet", phrases=False)) == 21_000

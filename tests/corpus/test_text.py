@@ -51,6 +51,7 @@ def terms_of(text, **options):
         ("ﬁnance co\u00adoperation İstanbul Acme™", "finance cooperation istanbul acme"),
         ("tax https://a.org/law?x=1 www.farm.de bit.ly/rain jo@mail.fr bbc.co.uk vote", "tax vote"),
         ("<p class='big'>caf&eacute;&amp;nbsp;<br/>tax</p><script>var x</script><!-- law -->", "café tax"),
+        ("tax हिन्दी@mail.in", "tax"),
         ("tax <!-- law <script> farm", "tax law farm"),
         ("price < cost and gain > loss", "price cost gain loss"),
         ("#MeToo @WHO_Europe #1", "#metoo @who_europe"),

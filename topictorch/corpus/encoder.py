@@ -18,7 +18,8 @@ from topictorch.corpus.rules import Sieve, TextRules
 from topictorch.corpus.texts import Texts
 from topictorch.corpus.tokens import Tokens
 
-_REMEMBERED = 200_000  # distinct chunks of text between calls, which take about 30 MB
+# Bytes of distinct chunks of text between calls, which take about 30 MB. In Chinese a chunk is a paragraph.
+_REMEMBERED = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class Encoder:
         reader = self._idle.pop(are_texts, None) or _Reader(self, are_texts)
         for batch in reader.source.batches(documents):
             yield reader.book.merged(reader.sieve.runs(batch)[0]), reader.ids(), reader.lexicon.words
-        if len(reader.source.seen) <= _REMEMBERED:
+        if reader.source.seen.n_bytes <= _REMEMBERED:
             self._idle[are_texts] = reader
 
     @cached_property

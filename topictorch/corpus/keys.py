@@ -15,9 +15,6 @@ class KeyTable:
         self.slots = np.full((1024, 2), -1)  # a key and its number
         self._size = 0
 
-    def __len__(self) -> int:
-        return self._size
-
     def number(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each key's number, and the places in `keys` of those that are new."""
         numbers, firsts = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
@@ -44,9 +41,7 @@ class Memo:
 
     def __init__(self) -> None:
         self._seen, self._ids, self._offsets = KeyTable(), Growing(np.int32), Growing(np.int64, [0])
-
-    def __len__(self) -> int:
-        return len(self._seen)
+        self.n_bytes = 0  # of the distinct strings
 
     def ids(
         self, data: bytes, end: bytes, analyse: Callable[[list[str]], Tokens]
@@ -61,6 +56,7 @@ class Memo:
             analysed = analyse(_strings(fresh, end))
             self._offsets.extend(analysed.offsets[1:] + len(self._ids.values))
             self._ids.extend(analysed.ids)
+            self.n_bytes += len(fresh)
         return Tokens(self._ids.values, self._offsets.values).take(numbers), starts[: n + 1]
 
 

@@ -19,7 +19,8 @@ _TAG = re.compile(r"<(?:/?[A-Za-z][A-Za-z0-9:-]*+(?:\s[^<>=]*+=[^<>]*+|\s*+/?)|[
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 _REST = rf"[^\s{UNSPACED}，。]*+"
-_MAILBOX = rf"(?:[^\W{UNSPACED}]|[.+%-])"
+_MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u200c\u200d"  # accents and Indic vowels, which \w lacks
+_MAILBOX = rf"(?:[^\W{UNSPACED}]|[.+%{_MARKS}-])"
 _HOST = r"[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++){0,20}"
 may_hold_link = re.compile(r"[.:@]\S").search
 LINK = re.compile(

@@ -1,6 +1,7 @@
 """Words for the scripts that are written without spaces."""
 
 import re
+import threading
 from collections.abc import Callable
 from functools import cache
 
@@ -40,11 +41,12 @@ def segmenter(language: str) -> Callable[[str], list[str]]:
 def _japanese() -> Callable[[str], list[str]]:
     from sudachipy import Dictionary
 
-    tokenizer = Dictionary(dict="small").tokenizer()
+    tokenizer, in_use = Dictionary(dict="small").tokenizer(), threading.Lock()
 
     def split(run: str) -> list[str]:
         parts = (run[at : at + _SUDACHI_CHARACTERS] for at in range(0, len(run), _SUDACHI_CHARACTERS))
-        morphemes = (morpheme for part in parts for morpheme in tokenizer.tokenize(part))
+        with in_use:  # it refuses a second thread
+            morphemes = [morpheme for part in parts for morpheme in tokenizer.tokenize(part)]
         return [
             "" if _GRAMMAR.intersection(m.part_of_speech()[:2]) else m.dictionary_form() for m in morphemes
         ]

@@ -1,10 +1,14 @@
 """Where a corpus keeps its raw texts: in memory, or if they are large, in a temporary file."""
 
 import mmap
+import os
+import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,13 +20,14 @@ from topictorch.corpus.tokens import offsets_of, spans
 HELD_BYTES = 256 * 2**20
 _BATCH_BYTES = 1 << 20
 SEEDS = (0, 1)
+_ON_DISK = "/var/tmp"  # where /tmp is often in memory
 
 
 class _Unnamed:
     """A temporary file, which goes when the last reference to this does."""
 
-    def __init__(self) -> None:
-        self.stream = tempfile.TemporaryFile(prefix="topictorch-")  # noqa: SIM115
+    def __init__(self, folder: str) -> None:
+        self.stream = tempfile.TemporaryFile(prefix="topictorch-", dir=folder)  # noqa: SIM115
         weakref.finalize(self, self.stream.close)
 
 
@@ -34,8 +39,8 @@ class StoredTexts:
     rows: pl.DataFrame  # each text's start, its size or null, and its hash under each of SEEDS
 
     @classmethod
-    def of(cls, texts: pl.Series) -> "StoredTexts":
-        file = _Unnamed()
+    def of(cls, texts: pl.Series, folder: str) -> "StoredTexts":
+        file = _Unnamed(folder)
         for first, last in spans(offsets_of(sizes_of(texts)), _BATCH_BYTES):
             file.stream.write(texts[first:last].str.join().cast(pl.Binary).item())
         file.stream.flush()
@@ -45,8 +50,11 @@ class StoredTexts:
     def __len__(self) -> int:
         return self.rows.height
 
-    def __getitem__(self, row: int) -> str | None:
-        return self.take([row]).to_list()[0]
+    def __getitem__(self, rows: Any) -> Any:
+        return self.take([rows]).to_list()[0] if isinstance(rows, int | np.integer) else self.gather(rows)
+
+    def __iter__(self) -> Iterator[str | None]:
+        return chain.from_iterable(in_batches(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the texts themselves."""
@@ -75,12 +83,12 @@ Texts: TypeAlias = pl.Series | StoredTexts
 
 
 def kept(texts: pl.Series) -> Texts:
-    if sizes_of(texts).sum() <= HELD_BYTES:
-        return texts
-    try:
-        return StoredTexts.of(texts)
-    except OSError:  # no room on disk; the memory may yet do
-        return texts
+    if (size := sizes_of(texts).sum()) > HELD_BYTES:
+        for folder in [_ON_DISK] * ("TMPDIR" not in os.environ) + [tempfile.gettempdir()]:
+            with suppress(OSError):
+                if shutil.disk_usage(folder).free > 2 * size:  # other programs need room there too
+                    return StoredTexts.of(texts, folder)
+    return texts
 
 
 def taken(texts: Texts, rows: np.ndarray) -> Texts:

@@ -12,7 +12,7 @@ from topictorch.corpus.readers.frames import table_of
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import File, damaged
 from topictorch.corpus.remarks import excerpt
-from topictorch.corpus.room import require_room
+from topictorch.corpus.room import has_room, require_room
 from topictorch.errors import InputError
 
 
@@ -66,7 +66,10 @@ def read_parquet(file: File, request: Request) -> pl.DataFrame:
     try:
         table = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
         head, n_rows = table.head(1000).collect(), table.select(pl.len()).collect().item()
-        require_room(head.estimated_size() * n_rows / max(head.height, 1), f"Reading {file.name}")
+        if not has_room(head.estimated_size() * n_rows / max(head.height, 1)):
+            # The first rows may be the longest, so measure before refusing.
+            size = sum(part.estimated_size() for part in table.collect_batches(chunk_size=1000))
+            require_room(size, f"Reading {file.name}")
         return table.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise damaged(file, error) from None
