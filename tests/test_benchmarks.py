@@ -235,6 +235,18 @@ def test_files_are_written_and_measured(run, table, job, cases):
     assert all(cases in row["case"] for row in (first, *others))
 
 
+def test_no_timed_report_finds_its_corpus_already_summarised(run, table, monkeypatch):
+    met = []
+
+    def of(model, corpus, **options):
+        met.append("summary" in vars(corpus))
+        return SimpleNamespace(html=lambda: str(corpus.summary))
+
+    monkeypatch.setattr(tt.Run, "of", of)
+    run("report", "--corpus", table, "--peers")
+    assert len(met) > 2 and not any(met)
+
+
 def test_jobs_explain_a_corpus_without_text_and_cases_that_match_nothing(run):
     with pytest.raises(tt.InputError, match="holds no raw text"):
         run("transform")

@@ -6,6 +6,7 @@ a t-SNE map. pyLDAvis is handed the scores, and shows only the topics and their 
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -41,7 +42,8 @@ def _compare(bench: Bench, model: Any, cases: dict[str, dict[str, int]], page: P
         write(bench.corpus.subset(np.arange(len(bench.corpus.rows)) < WARM_UP_DOCUMENTS), map_documents=100)
     ours = []
     for case in cases:
-        seconds, _ = bench.time(partial(write, bench.corpus, **cases[case]))
+        # A copy of the corpus has yet to find its notes, its near-copies and its reference for coherence.
+        seconds, _ = bench.time(partial(write, **cases[case]), partial(replace, bench.corpus))
         ours.append(Row(case, OURS, seconds, size(None)))
     peer = bench.peer(ours[0], "pyLDAvis", _pyldavis(bench, model, page), size) if bench.peers else None
     yield from beside(ours, peer)
