@@ -1,6 +1,7 @@
 """What every method must do, on three planted themes of ten words that share none."""
 
 import json
+from copy import deepcopy
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -186,6 +187,14 @@ def test_scoring_in_parts_changes_nothing(name, fitted, texts, monkeypatch):
     whole = fitted(name).transform(rows)
     monkeypatch.setattr("topictorch.methods.base._SCORED_AT_A_TIME", 100)
     same(fitted(name).transform(rows), whole, 1e-5)
+
+
+def test_editing_the_topics_that_a_model_gave_leaves_it_as_it_was(name, fitted, texts):
+    model = deepcopy(fitted(name))
+    words, scores = model.top_words(), model.transform(texts[:5])
+    model.topic_word.cpu().numpy()[:, ::2] *= 3
+    assert model.top_words() == words
+    same(model.transform(texts[:5]), scores, 0)
 
 
 def test_a_fit_cut_short_is_still_a_model(name, corpus):

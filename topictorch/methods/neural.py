@@ -164,7 +164,7 @@ class NeuralModel(TopicModel[OptionsT]):
     @property
     def topic_word(self) -> Tensor:
         self.require_fitted()
-        return self.loadings
+        return self.loadings.clone()
 
     def start(self, docs: Documents, random: torch.Generator) -> None:
         options = self.options
