@@ -8,7 +8,7 @@ import pytorch_lightning as pl
 import torch
 
 import topictorch as tt
-from topictorch.methods import schedules
+from topictorch.methods import hdp_search, schedules
 from topictorch.methods.checkpoints import Checkpoints
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*still improving")
@@ -63,6 +63,34 @@ def test_an_interrupted_fit_goes_on_and_then_leaves_nothing(make, after, corpus,
     assert torch.equal(model.topic_word, whole.topic_word)
     assert torch.equal(model.alpha, whole.alpha)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore::topictorch.TopictorchWarning")
+@pytest.mark.parametrize(
+    "make",
+    [lambda: tt.LDA(k=3), tt.HDP, lambda: tt.DocNADE(k=3, batch_size=5)],
+    ids=["lda", "hdp", "docnade"],
+)
+def test_a_fit_that_is_stopped_after_every_pass_ends_the_same(make, corpus, monkeypatch):
+    # HDP then doubles from one topic to four, finds that worse, and steps back.
+    monkeypatch.setattr(hdp_search, "FIRST_SIZE", 1)
+    monkeypatch.setattr(hdp_search.Search, "_topics", worse_beyond_two(hdp_search.Search._topics))
+    whole, model = make().fit(corpus, "cpu"), make()
+    model.begin(corpus)
+    while not model.is_done:
+        model.advance()
+        state, model = model.fit_state(), make()
+        model.resume_from(state)
+        model.begin(corpus)
+    model.conclude()
+    assert whole.summary["converged"]
+    assert whole.summary.get("stepped_back", False) == (whole.name == "hdp")
+    assert (model.history, model.describe()) == (whole.history, whole.describe())
+    assert torch.equal(model.topic_word, whole.topic_word)
+
+
+def worse_beyond_two(topics):
+    return lambda search: topics(search) | ({"fit": -100.0} if search.size > 2 else {})
 
 
 def test_only_the_same_fit_takes_a_checkpoint_up(corpus, texts, tmp_path):
