@@ -171,7 +171,6 @@ def names(articles, tmp_path, monkeypatch):
     gc.set_threshold(100_000, 20, 100)
     texts = articles["body"].to_list()
     yield {
-        "tt": tt,
         "texts": texts,
         "ids": articles["doc_id"].to_list(),
         "years": [2000] * len(texts),
@@ -190,7 +189,7 @@ def test_the_examples_run(page, names):
 
 def test_the_gensim_examples_run_and_its_tfidf_is_ours(names):
     gensim = pytest.importorskip("gensim")
-    names["tokens"] = names["lists"]
+    names |= {"tt": tt, "tokens": names["lists"]}
     for page in PAGES:
         follow(page, [step for step in examples(page) if NEEDS_GENSIM in step[1]], names)
     weighted = gensim.models.TfidfModel(names["bags"])[names["bags"]]
