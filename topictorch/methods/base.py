@@ -314,7 +314,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
 
     def fit_digest(self, corpus: Corpus) -> str:
         """Equal for fits that take the same course."""
-        settings = self.name, self.first_k, self.seed, asdict(self.options), self.device.type
+        settings = self.name, self.first_k, self.seed, asdict(cast(Any, self.options)), self.device.type
         return digest(corpus.fingerprint, settings, source_digest("methods/*.py", "kernels/*.py"))
 
     def fit_state(self) -> dict[str, Any]:

@@ -24,7 +24,7 @@ class Size:
 
     @classmethod
     def of(cls, counts: Any, topics: int) -> "Size":
-        return cls(*counts.shape, counts.nnz, topics)
+        return cls(counts.shape[0], counts.shape[1], counts.nnz, topics)
 
     def part(self, share: float) -> "Size":
         """With this share of the documents."""
