@@ -93,6 +93,25 @@ def worse_beyond_two(topics):
     return lambda search: topics(search) | ({"fit": -100.0} if search.size > 2 else {})
 
 
+@pytest.mark.parametrize("method", [tt.DocNADE, tt.NVDM])
+def test_a_network_goes_on_from_within_its_first_pass(method, corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr("topictorch.methods.neural._CHECK_EVERY", 3)
+    whole, stopped, resumed = (method(k=3, batch_size=16, passes=2) for _ in range(3))
+    whole.fit(corpus)
+
+    def step_until_the_eighth(batch):
+        if stopped.work.steps == 8:
+            raise KeyboardInterrupt
+        method.step(stopped, batch)
+
+    with mock.patch.object(stopped, "step", step_until_the_eighth), pytest.raises(KeyboardInterrupt):
+        stopped.fit(corpus, checkpoints=tmp_path, checkpoint_minutes=0)
+    with mock.patch.object(resumed, "step", wraps=resumed.step) as step:
+        resumed.fit(corpus, checkpoints=tmp_path)
+    assert step.call_count == whole.summary["steps"] - 6
+    assert torch.equal(resumed.topic_word, whole.topic_word)
+
+
 def test_only_the_same_fit_takes_a_checkpoint_up(corpus, texts, tmp_path):
     stop(tt.LDA(k=3), corpus, tmp_path)
     (file,) = tmp_path.iterdir()

@@ -81,6 +81,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         self.summary: dict[str, Any] = {}  # facts about the fit, as JSON
         self.history: list[dict[str, float]] = []  # each pass's curves
         self._encoder: Encoder | None = None
+        self.checkpointer: Checkpoints | None = None  # during a fit that has one
         self._resumed: dict[str, Any] | None = None
         self._kept: Any = None  # by `_from_learned`: the buffers, their versions, and what they gave
         for name in self.learned:
@@ -308,7 +309,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
 
     def drop_work(self) -> None:
         """Free what only a fit needs, however that ended."""
-        self.work = self._resumed = None
+        self.work = self._resumed = self.checkpointer = None
         if (corpus := vars(self).pop("_corpus", None)) is not None:
             vars(self).pop("_docs").release(corpus)
 
@@ -318,7 +319,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         return digest(corpus.fingerprint, settings, source_digest("methods/*.py", "kernels/*.py"))
 
     def fit_state(self) -> dict[str, Any]:
-        """Between passes: tensors and JSON values from which `resume_from` goes on to the same result."""
+        """Between steps: tensors and JSON values from which `resume_from` goes on to the same result."""
         return {
             "digest": self.fit_digest(self._corpus),
             "history": self.history,
@@ -326,6 +327,11 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
             "seconds": time.perf_counter() - self._began,
             "work": self.work.state_dict(),
         }
+
+    def offer_checkpoint(self) -> None:
+        """For a long pass to call wherever `self.work` holds all that is needed to finish it."""
+        if self.checkpointer is not None:
+            self.checkpointer.save_if_due(self)
 
     def resume_from(self, state: dict[str, Any]) -> None:
         """Have the next fit go on from a `fit_state`."""

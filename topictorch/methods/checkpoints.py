@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Checkpoints(Callback):
-    """Saves after a pass once `minutes` have gone by, so a short fit writes nothing.
+    """Saves between steps once `minutes` have gone by, so a short fit writes nothing.
 
     The file's name is a digest of the corpus and the settings, so only that very fit takes it up.
     """
@@ -39,10 +39,11 @@ class Checkpoints(Callback):
 
     def on_fit_start(self, trainer: Any, model: Any) -> None:
         self.file, self.resumed_at, self._saved_at = None, None, time.monotonic()
+        model.checkpointer = self
         # The digest reads the whole corpus, so it waits until there is a file that could match.
         if not any(any(self.folder.glob(f"{start}*")) for start in (f"{model.name}-", SCRATCH)):
             return
-        remove_leftovers(file := self._path(trainer, model))
+        remove_leftovers(file := self._path(model))
         if file.exists():
             try:
                 state = _read(file)
@@ -54,9 +55,12 @@ class Checkpoints(Callback):
             self.file = file
 
     def on_train_batch_end(self, trainer: Any, model: Any, *_: Any) -> None:
+        self.save_if_due(model)
+
+    def save_if_due(self, model: "TopicModel[Any]") -> None:
         if time.monotonic() - self._saved_at < self.seconds or not isinstance(model.work, Resumable):
             return
-        file = self._path(trainer, model)
+        file = self._path(model)
         try:
             _write(model.fit_state(), file)
             self.file = file
@@ -78,8 +82,8 @@ class Checkpoints(Callback):
         self.troubles.append(trouble)
         warn(trouble)
 
-    def _path(self, trainer: Any, model: "TopicModel[Any]") -> Path:
-        return self.folder / f"{model.name}-{model.fit_digest(corpus_of(trainer))[:24]}.safetensors"
+    def _path(self, model: "TopicModel[Any]") -> Path:
+        return self.folder / f"{model.name}-{model.fit_digest(corpus_of(model.trainer))[:24]}.safetensors"
 
 
 def _write(state: dict[str, Any], file: Path) -> None:

@@ -214,17 +214,22 @@ class NeuralModel(TopicModel[OptionsT]):
 
     def run_pass(self, docs: Documents, number: int) -> Pass:
         work = self.work
-        order = torch.randperm(len(work.batches), generator=work.random)
-        for stretch in order.tensor_split(math.ceil(len(order) / _CHECK_EVERY)):
-            for index in stretch.tolist():
+        if not work.stretches:  # unless the fit was resumed within this pass
+            order = torch.randperm(len(work.batches), generator=work.random)
+            work.stretches = [
+                part.tolist() for part in order.tensor_split(math.ceil(len(order) / _CHECK_EVERY))
+            ]
+        while True:
+            for index in work.stretches.pop(0):
                 work.steps += 1
                 self.step(work.batches[index])
             loss = self._validation_loss()
             if not math.isfinite(loss):
                 raise self._diverged()
             work.schedule.record(loss, self.is_settling)
-            if work.schedule.is_done:
+            if work.schedule.is_done or not work.stretches:
                 break
+            self.offer_checkpoint()  # on a large corpus, one pass can be the whole fit
         return Pass({"validation_loss": loss, "learning_rate": work.schedule.rate}, work.schedule.is_done)
 
     def _diverged(self) -> FitError:

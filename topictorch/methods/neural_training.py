@@ -1,7 +1,7 @@
 """What the networks hold while they train, and when their training slows down and stops."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import torch
@@ -60,7 +60,7 @@ class Schedule(Resumable):
 
 @dataclass
 class Work(Resumable):
-    changing = ("schedule", "random", "steps")
+    changing = ("schedule", "random", "steps", "stretches")
 
     trained: dict[str, Trained]
     batches: Batches
@@ -69,6 +69,7 @@ class Work(Resumable):
     random: torch.Generator
     scratch: Scratch
     steps: int = 0
+    stretches: list[list[int]] = field(default_factory=list)  # the batches that this pass has still to take
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"trained": self._tensors()}

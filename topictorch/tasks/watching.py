@@ -37,7 +37,8 @@ def watching(name: str, checkpoints: Checkpoints | None) -> Iterator[list[Callba
 
 def say_if_resumed(name: str, passes: int | None) -> None:
     if passes is not None:
-        terminal.say(f"{name} resumed from its checkpoint, after pass {passes:,}.")
+        place = f"after pass {passes:,}" if passes else "in its first pass"
+        terminal.say(f"{name} resumed from its checkpoint, {place}.")
 
 
 def curves(folder: Path) -> TensorBoardLogger:
