@@ -1,8 +1,10 @@
 """What large corpora and long-lived encoders do differently, tried on small ones by lowering the limits."""
 
 import copy
+import multiprocessing
 import pickle
 import shutil
+import sys
 import tempfile
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -57,6 +59,19 @@ def test_texts_go_to_a_disk_that_has_room(monkeypatch, named, full, expected):
     monkeypatch.setattr(texts.StoredTexts, "of", lambda _, folder: folder)
     place = texts.kept(pl.Series(["a" * 100]))
     assert place == expected if expected else isinstance(place, pl.Series)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_reads_a_text_from_disk(monkeypatch):
+    monkeypatch.setattr(texts, "HELD_BYTES", 1)
+    stored = Corpus.from_texts(["tax", None, "law"]).texts
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(stored[-1] != "law"))
+    child.start()
+    child.join(20)
+    child.kill()
+    assert child.exitcode == 0
+    with pytest.raises(IndexError):
+        stored[3]
 
 
 def test_an_encoder_forgets_long_unspaced_texts(monkeypatch):

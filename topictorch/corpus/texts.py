@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -51,7 +51,10 @@ class StoredTexts:
         return self.rows.height
 
     def __getitem__(self, rows: Any) -> Any:
-        return self.take([rows]).to_list()[0] if isinstance(rows, int | np.integer) else self.gather(rows)
+        if not isinstance(rows, int | np.integer):
+            return self.gather(rows)
+        # Not by `take`, whose threads hang in a forked process.
+        return self._read([(self.rows["start"][int(rows)], self.rows["size"][int(rows)])])[0]
 
     def __iter__(self) -> Iterator[str | None]:
         return chain.from_iterable(in_batches(self))
@@ -73,9 +76,11 @@ class StoredTexts:
         return self.rows[str(seed)]
 
     def to_list(self) -> list[str | None]:
+        return self._read(zip(self.rows["start"].to_list(), self.rows["size"].to_list(), strict=True))
+
+    def _read(self, places: Iterable[tuple[int, int | None]]) -> list[str | None]:
         # Mapped anew each time, so that the pages once read do not stay in the process.
         with mmap.mmap(self.file.stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            places = zip(self.rows["start"].to_list(), self.rows["size"].to_list(), strict=True)
             return [None if size is None else data[start : start + size].decode() for start, size in places]
 
 
