@@ -101,7 +101,7 @@ class HDP(MixtureModel[HDPOptions]):
             self.summary["stepped_back"] = True
             warn(
                 f"HDP's count of {self.k} topics is rough: it had none to spare, but twice as many predicted "
-                "words worse. Very short texts can cause this; trust a study's other methods more."
+                "words worse. Few or short texts can cause this; trust a study's other methods more."
             )
         elif self.k > (1 - SPARE) * self.options.truncation:
             warn(
