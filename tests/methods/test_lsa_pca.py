@@ -46,6 +46,12 @@ def test_a_value_repeated_more_often_than_the_block_is_wide():
     np.testing.assert_allclose(values, [3] * 40 + [1] * 5, rtol=1e-3)
 
 
+def test_copies_that_show_only_late_are_still_searched_for():
+    others = np.arange(1, 701) ** -0.15
+    exact = np.r_[others, [others[35:37].mean()] * 20]
+    np.testing.assert_allclose(svd_of(np.diag(exact), 62)[0], np.sort(exact)[::-1][:62], rtol=1e-3)
+
+
 @pytest.mark.parametrize("copies", [20, 40, 70])
 def test_a_corpus_of_disjoint_copies_repeats_its_largest_value(copies):
     part = np.random.default_rng(0).poisson(0.3, (60, 50))

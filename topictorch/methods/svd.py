@@ -64,10 +64,11 @@ class Lanczos(Resumable):
 
     def grow(self, tolerance: float) -> float:
         """Enlarge the basis by about what `tolerance` needs; return the values' estimated relative error."""
-        before = self.eigenvalues
+        before = torch.zeros_like(self.eigenvalues)  # only a doubling can show that no copy is hidden
         if not len(self.basis):
             self.extend(_usual_size(self.k, self.dimension))
         elif self._may_hide_copies():
+            before = self.eigenvalues
             self.extend(len(self.basis))
         else:
             decades = math.log10(max(self.error, 1e-9) / max(tolerance, 1e-9))
