@@ -9,21 +9,27 @@ from tempfile import TemporaryFile
 from topictorch.errors import FitError
 
 TRAIN = Path(__file__).parents[1] / "train.py"
+# A process inherits its parent's peak memory, so the one to be measured gets a small parent.
+_LAUNCHER = """
+import resource, subprocess, sys
+code = subprocess.call([sys.executable, *sys.argv[1:]])
+if code:
+    sys.exit(f"Its own status was {code}.")
+print("", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
-def python(*words: object, **variables: str) -> int:
-    """Run Python with these arguments and environment variables, and return its peak memory in bytes."""
+def python(*words: object, **variables: str) -> str:
+    """Run Python with these arguments and environment variables, and return what it printed."""
     command = [sys.executable, *map(str, words)]
-    with (
-        TemporaryFile("w+") as log,
-        subprocess.Popen(command, env=os.environ | variables, stdout=log, stderr=log) as process,
-    ):
-        try:
-            _, status, usage = os.wait4(process.pid, 0)
-        except BaseException:  # as when a slow peer is stopped
-            process.kill()
-            raise
-        if code := os.waitstatus_to_exitcode(status):
-            log.seek(0)
+    with TemporaryFile("w+", errors="replace") as log:
+        code = subprocess.call(command, env=os.environ | variables, stdout=log, stderr=log)
+        log.seek(0)
+        if code:
             raise FitError(f"{' '.join(command)} ended with status {code}:\n{log.read()}")
-    return usage.ru_maxrss * 1024
+        return log.read()
+
+
+def peak_bytes(*words: object, **variables: str) -> int:
+    """The same, but return its peak memory."""
+    return int(python("-c", _LAUNCHER, *words, **variables).split()[-1]) * 1024

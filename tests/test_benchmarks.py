@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import topictorch as tt
-from benchmarks import clock, peer_script, planted, runner
+from benchmarks import clock, peer_script, planted, processes, runner
 from benchmarks.arguments import parse
 from benchmarks.bench import OURS, Row
 from benchmarks.jobs import command
@@ -256,7 +256,7 @@ def test_jobs_explain_a_corpus_without_text_and_cases_that_match_nothing(run):
 
 def test_each_command_gets_the_caches_that_its_case_names(run, table, monkeypatch):
     calls = []
-    monkeypatch.setattr(command, "_python", lambda *words, **caches: calls.append((words, caches)))
+    monkeypatch.setattr(command, "python", lambda *words, **caches: calls.append((words, caches)))
     rows = run("command", "--corpus", table, "--cases", "lsa", "--peers")
     assert [row["case"] for row in rows] == [f"lsa, K=4, {state}" for state in command.STATES]
     _, cold, warm, plain, cached, _ = (caches for _, caches in calls)
@@ -279,3 +279,9 @@ def test_each_kernel_is_measured_against_the_devices_rates(run, monkeypatch):
     assert {"K=4, spmm", "K=4, fold_in", "K=4, nnls", "K=4, tree", "K=4, adam"} < set(rows)
     assert rows["copy"]["quality"]["GB/s"] == pytest.approx(8000 / rows["copy"]["seconds"] / 1e9)
     assert rows["copy"]["quality"]["% of bound"] == pytest.approx(100)
+
+
+def test_a_process_is_charged_only_its_own_memory():
+    assert 50e6 < processes.peak_bytes("-c", "print(len(b'1' * 50_000_000), end='')") < 90e6
+    with pytest.raises(tt.FitError, match="status was 3"):
+        processes.peak_bytes("-c", "raise SystemExit(3)")

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.bench import OURS, Bench, Row
-from benchmarks.processes import TRAIN, python
+from benchmarks.processes import TRAIN, peak_bytes
 from topictorch.tasks.job import method_names
 
 PEERS = ()
@@ -35,7 +35,7 @@ def _run(bench: Bench, cache: str, case: str, *words: str) -> Row:
     machine = () if case == "prepare" else (f"device={bench.device}", f"threads={bench.threads}")
     with TemporaryDirectory() as folder:
         began = time.perf_counter()
-        peak = python(TRAIN, *words, *data, *machine, f"out={folder}/run", TOPICTORCH_CACHE=cache)
+        peak = peak_bytes(TRAIN, *words, *data, *machine, f"out={folder}/run", TOPICTORCH_CACHE=cache)
         seconds, quality = time.perf_counter() - began, {"peak GB": peak / 1e9}
         if (file := Path(folder, "run", "metrics.json")).exists():
             metrics = json.loads(file.read_text(encoding="utf-8"))
