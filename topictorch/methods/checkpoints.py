@@ -19,7 +19,7 @@ from topictorch.methods.training import corpus_of
 from topictorch.settings import require
 
 if TYPE_CHECKING:
-    from topictorch.methods.base import TopicModel
+    from topictorch.methods.fitting import Fitting
 
 
 class Checkpoints(Callback):
@@ -57,7 +57,7 @@ class Checkpoints(Callback):
     def on_train_batch_end(self, trainer: Any, model: Any, *_: Any) -> None:
         self.save_if_due(model)
 
-    def save_if_due(self, model: "TopicModel[Any]") -> None:
+    def save_if_due(self, model: "Fitting") -> None:
         if time.monotonic() - self._saved_at < self.seconds or not isinstance(model.work, Resumable):
             return
         file = self._path(model)
@@ -82,7 +82,7 @@ class Checkpoints(Callback):
         self.troubles.append(trouble)
         warn(trouble)
 
-    def _path(self, model: "TopicModel[Any]") -> Path:
+    def _path(self, model: "Fitting") -> Path:
         return self.folder / f"{model.name}-{model.fit_digest(corpus_of(model.trainer))[:24]}.safetensors"
 
 

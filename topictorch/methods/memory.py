@@ -12,7 +12,7 @@ from topictorch.errors import InputError
 from topictorch.kernels.fold_in import padded_width
 
 if TYPE_CHECKING:
-    from topictorch.methods.base import TopicModel
+    from topictorch.methods.fitting import Fitting
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Need:
     dense: float  # what must be on the device
 
 
-def check(model: "TopicModel[Any]", size: Size, device: torch.device) -> None:
+def check(model: "Fitting", size: Size, device: torch.device) -> None:
     """Raise an InputError that says what to lower, unless a fit of this size and its scores have room."""
     room = _room(device)
 
@@ -90,7 +90,7 @@ def _room(device: torch.device) -> dict[str, int]:
     return room
 
 
-def _needed(model: "TopicModel[Any]", size: Size, device: torch.device) -> dict[str, float]:
+def _needed(model: "Fitting", size: Size, device: torch.device) -> dict[str, float]:
     need = model.memory_needed(size)
     dense = max(need.dense, size.by_document)
     if device.type == "cpu":

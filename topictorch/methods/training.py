@@ -18,7 +18,7 @@ from topictorch.errors import FitError, InputError
 from topictorch.methods.documents import CorpusDataModule
 
 if TYPE_CHECKING:
-    from topictorch.methods.base import TopicModel
+    from topictorch.methods.fitting import Fitting
 
 _NO_MEMORY = ("can't allocate memory", "out of memory", "ALLOC_FAILED")  # the host, CUDA, and its libraries
 
@@ -49,7 +49,7 @@ def corpus_of(trainer: Any) -> Corpus:
 
 
 def fit(
-    model: "TopicModel[Any]",
+    model: "Fitting",
     corpus: Corpus,
     device: torch.device,
     options: dict[str, Any],
@@ -78,7 +78,7 @@ def fit(
 
 
 def _fit_in_trainer(
-    model: "TopicModel[Any]",
+    model: "Fitting",
     corpus: Corpus,
     device: torch.device,
     options: dict[str, Any],
