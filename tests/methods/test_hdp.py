@@ -5,6 +5,7 @@ from scipy.special import gammaln, xlogy
 
 import topictorch as tt
 from benchmarks import planted
+from benchmarks.prepare import prepare
 from topictorch.methods.documents import Documents
 from topictorch.methods.hdp_search import stick_weights
 from topictorch.methods.merging import Assignment
@@ -49,6 +50,13 @@ def test_owns_up_when_more_topics_did_worse(monkeypatch):
     with pytest.warns(tt.TopictorchWarning, match="count of 16 topics is rough"):
         model = tt.HDP().fit(planted.draw(2000, 1000, 20, mean_length=100).corpus)
     assert "the fit before was kept" in model.describe()
+
+
+@pytest.mark.filterwarnings("ignore:HDP's count")
+def test_tweets_are_not_merged_into_a_few_blurs(real_data):
+    tokens = prepare(real_data / "health_tweets.parquet", "text", None)
+    training, test = tokens.train.corpus(), tokens.heldout.corpus()
+    assert tt.HDP().fit(training).heldout(test) < tt.LDA(k=10).fit(training).heldout(test)
 
 
 def test_a_merges_gain_is_the_change_in_the_bound():

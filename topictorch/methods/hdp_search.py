@@ -29,6 +29,7 @@ SPARE = 0.15  # a size that loses this share of its topics was ample
 _PASSES_A_SIZE, _PASSES_BEFORE_STICKS, _PASSES_A_MERGE, _MERGE_ROUNDS = 20, 8, 3, 30
 _FEWEST_TABLES = 2
 _COSTLY = 0.05  # merges or a doubling that lose this much log-likelihood per predicted token are undone
+_TELLING_LENGTH = 40  # tokens; half of a shorter document says little, so every difference in fit is smaller
 _MOMENTUM = 0.8
 
 Topics = dict[str, Any]  # their "counts" (V, K) and "alpha" (K,), and how well they "fit"
@@ -66,6 +67,7 @@ class Search(Resumable):
             rows = torch.randperm(len(docs), generator=random)[: options.sample]
             self.sample = Documents(docs.host[rows.numpy()], docs.device, docs.block_entries)
         self.limit = min(options.truncation, len(self.sample) + docs.n_words)
+        self.costly = _COSTLY * min(1, docs.n_tokens / len(docs) / _TELLING_LENGTH)
         self.is_refining = False
         self.stepped_back = False  # to a size that had no topics to spare, since twice as many did worse
         self.unmerged: Topics = {}  # this size's
@@ -130,12 +132,12 @@ class Search(Resumable):
         found = self._topics() if self.merges else self.unmerged
         del self.posterior, self.schedule  # their room is needed
         # With too few topics each is a blur of several, and the bound can prefer to join them all.
-        if found["fit"] < self.unmerged["fit"] - _COSTLY:
+        if found["fit"] < self.unmerged["fit"] - self.costly:
             found = self.unmerged
         k = len(found["alpha"])
         # Many faint topics look like none at all, until there are enough to fit them.
         is_ample = (k > 1 or self.size >= _SURE_OF_NONE) and k <= (1 - SPARE) * self.size
-        if self.smaller and found["fit"] < self.smaller["fit"] - _COSTLY:
+        if self.smaller and found["fit"] < self.smaller["fit"] - self.costly:
             self.stepped_back = True
             self._refine(self.smaller)
         elif is_ample or self.size == self.limit:
