@@ -14,6 +14,7 @@ from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from string import ascii_lowercase
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,7 @@ from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 
 import topictorch as tt
+from benchmarks import planted
 from benchmarks.arguments import parse as parse_benchmark
 from topictorch import metrics
 from topictorch.arguments import compose
@@ -118,6 +120,9 @@ def follow(page, steps, names):
             exec(compile(code, str(ROOT / page), "exec"), names)
         elif plainly(code).startswith(tuple(NOT_RUN)):
             check_without_running(code)
+        elif code.startswith("python -m benchmarks.planted "):  # the last --documents counts
+            with mock.patch("sys.argv", [*words_of(code)[2:], "--documents", "50"]):
+                planted.main()
         else:
             program, *arguments = words_of(code)
             assert program == "topictorch", f"{code!r} cannot be run, and is not in NOT_RUN"
