@@ -20,8 +20,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from topictorch.errors import InputError
-from topictorch.selection.options import choices_in
-from topictorch.settings import CONF, defaults
+from topictorch.settings import CONF, choices_in, defaults
 from topictorch.tasks.job import FILE_OPTIONS, Job, groups, literal, method_names
 
 # Hydra's grammar gives meaning to commas, brackets, "=" and "${", and rejects most of Unicode.

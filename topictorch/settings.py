@@ -28,6 +28,11 @@ def defaults(name: str) -> Mapping[str, Any]:
     return cast(dict[str, Any], OmegaConf.to_container(OmegaConf.load(CONF / f"{name}.yaml")))
 
 
+def choices_in(group: str) -> tuple[str, ...]:
+    """The files of a folder of conf/, such as "method"."""
+    return tuple(sorted(path.stem for path in (CONF / group).glob("*.yaml")))
+
+
 def resolve(schema: type[T], name: str, overrides: Mapping[str, Any]) -> T:
     """Build the dataclass `schema` from conf/<name>.yaml and `overrides`, checking names and types."""
     is_plain = all(type(value) in (bool, int, float, str, NoneType) for value in overrides.values())

@@ -17,5 +17,5 @@ def require_room(needed: float, task: str) -> None:
         raise InputError(
             f"{task} needs about {memory.in_words(needed)} of memory, and {memory.in_words(free)} is free; "
             f"fit a sample of at most {free / needed:.0%} of the documents, and score the rest in parts with "
-            f"task=apply. If more is free than that, set {memory.OVERRIDE}."
+            f"task=apply. {memory.override_hint()}"
         )

@@ -69,6 +69,10 @@ class Documents:
         """Put a scipy matrix where this corpus is."""
         return Csr.from_scipy(matrix, self.device, self.block_entries)
 
+    def subset(self, rows: Tensor) -> "Documents":
+        """These documents alone, kept or streamed as the whole is."""
+        return Documents(self.host[rows.numpy()], self.device, self.block_entries)
+
     def take(self, rows: Tensor) -> Csr:
         """A copy of these rows, in this order. On the host, that needs no copy of all the others first."""
         if not self._stays_on_host:

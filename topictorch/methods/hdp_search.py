@@ -65,7 +65,7 @@ class Search(Resumable):
         self.sample = docs
         if len(docs) > options.sample:
             rows = torch.randperm(len(docs), generator=random)[: options.sample]
-            self.sample = Documents(docs.host[rows.numpy()], docs.device, docs.block_entries)
+            self.sample = docs.subset(rows)
         self.limit = min(options.truncation, len(self.sample) + docs.n_words)
         self.costly = _COSTLY * min(1, docs.n_tokens / len(docs) / _TELLING_LENGTH)
         self.is_refining = False

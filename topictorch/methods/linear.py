@@ -109,7 +109,7 @@ class LinearModel(TopicModel[OptionsT]):
             return None
         size = len(docs) // _SAMPLE_RATIO
         rows = torch.randperm(len(docs), generator=random)[:size].sort().values
-        sample = Documents(docs.host[rows.numpy()], docs.device, docs.block_entries)
+        sample = docs.subset(rows)
         matrix = self._weighted(sample.counts)
         if not matrix.varies:
             return None

@@ -15,7 +15,7 @@ from topictorch import __version__, kernels
 from topictorch.corpus import Encoder
 from topictorch.errors import InputError
 from topictorch.files import atomic, read_versioned
-from topictorch.settings import CONF, defaults, require_choice
+from topictorch.settings import choices_in, defaults, require_choice
 
 if TYPE_CHECKING:
     from topictorch.methods.base import TopicModel
@@ -26,7 +26,7 @@ _DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
 
 def method_named(name: str) -> type["TopicModel[Any]"]:
     """The class that conf/method/<name>.yaml points to. A saved file never names code itself."""
-    require_choice("method", name, tuple(sorted(path.stem for path in (CONF / "method").glob("*.yaml"))))
+    require_choice("method", name, choices_in("method"))
     module, _, class_name = defaults(f"method/{name}")["_target_"].rpartition(".")
     return getattr(import_module(module), class_name)
 

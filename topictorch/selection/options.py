@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from topictorch.errors import InputError
-from topictorch.settings import CONF, defaults, require, require_choice, resolve
+from topictorch.settings import choices_in, defaults, require, require_choice, resolve
 
 MOST_FOLDS, MOST_SEEDS = 20, 100
 
@@ -96,11 +96,6 @@ class StudyOptions:
 
 def finds_own_k(method: str) -> bool:
     return "truncation" in defaults(f"method/{method}")
-
-
-def choices_in(group: str) -> tuple[str, ...]:
-    """The files of a folder of conf/, such as "method"."""
-    return tuple(sorted(path.stem for path in (CONF / group).glob("*.yaml")))
 
 
 def _listed(value: Any) -> list[Any]:

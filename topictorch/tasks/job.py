@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from topictorch.errors import InputError
 from topictorch.report.options import export_formats
 from topictorch.selection.advice import in_study_terms
-from topictorch.selection.options import choices_in, finds_own_k
-from topictorch.settings import defaults, require, require_choice
+from topictorch.selection.options import finds_own_k
+from topictorch.settings import choices_in, defaults, require, require_choice
 from topictorch.tasks import TASKS
 
 if TYPE_CHECKING:
