@@ -2,6 +2,8 @@
 
 import warnings
 
+_NO_MEMORY = ("allocate memory", "out of memory", "ALLOC_FAILED")  # the host, CUDA, and its libraries
+
 
 class InputError(ValueError):
     """The data or a setting cannot be used. The message says why, and what to type next."""
@@ -17,3 +19,9 @@ class TopictorchWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, TopictorchWarning, stacklevel=2)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch and Triton report it as a RuntimeError, in several wordings."""
+    said = isinstance(error, RuntimeError) and any(words in str(error) for words in _NO_MEMORY)
+    return said or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"

@@ -133,3 +133,13 @@ def set_threads(threads: int) -> None:
     # Starting numba's threads resets torch's count.
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)
+
+
+def is_broken() -> bool:
+    """Whether this process has used CUDA and can no longer. After a fault in a kernel, every call fails."""
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError:
+        return True
+    return False

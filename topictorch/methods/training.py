@@ -14,13 +14,11 @@ from pytorch_lightning.strategies import SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from topictorch.corpus import Corpus
-from topictorch.errors import FitError, InputError
+from topictorch.errors import FitError, InputError, is_out_of_memory
 from topictorch.methods.documents import CorpusDataModule
 
 if TYPE_CHECKING:
     from topictorch.methods.fitting import Fitting
-
-_NO_MEMORY = ("can't allocate memory", "out of memory", "ALLOC_FAILED")  # the host, CUDA, and its libraries
 
 
 class StepCounter(torch.optim.Optimizer):
@@ -67,7 +65,7 @@ def fit(
                 model.advance()
             model.conclude()
     except (MemoryError, RuntimeError) as error:
-        if not _is_out_of_memory(error):
+        if not is_out_of_memory(error):
             raise
         raise FitError(
             f"The fit ran out of memory. Lower {model.size_option} or data.max_words, or fit fewer documents."
@@ -114,10 +112,6 @@ def _fit_in_trainer(
         # After a Ctrl-C before the first pass, Lightning leaves the process deaf to the next one.
         if on_interrupt not in (None, signal.SIG_IGN) and signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
             signal.signal(signal.SIGINT, on_interrupt)
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(s in str(error) for s in _NO_MEMORY)
 
 
 @contextmanager
