@@ -17,6 +17,13 @@ SCRATCH = ".partial-"  # begins the name of the folder in which a file is drafte
 _LOCK, _DISPLACED = ".writing", ".displaced"
 
 
+def cache_folder() -> Path:
+    """For what is kept between runs only to save time."""
+    import platformdirs
+
+    return Path(os.environ.get("TOPICTORCH_CACHE") or platformdirs.user_cache_dir("topictorch"))
+
+
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to build a file or folder; it becomes `target` only if the block ends well.

@@ -84,7 +84,7 @@ def _sparse(bench: Bench, k: int) -> Iterator[tuple[str, Work]]:
     yield "moments", Work(transpose.moments, 2 * docs.nnz + 4 * v, 0, 3 * docs.nnz)
     yield "tfidf", Work(partial(tfidf, docs, _random(bench, v)), 3 * docs.nnz + v, docs.nnz, 4 * docs.nnz)
 
-    width = fold_in.padded_width(k)
+    width = fold_in.padded_width(k, bench.device)
     state = _random(bench, n, width) + 1, _random(bench, v, width), _random(bench, width), "leave_out"
     # A cell takes 2 operations for q, 4 more for p, and 2 to be added up.
     by_document = partial(fold_in.fold_in, docs, *state, out=torch.empty_like(state[0]))

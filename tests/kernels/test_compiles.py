@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -8,12 +9,15 @@ import pytest
 import topictorch.kernels
 
 
-def test_every_triton_kernel_compiles_for_an_h100():
+@pytest.mark.parametrize("chip", [75, 86, 90])
+def test_every_triton_kernel_compiles_and_fits_the_registers(chip):
     pytest.importorskip("triton")
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    script = Path(__file__).with_name("compile_for_h100.py")
-    result = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+    # Triton turns an argument of 1 into a constant, which is a path of its own.
+    command = [Path(__file__).with_name("compile_for_chip.py"), *map(str, (chip, 1, 10, 50, 200, 1000))]
+    result = subprocess.run([sys.executable, *command], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    compiled = [json.loads(line) for line in result.stdout.splitlines()]
     files = Path(topictorch.kernels.__file__).parent.glob("*_triton.py")
-    expected = {f"topictorch.kernels.{file.stem}" for file in files if "@triton.jit" in file.read_text()}
-    assert {line.split()[0] for line in result.stdout.splitlines()} == expected
+    assert {each["module"] for each in compiled} == {f"topictorch.kernels.{file.stem}" for file in files}
+    assert [each for each in compiled if each["spilled"] or not 0 < each["registers"] <= 128] == []

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -11,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 
-from topictorch.files import atomic, source_digest
+from topictorch.files import atomic, cache_folder, source_digest
 
 MAX_BYTES = 4 * 2**30
 _LIBRARIES = ("polars", "numpy", "PyStemmer", "rjieba", "sudachidict_small", "stopwordsiso")
@@ -22,7 +20,7 @@ Entry = dict[str, Any]  # arrays, and values that JSON can hold
 
 
 def folder() -> Path:
-    return Path(os.environ.get("TOPICTORCH_CACHE") or platformdirs.user_cache_dir("topictorch")) / "corpora"
+    return cache_folder() / "corpora"
 
 
 def digest(*parts: Any) -> str:

@@ -4,16 +4,9 @@ Each kernel is one function with three forms: plain torch (the oracle, and the p
 devices), numba on CPU and Triton on CUDA.
 """
 
-from topictorch.kernels.backend import (
-    backend_for,
-    block_entries,
-    free_memory,
-    is_broken,
-    resolve_device,
-    set_threads,
-    use,
-)
+from topictorch.kernels.backend import backend_for, set_threads, use
 from topictorch.kernels.csr import Csr
+from topictorch.kernels.devices import block_entries, free_memory, is_broken, resolve_device
 from topictorch.kernels.spmm import spmm
 
 __all__ = [

@@ -40,4 +40,5 @@ def adam_step(trained: Trained, rows: Tensor, gradient: Tensor, rate: float, pul
     if gradient.shape != (len(rows), trained.weights.shape[1]):
         raise ValueError(f"Expected a gradient of {len(rows)} whole rows, got {tuple(gradient.shape)}.")
     if len(rows):
-        run("adam", gradient.device, trained, rows, gradient.float().contiguous(), float(rate), float(pull))
+        arguments = trained, rows, gradient.float().contiguous(), float(rate), float(pull)
+        run("adam", gradient.device, *arguments, width=gradient.shape[1])

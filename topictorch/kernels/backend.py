@@ -1,8 +1,10 @@
-"""Which device and which form of the kernels to run, and on how many threads."""
+"""Which form of the kernels to run, and on how many threads."""
 
+import logging
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
@@ -12,45 +14,13 @@ from typing import Any
 import torch
 
 from topictorch.errors import InputError, warn
+from topictorch.kernels import self_test
 from topictorch.settings import require, require_choice
 
-_BYTES_AN_ENTRY = 96  # eight for the matrix, the rest for its weighted, shuffled and transposed copies
 _chosen: ContextVar[str] = ContextVar("backend", default="auto")
 _numba = threading.local()  # the `threads` that we last gave it; its count belongs to the calling thread
-
-
-def resolve_device(name: str | torch.device = "auto") -> torch.device:
-    """Turn "auto", "cpu", "cuda" or "cuda:1" into a device that this machine has."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind, _, number = str(name).replace("gpu", "cuda").partition(":")
-    well_formed = kind in ("cpu", "cuda") and (not number or number.isdecimal())
-    require(well_formed, "device", name, "auto, cpu, cuda or cuda:N")
-    if kind == "cpu":
-        return torch.device("cpu")
-    present = torch.cuda.device_count()
-    if int(number or 0) >= present:
-        raise InputError(
-            f"device={name} was asked for, but PyTorch finds {present or 'no'} GPUs; try device=cpu."
-        )
-    return torch.device("cuda", int(number) if number else torch.cuda.current_device())
-
-
-def block_entries(device: torch.device, entries: int) -> int | None:
-    """How many of a sparse matrix's `entries` to bring to `device` at a time; None if it can live there.
-
-    It goes by the card's size and not by what is free, so that the same fit is cut the same way each time.
-    """
-    if device.type != "cuda":
-        return None
-    room = torch.cuda.get_device_properties(device).total_memory // _BYTES_AN_ENTRY
-    return None if entries <= room else room // 4
-
-
-def free_memory(device: torch.device) -> int:
-    """A GPU's unused bytes, with those that torch keeps for reuse."""
-    kept = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return torch.cuda.mem_get_info(device)[0] + kept
+_workqueue_turn = threading.RLock()  # that layer aborts if two threads launch at once
+_faults: dict[tuple[str, torch.device], dict[int, str | None]] = {}  # of a kernel on a card, by its tile
 
 
 @contextmanager
@@ -100,19 +70,55 @@ def _triton_obstacle(device: torch.device) -> str | None:
         triton.runtime.driver.active.get_current_target()  # builds a C extension on first use
     except Exception:  # whatever a missing compiler, header or driver library raises
         return "Triton could not start (it needs a C compiler and Python's header files)"
+    triton.knobs.compilation.listener = triton.knobs.compilation.listener or _log_compiling
     return None
 
 
-def run(kernel: str, device: torch.device, *arguments: Any) -> Any:
-    """Call `launch` in kernels/<kernel>_<backend>.py."""
+def _log_compiling(*, cache_hit: bool, **_: Any) -> None:
+    if not cache_hit:
+        logging.getLogger("topictorch").info(
+            "Compiling kernels for this GPU. That slows this run, but not later ones."
+        )
+
+
+def run(kernel: str, device: torch.device, *arguments: Any, width: int | None = None) -> Any:
+    """Call `launch` in kernels/<kernel>_<backend>.py.
+
+    A kernel that is written in Triton gives the `width` of its dense rows, for which it is compiled.
+    The others are plain torch on a GPU.
+    """
     backend = backend_for(device)
-    launch = _launch_of(kernel, backend)
-    if backend == "numba" and getattr(_numba, "threads", None) != torch.get_num_threads():
-        set_threads(torch.get_num_threads())
-    if device.type != "cuda":
-        return launch(*arguments)
-    with torch.cuda.device(device):  # Triton launches on the current GPU, wherever its arguments are
-        return launch(*arguments)
+    if backend == "numba":
+        if getattr(_numba, "threads", None) != torch.get_num_threads():
+            set_threads(torch.get_num_threads())
+        with _numba.turn:
+            return _launch_of(kernel, backend)(*arguments)
+    on_card = device.type == "cuda"
+    if backend == "triton" and (width is None or (on_card and not passes_self_test(kernel, device, width))):
+        backend = "torch"
+    # Triton launches on the current GPU, wherever its arguments are.
+    with torch.cuda.device(device) if on_card else nullcontext():
+        return _launch_of(kernel, backend)(*arguments)
+
+
+def tile_width(width: int) -> int:
+    """The power of two that holds a dense row in a Triton kernel."""
+    return max(16, 1 << (width - 1).bit_length())
+
+
+def passes_self_test(kernel: str, card: torch.device, width: int) -> bool:
+    """Each tile is other machine code, and is tested when it is first needed."""
+    faults, tile = _faults.setdefault((kernel, card), {}), tile_width(width)
+    if tile not in faults:
+        example = import_module(f"topictorch.kernels.{kernel}_torch").example
+        launches = _launch_of(kernel, "triton"), _launch_of(kernel, "torch")
+        fault = self_test.fault_of(f"{kernel}-{tile}", example, *launches, width, card)
+        if fault and not any(faults.values()) and _chosen.get() == "auto":
+            warn(f"Triton's {kernel} kernel {fault}, so the slower plain torch takes its place.")
+        faults[tile] = fault
+    if faults[tile] and _chosen.get() == "triton":
+        raise InputError(f"Triton's {kernel} kernel {faults[tile]}; use kernels=auto.")
+    return not faults[tile]
 
 
 @cache
@@ -127,19 +133,13 @@ def set_threads(threads: int) -> None:
     require(threads >= 1, "threads", threads, "at least 1")
     config: Any = numba.config
     # OpenMP shares its threads with torch; an installed TBB would otherwise be chosen, and fight it.
-    config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+    # On macOS numba can load conda's OpenMP beside torch's, and crash.
+    config.THREADING_LAYER_PRIORITY = (
+        ["workqueue", "omp", "tbb"] if sys.platform == "darwin" else ["omp", "tbb", "workqueue"]
+    )
     numba.set_num_threads(min(threads, config.NUMBA_NUM_THREADS))
     _numba.threads = threads
+    _numba.turn = _workqueue_turn if numba.threading_layer() == "workqueue" else nullcontext()
     # Starting numba's threads resets torch's count.
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)
-
-
-def is_broken() -> bool:
-    """Whether this process has used CUDA and can no longer. After a fault in a kernel, every call fails."""
-    try:
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-    except RuntimeError:
-        return True
-    return False

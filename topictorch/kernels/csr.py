@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from topictorch.kernels.transfer import upload
 
 _CACHED_ENTRIES = 1 << 18
 
@@ -25,7 +28,7 @@ class Csr:
     n_columns: int
     device: torch.device
     block_entries: int | None = None
-    _cuts: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)  # of `even_cuts`
+    derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # kept for later calls
 
     @classmethod
     def from_scipy(
@@ -35,14 +38,8 @@ class Csr:
         if block_entries is not None and matrix.nnz <= block_entries:
             block_entries = None
         home = device if block_entries is None else torch.device("cpu")
-        indptr, indices, values = (
-            torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(home)
-            for array, dtype in (
-                (matrix.indptr, np.int64),
-                (matrix.indices, np.int32),
-                (matrix.data, np.float32),
-            )
-        )
+        indptr, indices = upload(matrix.indptr, np.int64, home), upload(matrix.indices, np.int32, home)
+        values = upload(matrix.data, np.float32, home)
         return cls(indptr, indices, values, matrix.shape[1], device, block_entries)
 
     def to_scipy(self) -> Any:
@@ -63,13 +60,18 @@ class Csr:
     def nnz(self) -> int:
         return self.indices.shape[0]
 
+    @cached_property
+    def host_indptr(self) -> np.ndarray:
+        """Fetched once, since each look at a GPU's waits for all its work."""
+        return self.indptr.cpu().numpy()
+
     def with_values(self, values: Tensor) -> "Csr":
         return replace(self, values=values)
 
     def rows(self, start: int, stop: int) -> "Csr":
-        """A view of consecutive rows. On a GPU this waits for the device, so cut batches once."""
+        """A view of consecutive rows."""
         indptr = self.indptr[start : stop + 1]
-        entries = slice(int(indptr[0]), int(indptr[-1]))
+        entries = slice(*self.host_indptr[start : stop + 1][[0, -1]].tolist())
         return replace(
             self, indptr=indptr - entries.start, indices=self.indices[entries], values=self.values[entries]
         )
@@ -81,8 +83,8 @@ class Csr:
             return
         start = 0
         while start < len(self):
-            limit = self.indptr[start] + self.block_entries
-            stop = max(start + 1, int(torch.searchsorted(self.indptr, limit, right=True)) - 1)
+            limit = self.host_indptr[start] + self.block_entries
+            stop = max(start + 1, int(self.host_indptr.searchsorted(limit, "right")) - 1)
             part = self.rows(start, stop)
             indptr, indices, values = (t.to(self.device) for t in (part.indptr, part.indices, part.values))
             yield slice(start, stop), Csr(indptr, indices, values, self.n_columns, self.device)
@@ -99,8 +101,8 @@ class Csr:
 
     def even_cuts(self, parts: int) -> np.ndarray:
         """Row numbers that divide the entries evenly among CPU threads."""
-        if (cuts := self._cuts.get(parts)) is None:
-            cuts = self._cuts[parts] = self.indptr.numpy().searchsorted(
+        if (cuts := self.derived.get(("cuts", parts))) is None:
+            cuts = self.derived["cuts", parts] = self.host_indptr.searchsorted(
                 np.arange(parts + 1) * self.nnz // parts
             )
             cuts[-1] = len(self)

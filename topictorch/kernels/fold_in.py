@@ -16,9 +16,12 @@ from enum import IntEnum
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from topictorch.kernels.backend import run
 from topictorch.kernels.csr import Csr
+from topictorch.kernels.segments import segments_of
+from topictorch.kernels.spmm import spmm
 
 RULES = ("plain", "mean_field", "leave_out")
 TINY = 1e-30  # guards a sum of weights
@@ -32,9 +35,16 @@ class Mode(IntEnum):
     LEAVE_OUT_BY_WORD = 3  # rows are words
 
 
-def padded_width(k: int) -> int:
-    """The width at which the CPU kernel needs no copy. Give the spare topics zero word weights."""
-    return -(-k // 8) * 8
+def padded_width(k: int, device: torch.device) -> int:
+    """The width at which the kernel reads whole vectors. Give the spare topics zero word weights."""
+    multiple = 16 if device.type == "cuda" else 8
+    return -(-k // multiple) * multiple
+
+
+def padded(tensor: Tensor, value: float) -> Tensor:
+    """With spare topics of this `value` added, up to `padded_width`."""
+    k = tensor.shape[-1]
+    return pad(tensor, (0, padded_width(k, tensor.device) - k), value=value).contiguous()
 
 
 def mean_field_weights(doc_topic: Tensor) -> Tensor:
@@ -65,7 +75,7 @@ def fold_in(
     for rows, block in docs.blocks():
         evidence = out.new_empty(0 if log_evidence is None else block.nnz)
         tensors = doc_topic[rows], word_topic, alpha, out[rows], evidence
-        run("fold_in", out.device, block, *tensors, mode, rounds, tolerance, False)
+        run("fold_in", out.device, block, *tensors, mode, rounds, tolerance, False, width=len(alpha))
         if log_evidence is not None:
             log_evidence += evidence.log_().mul_(block.values).sum()  # pairwise, so float32 is enough
     return out
@@ -79,9 +89,18 @@ def count_words(
     if rule == "mean_field":
         doc_topic = mean_field_weights(doc_topic)
     mode = Mode.LEAVE_OUT_BY_WORD if rule == "leave_out" else Mode.PLAIN
+
+    def added(sparse: Csr, own: Tensor, out: Tensor) -> Tensor:
+        tensors = own, doc_topic, alpha, out, out.new_empty(0)
+        run("fold_in", out.device, sparse, *tensors, mode, 1, 0.0, True, width=len(alpha))
+        return out
+
     for rows, block in words.blocks():
-        tensors = word_topic[rows], doc_topic, alpha, add_to[rows], add_to.new_empty(0)
-        run("fold_in", add_to.device, block, *tensors, mode, 1, 0.0, True)
+        if cut := segments_of(block):
+            own = word_topic[rows].index_select(0, cut.rows)
+            add_to[rows].add_(spmm(cut.joins, added(cut.parts, own, torch.zeros_like(own))))
+        else:
+            added(block, word_topic[rows], add_to[rows])
     return add_to
 
 

@@ -40,7 +40,7 @@ def launch(
     accumulate: bool,
 ) -> None:
     k, result = len(alpha), out
-    if spare := padded_width(k) - k:
+    if spare := padded_width(k, out.device) - k:
         own, other, alpha, result = (torch.nn.functional.pad(t, (0, spare)) for t in (own, other, alpha, out))
     threads = numba.get_num_threads()
     tensors = sparse.indptr, sparse.indices, sparse.values, own, other, alpha, result, evidence

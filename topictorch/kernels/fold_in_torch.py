@@ -5,8 +5,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from topictorch.kernels import examples
 from topictorch.kernels.csr import Csr
 from topictorch.kernels.fold_in import TINY, Mode, mean_field_weights
+from topictorch.kernels.self_test import Launch
 
 _CELLS = 1 << 24  # of the entries x topics arrays, at a time
 
@@ -46,3 +48,13 @@ def launch(
         out[rows] = current
         if len(evidence):
             evidence[sparse.indptr[rows.start] : sparse.indptr[rows.stop]] = divisor
+
+
+def example(launch: Launch, width: int, device: torch.device) -> list[Tensor]:
+    sparse, results = examples.sparse(device), []
+    shapes = (examples.ROWS, width), (examples.COLUMNS, width), (width,), (examples.ROWS, width)
+    for mode, rounds, accumulate in zip(Mode, (1, 2, 2, 1), (False, False, False, True), strict=True):
+        own, other, alpha, out, evidence = examples.dense(device, *shapes, (sparse.nnz,))
+        launch(sparse, own + alpha, other, alpha / 8, out, evidence, mode, rounds, 0.0, accumulate)
+        results += [out, evidence]
+    return results

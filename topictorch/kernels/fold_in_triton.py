@@ -4,12 +4,13 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from topictorch.kernels.backend import tile_width
 from topictorch.kernels.csr import Csr
 from topictorch.kernels.fold_in import MEAN_FIELD_FLOOR, TINY, Mode
 
 _TINY, _FLOOR = tl.constexpr(TINY), tl.constexpr(MEAN_FIELD_FLOOR)
 _PLAIN, _MEAN_FIELD, _LEAVE_OUT, _LEAVE_OUT_BY_WORD = (tl.constexpr(int(mode)) for mode in Mode)
-_CELLS_PER_WARP = 1024
+_CELLS_PER_WARP, _TOPICS_PER_WARP = 256, 256
 
 
 def launch(
@@ -26,9 +27,8 @@ def launch(
 ) -> None:
     if not len(sparse):
         return
-    topics = max(16, triton.next_power_of_2(len(alpha)))
-    # A common word's row is far longer than a document's, and would hold up the launch on one warp.
-    warps = min(16, max(4 if accumulate else 1, topics // 512))
+    topics = tile_width(len(alpha))
+    warps = min(32, max(1, topics // _TOPICS_PER_WARP))
     entries = max(1, _CELLS_PER_WARP * warps // topics)
     measure = len(evidence) > 0
     tensors = (
@@ -41,8 +41,8 @@ def launch(
         out,
         evidence if measure else out,
     )
-    constants = int(mode), accumulate, measure, entries, topics
-    _fold_in[(len(sparse),)](*tensors, len(alpha), rounds, float(tolerance), *constants, num_warps=warps)
+    settings = len(alpha), rounds, float(tolerance), int(mode), int(accumulate), int(measure)
+    _fold_in[(len(sparse),)](*tensors, *settings, entries, topics, num_warps=warps)
 
 
 @triton.jit
@@ -53,9 +53,10 @@ def _exp_digamma(x: tl.tensor) -> tl.tensor:
     return y * tl.exp(-0.5 / y - z * (1.0 / 12 - z * (1.0 / 120 - z / 252)) - recurrence)
 
 
-# Batches are views at any offset, and each alignment or round count would otherwise compile again.
+# One compilation for each tile serves every mode, and batches that are views at any offset.
 @triton.jit(
-    do_not_specialize=["rounds"], do_not_specialize_on_alignment=["indptr_ptr", "indices_ptr", "values_ptr"]
+    do_not_specialize=["rounds", "mode", "accumulate", "measure"],
+    do_not_specialize_on_alignment=["indptr_ptr", "indices_ptr", "values_ptr"],
 )
 def _fold_in(
     indptr_ptr: tl.tensor,
@@ -69,9 +70,9 @@ def _fold_in(
     width: tl.tensor,
     rounds: tl.tensor,
     tolerance: tl.tensor,
-    MODE: tl.constexpr,
-    ACCUMULATE: tl.constexpr,
-    MEASURE: tl.constexpr,
+    mode: tl.tensor,
+    accumulate: tl.tensor,
+    measure: tl.tensor,
     ENTRIES: tl.constexpr,
     TOPICS: tl.constexpr,
 ) -> None:
@@ -81,10 +82,11 @@ def _fold_in(
     inside = topics < width
     alpha = tl.load(alpha_ptr + topics, inside, 0.0)
     current = tl.load(own_ptr + row * width + topics, inside, 0.0)
-    base = tl.load(out_ptr + row * width + topics, inside, 0.0) if ACCUMULATE else alpha
     left = rounds
     while left > 0:
-        mine = _exp_digamma(current) + _FLOOR if MODE == _MEAN_FIELD else current
+        mine = current
+        if mode == _MEAN_FIELD:
+            mine = _exp_digamma(current) + _FLOOR
         total = tl.zeros([ENTRIES, TOPICS], tl.float32)
         first = start
         while first < stop:
@@ -95,19 +97,22 @@ def _fold_in(
             theirs = tl.load(at, live[:, None] & inside[None, :], 0.0)
             p = theirs * mine[None, :]
             divisor = tl.sum(p, 1) + _TINY
-            if MODE >= _LEAVE_OUT:
+            if mode >= _LEAVE_OUT:
                 q = p * (1.0 / divisor)[:, None]
-                if MODE == _LEAVE_OUT:
+                if mode == _LEAVE_OUT:
                     p = theirs * tl.maximum(mine[None, :] - q, alpha[None, :])
                 else:
                     p = mine[None, :] * tl.maximum(theirs - q, alpha[None, :])
                 divisor = tl.sum(p, 1) + _TINY
-            if MEASURE:
+            if measure:
                 tl.store(evidence_ptr + entries, divisor, live)
             total += p * (tl.load(values_ptr + entries, live, 0.0) / divisor)[:, None]
             first += ENTRIES
         counts = tl.sum(total, 0)
-        settled = tl.sum(tl.abs(base + counts - current)) <= tolerance * tl.sum(counts)
-        current = base + counts
+        new = counts + alpha
+        if accumulate:
+            new = counts + tl.load(out_ptr + row * width + topics, inside, 0.0)
+        settled = tl.sum(tl.abs(new - current)) <= tolerance * tl.sum(counts)
+        current = new
         left = tl.where(settled, 0, left - 1)
     tl.store(out_ptr + row * width + topics, current, inside)

@@ -23,4 +23,4 @@ def nnls(rows: Tensor, targets: Tensor, gram: Tensor, sweeps: int, tolerance: fl
     coupling = (gram * inverse[:, None]).fill_diagonal_(0)
     if rows.numel():
         tensors = (tensor.float().contiguous() for tensor in (targets, coupling, inverse))
-        run("nnls", rows.device, rows, *tensors, sweeps, tolerance**2)
+        run("nnls", rows.device, rows, *tensors, sweeps, tolerance**2, width=k)

@@ -1,20 +1,22 @@
-"""Coordinate descent on CUDA: a tile of rows stays in registers for all its sweeps."""
+"""Coordinate descent on CUDA, a block of coordinates at a time, so that registers do not grow with K.
+
+A matrix product gives the block's best values as the rows stand. Its coordinates then move in turn, and
+each move corrects the best values of the others.
+"""
 
 import triton
 import triton.language as tl
 from torch import Tensor
 
+_ROWS, _BLOCK, _WARPS = 16, 16, 2
+
 
 def launch(
     rows: Tensor, targets: Tensor, coupling: Tensor, inverse: Tensor, sweeps: int, squared_tolerance: float
 ) -> None:
-    count, width = rows.shape
-    columns = max(32, triton.next_power_of_2(width))
-    tile = max(1, 1024 // columns)
-    # One warp, so that a sum over a row needs no shared memory. Multiply-adds are not fused, or
-    # its lanes could round a row's sum differently, and disagree on when to leave the loop.
-    arguments = rows, targets, coupling, inverse, count, width, sweeps, squared_tolerance, tile, columns
-    _descend[(triton.cdiv(count, tile),)](*arguments, num_warps=1, enable_fp_fusion=False)
+    arguments = rows, targets, coupling, inverse, *rows.shape, sweeps, squared_tolerance, _ROWS, _BLOCK
+    # Multiply-adds are not fused, or lanes could round a row's sum differently, and disagree on when to stop.
+    _descend[(triton.cdiv(len(rows), _ROWS),)](*arguments, num_warps=_WARPS, enable_fp_fusion=False)
 
 
 @triton.jit(do_not_specialize=["count", "width", "sweeps"])
@@ -28,27 +30,46 @@ def _descend(
     sweeps: tl.tensor,
     squared_tolerance: tl.tensor,
     ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
+    BLOCK: tl.constexpr,
 ) -> None:
-    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
-    column = tl.arange(0, COLUMNS)
-    live = row < count
-    inside = live[:, None] & (column < width)[None, :]
-    offsets = row[:, None] * width + column[None, :]
-    tile = tl.load(rows_ptr + offsets, inside, 0.0)
-    goals = tl.load(targets_ptr + offsets, inside, 0.0)
-    goals *= tl.load(inverse_ptr + column, column < width, 0.0)[None, :]
+    first_row = tl.program_id(0).to(tl.int64) * ROWS
+    rows_ptr, targets_ptr = rows_ptr + first_row * width, targets_ptr + first_row * width
+    row, place = tl.arange(0, ROWS), tl.arange(0, BLOCK)
+    live = first_row + row < count
     left = sweeps
     while left > 0:
-        before = tile
-        k = 0
-        while k < width:
-            here = (column == k)[None, :]
-            coupling = tl.load(coupling_ptr + k * width + column, column < width, 0.0)
-            best = tl.sum(tl.where(here, goals, -tile * coupling[None, :]), 1)
-            tile = tl.where(here & live[:, None], tl.maximum(best, 0.0)[:, None], tile)
-            k += 1
-        moved = tl.sum((tile - before) * (tile - before), 1)
-        live = live & (moved > squared_tolerance * tl.sum(tile * tile, 1))
+        moved, size = tl.zeros([ROWS], tl.float32), tl.zeros([ROWS], tl.float32)
+        first = width * 0
+        while first < width:
+            block = first + place
+            inside = block < width
+            cells, at = live[:, None] & inside[None, :], row[:, None] * width + block[None, :]
+            taken = tl.zeros([ROWS, BLOCK], tl.float32)
+            first_other = width * 0
+            while first_other < width:
+                others = first_other + place
+                real = others < width
+                theirs = tl.load(
+                    rows_ptr + row[:, None] * width + others[None, :], live[:, None] & real[None, :], 0.0
+                )
+                links = coupling_ptr + block[None, :] * width + others[:, None]
+                taken = tl.dot(theirs, tl.load(links, real[:, None] & inside[None, :], 0.0), taken, "ieee")
+                first_other += BLOCK
+            best = tl.load(targets_ptr + at, cells, 0.0) * tl.load(inverse_ptr + block, inside, 0.0)[None, :]
+            best -= taken
+            old = tl.load(rows_ptr + at, cells, 0.0)
+            new, k = old, first
+            while k < tl.minimum(first + BLOCK, width):
+                here = (block == k)[None, :]
+                new = tl.where(here, tl.maximum(best, 0.0), new)
+                move = tl.sum(tl.where(here, new - old, 0.0), 1)
+                best -= move[:, None] * tl.load(coupling_ptr + block * width + k, inside, 0.0)[None, :]
+                k += 1
+            moved += tl.sum((new - old) * (new - old), 1)
+            size += tl.sum(new * new, 1)
+            tl.debug_barrier()  # other threads read these cells, before and after
+            tl.store(rows_ptr + at, new, cells)
+            tl.debug_barrier()
+            first += BLOCK
+        live = live & (moved > squared_tolerance * size)
         left = (left - 1) * tl.max(live.to(tl.int32), 0)
-    tl.store(rows_ptr + offsets, tile, inside)

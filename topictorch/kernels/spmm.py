@@ -12,7 +12,7 @@ def spmm(sparse: Csr, dense: Tensor) -> Tensor:
     product = dense.new_empty(len(sparse), dense.shape[1])
     if product.numel():
         for rows, block in sparse.blocks():
-            run("spmm", dense.device, block, dense, product[rows])
+            run("spmm", dense.device, block, dense, product[rows], width=dense.shape[1])
     return product
 
 

@@ -1,5 +1,6 @@
 """What a training step needs of its device beyond the kernels: uploads, memory and mixed precision."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,6 +10,13 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
     if tensor.is_cpu and device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
+
+
+def upload(array: np.ndarray, dtype: type, device: torch.device) -> Tensor:
+    """As `dtype` on `device`. The CPU shares the array if it can, and a GPU converts counts itself."""
+    if device.type == "cuda" and array.dtype == np.int32 and dtype is np.float32:
+        return upload(array, np.int32, device).float()
+    return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device, non_blocking=True)
 
 
 class Scratch:

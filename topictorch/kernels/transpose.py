@@ -11,6 +11,7 @@ from torch import Tensor
 
 from topictorch.kernels.backend import backend_for, run
 from topictorch.kernels.csr import Csr
+from topictorch.kernels.segments import segments_of
 from topictorch.kernels.spmm import checked, spmm
 
 # A slab is large enough that adding up the slabs' products costs little.
@@ -31,7 +32,7 @@ class Transpose:
         """sparse' @ dense in float32."""
         if backend_for(dense.device) == "numba":
             return run("transpose", dense.device, self.sparse, checked(dense, len(self.sparse)))
-        return reduce(Tensor.add_, starmap(spmm, self.beside(dense)))
+        return reduce(Tensor.add_, starmap(_by_segments, self.beside(dense)))
 
     def moments(self) -> Tensor:
         """Each column's sum and sum of squares, (2, columns) in float64."""
@@ -58,3 +59,11 @@ class Transpose:
     def beside(self, dense: Tensor) -> Iterator[tuple[Csr, Tensor]]:
         """Each slab with its rows of `dense`."""
         return zip(self.slabs, dense.split([slab.n_columns for slab in self.slabs]), strict=True)
+
+
+def _by_segments(slab: Csr, dense: Tensor) -> Tensor:
+    products = [
+        spmm(cut.joins, spmm(cut.parts, dense)) if (cut := segments_of(block)) else spmm(block, dense)
+        for _, block in slab.blocks()
+    ]
+    return torch.cat(products) if len(products) > 1 else products[0]

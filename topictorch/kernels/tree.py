@@ -59,7 +59,8 @@ def token_log_probabilities(
     if not len(text.tokens):
         return table.new_empty(0)
     starts = _starts(table, text) if given is None else given.contiguous()
-    return run("tree", table.device, Walk(table, k, tree, text, starts, advance=given is None))
+    walk = Walk(table, k, tree, text, starts, advance=given is None)
+    return run("tree", table.device, walk, width=table.shape[1])
 
 
 def tree_gradient(
@@ -72,7 +73,8 @@ def tree_gradient(
     gradient = table.new_empty(len(rows), table.shape[1]) if out is None else out
     slots = torch.empty(len(table), dtype=torch.int32, device=table.device)
     slots.index_copy_(0, rows, torch.arange(len(rows), dtype=torch.int32, device=table.device))
-    return run("tree", table.device, Walk(table, k, tree, text, _starts(table, text), True, slots, gradient))
+    walk = Walk(table, k, tree, text, _starts(table, text), True, slots, gradient)
+    return run("tree", table.device, walk, width=table.shape[1])
 
 
 def _starts(table: Tensor, text: Sequences) -> Tensor:

@@ -1,10 +1,14 @@
 """DocNADE's walk in plain torch, with its gradient by autograd."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding, logsigmoid
 
-from topictorch.kernels.tree import Walk
+from topictorch.kernels import examples
+from topictorch.kernels.self_test import Launch
+from topictorch.kernels.tree import Sequences, Tree, Walk
 
 
 def launch(walk: Walk) -> Tensor:
@@ -36,3 +40,15 @@ def _log_probabilities(walk: Walk, table: Tensor, starts: Tensor) -> Tensor:
     logits = tree.odds[tokens] + nodes[..., k] + (nodes[..., :k] * (sums.sigmoid() - 0.5)[:, None]).sum(2)
     turns = tree.turns[tokens]
     return (logsigmoid(turns * logits) * turns.abs()).sum(1)
+
+
+def example(launch: Launch, width: int, device: torch.device) -> list[Tensor]:
+    """Three words: the first turns left at the root, which is row 3, and the others part at row 4."""
+    table, odds = examples.dense(device, (6, width), (3, 2))
+    paths = torch.tensor([[3, 5], [3, 4], [3, 4]], dtype=torch.int32, device=device)
+    turns = torch.tensor([[1, 0], [-1, 1], [-1, -1]], dtype=torch.float32, device=device)
+    numbers = torch.arange(70, dtype=torch.int32, device=device)
+    text = Sequences(torch.tensor([0, 3, 3, 70], device=device), numbers % 3)
+    table = (table - 0.5) / 8
+    scoring = Walk(table, width - 1, Tree(paths, turns, odds), text, table[-1].repeat(3, 1), advance=True)
+    return [launch(scoring), launch(replace(scoring, slots=numbers[:6], gradient=torch.empty_like(table)))]

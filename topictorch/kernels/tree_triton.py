@@ -9,11 +9,12 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from topictorch.kernels.backend import tile_width
 from topictorch.kernels.tree import Walk
 
 _UNIT = 2.0**24
 _RUN_TOKENS, _RUN_COLUMNS = 32, 32
-_TILE = 2048  # tokens x columns in one program of the tree
+_TILE = 512  # tokens x columns in one program of the tree
 
 
 def launch(walk: Walk) -> Tensor:
@@ -31,11 +32,14 @@ def launch(walk: Walk) -> Tensor:
         if walk.gradient is None
         else torch.zeros_like(walk.gradient, dtype=torch.int64)
     )
-    columns = max(64, triton.next_power_of_2(width))
+    columns = max(64, tile_width(width))
     block = max(1, _TILE // columns)
     tensors = table, tree.paths, tree.turns, tree.odds, tokens, trace, slots, out
     sizes = n_tokens, walk.k, width, tree.paths.shape[1]
-    _descend[(triton.cdiv(n_tokens, block),)](*tensors, *sizes, training, _UNIT, block, columns)
+    warps = min(32, 4 * block * columns // _TILE)
+    _descend[(triton.cdiv(n_tokens, block),)](
+        *tensors, *sizes, training, _UNIT, block, columns, num_warps=warps
+    )
     if not training:
         return out
     _sum_after[by_document](offsets, tokens, trace, slots, out, width, len(table) - 1, _UNIT, *run)
@@ -71,7 +75,7 @@ def _sum_before(
         start += TOKENS
 
 
-@triton.jit(do_not_specialize=["n_tokens", "k", "width", "depth"])
+@triton.jit(do_not_specialize=["n_tokens", "k", "depth"])
 def _descend(
     table_ptr: tl.tensor,
     paths_ptr: tl.tensor,
@@ -94,8 +98,8 @@ def _descend(
     live = at < n_tokens
     columns = tl.arange(0, COLUMNS)[None, :]
     trace = trace_ptr + at[:, None] * width + columns
-    centred = tl.sigmoid(tl.load(trace, live[:, None] & (columns < k), 0.0)) - 0.5
-    hidden = tl.where(columns == k, 1.0, centred)
+    centred = tl.sigmoid(tl.load(trace, live[:, None] & (columns < width), 0.0)) - 0.5
+    hidden = tl.where(columns < k, centred, (columns == k).to(tl.float32))
     path = tl.load(tokens_ptr + at, live, 0).to(tl.int64) * depth
     slope = tl.zeros([TOKENS, COLUMNS], tl.float32)
     log_probability = tl.zeros([TOKENS], tl.float32)
@@ -103,7 +107,7 @@ def _descend(
     while level < depth:
         turn = tl.load(turns_ptr + path + level, live, 0.0)
         walking = turn != 0
-        cells = walking[:, None] & (columns <= k)
+        cells = walking[:, None] & (columns < width)
         node = tl.load(paths_ptr + path + level, walking, 0).to(tl.int64)
         rows = tl.load(table_ptr + node[:, None] * width + columns, cells, 0.0)
         logit = turn * (tl.load(odds_ptr + path + level, walking, 0.0) + tl.sum(rows * hidden, 1))
@@ -112,7 +116,9 @@ def _descend(
             slope += error * rows
             slot = tl.load(slots_ptr + node, walking, 0).to(tl.int64)
             fixed = (error * hidden * UNIT).to(tl.int64)
-            tl.atomic_add(out_ptr + slot[:, None] * width + columns, fixed, cells, sem="relaxed")
+            tl.atomic_add(
+                out_ptr + slot[:, None] * width + columns, fixed, cells & (columns <= k), sem="relaxed"
+            )
         else:
             log_probability += turn * turn * (tl.minimum(logit, 0.0) - tl.log(1 + tl.exp(-tl.abs(logit))))
         level += 1

@@ -7,12 +7,11 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.kernels.fold_in import count_words, fold_in
+from topictorch.kernels.fold_in import count_words, fold_in, padded
 from topictorch.methods.descent import Descent
 from topictorch.methods.frobenius import FLOOR, frobenius_nmf
 from topictorch.methods.matrix import Matrix
 from topictorch.methods.momentum import extrapolate
-from topictorch.methods.posterior import padded
 
 START_STEPS = 10
 _MOST_MOMENTUM = 0.9

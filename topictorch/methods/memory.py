@@ -14,6 +14,10 @@ from topictorch.kernels.fold_in import padded_width
 if TYPE_CHECKING:
     from topictorch.methods.fitting import Fitting
 
+_CPU = torch.device("cpu")
+# Bytes an entry. The host shares the corpus's indices, and a card needs its own. It transposes by sorting.
+_CARD_INDICES, _CARD_TRANSPOSE, _CARD_SORTING = 4, 8, 32
+
 
 @dataclass(frozen=True)
 class Size:
@@ -21,10 +25,16 @@ class Size:
     words: int
     entries: int  # of the count matrix
     topics: int  # use this and not the model's k, so that a k that fits can be searched for
+    device: torch.device = _CPU
 
     @classmethod
     def of(cls, counts: Any, topics: int) -> "Size":
         return cls(counts.shape[0], counts.shape[1], counts.nnz, topics)
+
+    @property
+    def is_on_card(self) -> bool:
+        """Whether the counts live on a GPU, and not in host memory."""
+        return self.device.type == "cuda" and kernels.block_entries(self.device, self.entries) is None
 
     def part(self, share: float) -> "Size":
         """With this share of the documents."""
@@ -33,12 +43,12 @@ class Size:
     @property
     def by_document(self) -> int:
         """The bytes of one documents x topics matrix."""
-        return 4 * self.documents * padded_width(self.topics)
+        return 4 * self.documents * padded_width(self.topics, self.device)
 
     @property
     def by_word(self) -> int:
         """The bytes of one words x topics matrix."""
-        return 4 * self.words * padded_width(self.topics)
+        return 4 * self.words * padded_width(self.topics, self.device)
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,7 @@ def check(model: "Fitting", size: Size, device: torch.device) -> None:
     room = _room(device)
 
     def shortfall(topics: int) -> tuple[str, float] | None:
-        needed = _needed(model, replace(size, topics=topics), device)
+        needed = _needed(model, replace(size, topics=topics, device=device))
         return next(((kind, needed[kind]) for kind in room if needed[kind] > room[kind]), None)
 
     if not (short := shortfall(size.topics)):
@@ -90,11 +100,12 @@ def _room(device: torch.device) -> dict[str, int]:
     return room
 
 
-def _needed(model: "Fitting", size: Size, device: torch.device) -> dict[str, float]:
+def _needed(model: "Fitting", size: Size) -> dict[str, float]:
     need = model.memory_needed(size)
     dense = max(need.dense, size.by_document)
-    if device.type == "cpu":
+    if size.device.type == "cpu":
         return {"memory": need.sparse + dense}
-    if kernels.block_entries(device, size.entries) is None:
-        return {"memory": size.by_document, "GPU memory": need.sparse + dense}
+    if size.is_on_card:
+        further = (_CARD_INDICES + _CARD_TRANSPOSE + _CARD_SORTING) * size.entries
+        return {"memory": size.by_document, "GPU memory": need.sparse + further + dense}
     return {"memory": max(need.sparse, size.by_document), "GPU memory": dense}

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from topictorch.errors import FitError, InputError, warn
-from topictorch.kernels import Csr, block_entries, spmm
+from topictorch.kernels import Csr, spmm
 from topictorch.kernels.adam import Trained
 from topictorch.kernels.transfer import Scratch
 from topictorch.methods import neural_topics
@@ -154,8 +154,7 @@ class NeuralModel(TopicModel[OptionsT]):
 
     def memory_needed(self, size: Size) -> Need:
         """The peak comes when the topics are read, with all that training holds."""
-        on_card = self.device.type == "cuda" and block_entries(self.device, size.entries) is None
-        kept = size.entries if on_card else min(size.entries, KEPT_ENTRIES)
+        kept = size.entries if size.is_on_card else min(size.entries, KEPT_ENTRIES)
         share_read = min(1, _READING_DOCUMENTS / size.documents)
         sparse = self.bytes_an_entry * kept + 12 * share_read * size.entries + 80 * size.documents
         reading = 8 * size.by_word + 8 * share_read * size.by_document

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
+from topictorch.kernels.fold_in import padded
 from topictorch.methods.base import HeldOutMeasure
 from topictorch.methods.descent import SMALL_LOSS, STEPS, STEPS_AFTER_SAMPLE, Descent
 from topictorch.methods.divergence import (
@@ -29,7 +30,6 @@ from topictorch.methods.linear import (
 )
 from topictorch.methods.matrix import Matrix, gram
 from topictorch.methods.memory import Need, Size
-from topictorch.methods.posterior import padded
 from topictorch.methods.reconstruction import (
     RECONSTRUCTION_LOSS,
     entries_loss,

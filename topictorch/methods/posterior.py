@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.kernels.fold_in import count_words, fold_in, padded_width
+from topictorch.kernels.fold_in import count_words, fold_in, padded
 from topictorch.methods.momentum import extrapolate
 from topictorch.methods.state import Resumable
 
@@ -51,12 +51,6 @@ def word_weights(word_topic: Tensor, update: str, live: Tensor, out: Tensor | No
 def even_start(lengths: Tensor, alpha: Tensor, live: Tensor) -> Tensor:
     """gamma for documents that have not been looked at yet."""
     return torch.addr(alpha, lengths, live / live.sum())
-
-
-def padded(tensor: Tensor, value: float) -> Tensor:
-    """With spare topics added, up to the width that the kernels like."""
-    k = tensor.shape[-1]
-    return torch.nn.functional.pad(tensor, (0, padded_width(k) - k), value=value).contiguous()
 
 
 class FixedTopics:

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
+from topictorch.kernels.fold_in import padded
 from topictorch.kernels.select import rows_at_a_time
 from topictorch.methods.documents import Documents
-from topictorch.methods.posterior import SPARE_ALPHA, Batch, Posterior, padded
+from topictorch.methods.posterior import SPARE_ALPHA, Batch, Posterior
 from topictorch.methods.state import Resumable
 
 _GROWTH = 3
