@@ -1,4 +1,4 @@
-"""Real Ray, on loopback, with two GPUs that exist only in its accounts."""
+"""Real Ray, on loopback, with GPUs that exist only in its accounts."""
 
 import os
 import signal
@@ -10,7 +10,6 @@ import pytest
 
 import topictorch as tt
 from topictorch.selection import ray_engine
-from topictorch.selection.engine import RayOptions
 from topictorch.selection.records import Records
 
 pytestmark = [pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")]
@@ -42,8 +41,8 @@ def test_studies_and_sweeps_on_two_gpus(cli, quick, monkeypatch):
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
         assert set(Path.home().glob("*ray*")) == rays_files
         assert signal.getsignal(signal.SIGTERM) == handler
-        engine = ray_engine.OnRay(RayOptions("ray", None, None), "auto", 1, environment)
-        engine.wait_until_ready("auto")
+        engine = ray_engine.OnRay("auto")
+        engine.start(None, 1, environment)
         seen = [outcome for _, outcome in engine.map(where, [], range(6))]
         assert len({pid for pid, *_ in seen}) == 2
         assert {(gpu, folder) for _, gpu, folder, _ in seen} == {("98", str(home)), ("99", str(home))}

@@ -5,11 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from topictorch.errors import FitError, InputError
+from topictorch.errors import FitError, InputError, is_out_of_memory
 from topictorch.settings import require, require_choice, resolve
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class BrokenGpuError(FitError):
+    """A fit failed, and its process can no longer use CUDA. The message is the fit's own error."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,10 @@ class Engine(Protocol):
     def map(
         self, work: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item]
     ) -> Iterator[tuple[Item, Result | Exception]]:
-        """Start `work(shared, item)` for the items in order. Yield each as it ends, or why it failed."""
+        """Start `work(shared, item)` for the items in order. Yield each as it ends, or why it failed.
+
+        Raise FitError if nothing is left to run the rest on.
+        """
 
 
 @dataclass
@@ -59,7 +66,15 @@ class InProcess:
     def map(
         self, work: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item]
     ) -> Iterator[tuple[Item, Result | Exception]]:
-        return ((item, attempt(work, shared, item)) for item in items)
+        for item in items:
+            outcome = attempt(work, shared, item)
+            if isinstance(outcome, BrokenGpuError):
+                raise FitError(
+                    f"The GPU failed ({outcome}) and this process can no longer use it; the same command "
+                    "resumes from the fits that were saved, and if it fails again, try kernels=torch or "
+                    "device=cpu."
+                )
+            yield item, outcome
 
 
 @contextmanager
@@ -79,9 +94,18 @@ def attempt(work: Callable[[Any, Item], Result], shared: Any, item: Item) -> Res
     """One fit's failure must not end the rest. The error is made anew, so that it holds on to no tensor."""
     try:
         return work(shared, item)
-    except (InputError, FitError) as error:
-        return type(error)(str(error))
     except Exception as error:
-        if isinstance(error, MemoryError) or "out of memory" in str(error) or "allocate memory" in str(error):
+        from topictorch import kernels
+
+        # First, since a broken context may show as any error, a failed allocation included.
+        if kernels.is_broken():
+            return BrokenGpuError(_in_brief(error))
+        if isinstance(error, InputError | FitError):
+            return type(error)(str(error))
+        if is_out_of_memory(error):
             return FitError("It ran out of memory. Lower k or data.max_words, or fit fewer documents.")
-        return FitError(f"{type(error).__name__}: {' '.join(str(error).splitlines()[:1])}")
+        return FitError(_in_brief(error))
+
+
+def _in_brief(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).splitlines()[:1])}"
