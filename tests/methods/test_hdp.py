@@ -78,9 +78,9 @@ def test_a_merges_gain_is_the_change_in_the_bound():
         ).sum()
         return words + (gammaln(alpha + by_document) - gammaln(alpha)).sum() - (counts * xlogy(p, p)).sum()
 
-    join = np.array([[1, 0], [0, 1], [1, 0]])
+    joins = np.array([[[1, 0], [0, 1], [1, 0]], [[1, 0], [0, 1], [0, 1]]])
     alpha = np.array([0.5, 0.7, 0.9])
-    gain = assignment._gain_without_entropy(torch.tensor([0]), torch.tensor([2])) - assignment._entropy_lost(
-        0, 2
-    )
-    assert float(gain) == pytest.approx(bound(p @ join, alpha @ join) - bound(p, alpha), abs=0.05)
+    pairs = torch.tensor([0, 1]), torch.tensor([2, 2])
+    gains = assignment._gain_without_entropy(*pairs) - assignment._entropy_lost(*pairs)
+    expected = [bound(p @ join, alpha @ join) - bound(p, alpha) for join in joins]
+    assert gains.tolist() == pytest.approx(expected, abs=0.05)

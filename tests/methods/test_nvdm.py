@@ -10,6 +10,7 @@ from torch.distributions import Normal, kl_divergence
 
 import topictorch as tt
 from topictorch.kernels import Csr
+from topictorch.kernels.bundle import Bundle
 from topictorch.kernels.transfer import Scratch
 from topictorch.methods.documents import Documents
 from topictorch.methods.nvdm import kl_from_prior
@@ -65,9 +66,11 @@ def test_the_written_gradients_equal_autograds(corpus):
     model = tt.NVDM(k=3, passes=2, softmax_sample=None).fit(corpus, "cpu")
     rows, random = corpus.counts[[0, 7, 25]], torch.Generator().manual_seed(0)
     batch = model.batch_maker()(rows)
-    words, log_stride = batch.softmax_words(len(corpus.vocabulary), random)
+    words, log_weights = batch.softmax_words(len(corpus.vocabulary), random)
     noise = torch.randn(3, 3, generator=random)
-    found = model.gradients(batch, words, log_stride, noise, 0.7, Scratch(model.device))
+    settings = Bundle.of(words=words, log_weights=log_weights, kl_weight=torch.tensor(0.7))
+    _, found = model.gradients(batch.documents, settings, Bundle.of(noise=noise), Scratch(model.device))
+    words, found["decoder"] = words[: batch.n_softmax_words], found["decoder"][: batch.n_softmax_words]
 
     weights, counts = weights_of(model), torch.from_numpy(rows.toarray()).double()
     posterior, decode = plain_network(weights, model.log_frequency, counts, 3)
@@ -99,16 +102,17 @@ def test_its_perplexity_bounds_the_one_found_by_integration(corpus):
 def test_the_sampled_softmax_counts_every_word_once_on_average(present, others):
     counts = Csr.from_scipy(csr_matrix([present], dtype=int))
     batch, total = (
-        Batch.of(counts, counts, torch.ones(1, 2), torch.ones(1, 1), others),
+        Batch.of(counts, counts, torch.ones(1, 2), torch.ones(1, 1), others, torch.device("cpu")),
         np.zeros(len(present)),
     )
     n_absent = max(present.count(False), 1)
     for first in range(n_absent):  # every sample that can be drawn
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(torch, "randint", lambda *_, first=first, **__: first)
-            words, log_stride = batch.softmax_words(len(present), None)
-        assert len(words.unique()) == len(words) == sum(present) + min(others, present.count(False))
-        total[words.numpy()] += np.where(np.arange(len(words)) < sum(present), 1, math.exp(log_stride))
+            words, log_weights = batch.softmax_words(len(present), None)
+        real = words[: batch.n_softmax_words]
+        assert len(real.unique()) == len(real) == sum(present) + min(others, present.count(False))
+        np.add.at(total, words.numpy(), log_weights.exp().numpy())
     assert total / n_absent == pytest.approx(1)
 
 

@@ -99,6 +99,10 @@ class Csr:
             self.indptr, self.indices, self.values, self.n_columns, self.values.device, entries
         ).blocks()
 
+    def in_cache(self) -> Iterator[tuple[slice, "Csr"]]:
+        """As `blocks`, with their tensors on `device`; for a CPU, as small as `pieces`."""
+        return self.pieces() if self.device.type == "cpu" else self.blocks()
+
     def even_cuts(self, parts: int) -> np.ndarray:
         """Row numbers that divide the entries evenly among CPU threads."""
         if (cuts := self.derived.get(("cuts", parts))) is None:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels.csr import Csr
+from topictorch.kernels.transfer import send
 
 _CACHED_CELLS = 1 << 20
 _GPU_CELLS = 1 << 26
@@ -14,7 +15,7 @@ _GPU_CELLS = 1 << 26
 def take_rows(sparse: Csr, rows: Tensor) -> Csr:
     """A copy of the given rows, in the given order."""
     if not sparse.values.is_cpu:
-        return _take_by_gathering(sparse, rows.to(sparse.values.device))
+        return _take_by_gathering(sparse, send(rows, sparse.values.device))
     return sparse.on_host(sparse.to_scipy()[rows.cpu().numpy()])  # several times quicker than a gather
 
 
@@ -22,7 +23,7 @@ def _take_by_gathering(sparse: Csr, rows: Tensor) -> Csr:
     starts = sparse.indptr[rows]
     lengths = sparse.indptr[rows + 1] - starts
     indptr = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
-    entries = (starts - indptr[:-1]).repeat_interleave(lengths)
+    entries = (starts - indptr[:-1]).repeat_interleave(lengths, output_size=int(indptr[-1]))
     entries += torch.arange(len(entries), device=entries.device)
     return replace(sparse, indptr=indptr, indices=sparse.indices[entries], values=sparse.values[entries])
 

@@ -19,6 +19,17 @@ def upload(array: np.ndarray, dtype: type, device: torch.device) -> Tensor:
     return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device, non_blocking=True)
 
 
+def normal(shape: tuple[int, ...], random: torch.Generator, device: torch.device) -> Tensor:
+    """Standard normal numbers. A GPU draws its own, seeded by `random`, since the host would hold it up."""
+    if device.type == "cuda":
+        random = torch.Generator(device).manual_seed(draw_seed(random))
+    return torch.randn(shape, generator=random, device=device)
+
+
+def draw_seed(random: torch.Generator) -> int:
+    return int(torch.randint(2**62, (), generator=random))
+
+
 class Scratch:
     """Memory that each step reuses for its largest matrix: fresh pages cost a third of a large step."""
 
@@ -27,6 +38,8 @@ class Scratch:
 
     def matrix(self, rows: int, columns: int, dtype: torch.dtype = torch.float32) -> Tensor:
         """It holds anything at first, and is valid until the next is asked for."""
+        if not self._bytes.is_cpu:  # a GPU's allocator reuses memory itself, and a graph needs its own
+            return self._bytes.new_empty((rows, columns), dtype=dtype)
         size = rows * columns * dtype.itemsize
         if size > len(self._bytes):
             self._bytes = self._bytes.new_empty(size + size // 8)

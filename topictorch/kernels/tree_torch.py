@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, logsigmoid
+from torch.nn.functional import embedding, logsigmoid, pad
 
 from topictorch.kernels import examples
 from topictorch.kernels.self_test import Launch
-from topictorch.kernels.tree import Sequences, Tree, Walk
+from topictorch.kernels.tree import PATH_PADDING, Sequences, Tree, Walk
 
 
 def launch(walk: Walk) -> Tensor:
@@ -44,9 +44,10 @@ def _log_probabilities(walk: Walk, table: Tensor, starts: Tensor) -> Tensor:
 
 def example(launch: Launch, width: int, device: torch.device) -> list[Tensor]:
     """Three words: the first turns left at the root, which is row 3, and the others part at row 4."""
-    table, odds = examples.dense(device, (6, width), (3, 2))
-    paths = torch.tensor([[3, 5], [3, 4], [3, 4]], dtype=torch.int32, device=device)
-    turns = torch.tensor([[1, 0], [-1, 1], [-1, -1]], dtype=torch.float32, device=device)
+    table, odds = examples.dense(device, (6, width), (3, PATH_PADDING))
+    spare = 0, PATH_PADDING - 2
+    paths = pad(torch.tensor([[3, 5], [3, 4], [3, 4]], dtype=torch.int32, device=device), spare, value=5)
+    turns = pad(torch.tensor([[1, 0], [-1, 1], [-1, -1]], dtype=torch.float32, device=device), spare)
     numbers = torch.arange(70, dtype=torch.int32, device=device)
     text = Sequences(torch.tensor([0, 3, 3, 70], device=device), numbers % 3)
     table = (table - 0.5) / 8

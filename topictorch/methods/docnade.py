@@ -12,12 +12,13 @@ from torch import Tensor
 
 from topictorch.errors import InputError
 from topictorch.kernels import Csr, spmm
-from topictorch.kernels.transfer import send
+from topictorch.kernels.transfer import draw_seed, normal, send
 from topictorch.kernels.tree import Sequences, Tree, table_width, token_log_probabilities, tree_gradient
 from topictorch.kernels.tree_order import random_order
+from topictorch.methods.documents import Documents
 from topictorch.methods.huffman import huffman_tree
 from topictorch.methods.memory import Size
-from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, by_document, draw_seed, mix_in_uniform
+from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, by_document, mix_in_uniform
 from topictorch.methods.neural_batches import cut_batches, lengths_of
 from topictorch.settings import require, require_choice
 
@@ -105,15 +106,14 @@ class DocNADE(NeuralModel[DocNADEOptions]):
     def document_weights(self, lengths: np.ndarray) -> np.ndarray:
         return np.minimum(1, self.tokens_read / lengths)
 
-    def start_weights(self, sample: Any, mass: np.ndarray, random: torch.Generator) -> None:
+    def start_weights(self, sample: Documents, mass: np.ndarray, random: torch.Generator) -> None:
         n_words, shape = len(mass), None
         if self.options.tree == "balanced":  # nearly equal weights, in a random order
             shape = 1 + torch.rand(n_words, generator=random, dtype=torch.float64).numpy() / (2 * n_words)
-        tree = huffman_tree(mass, shape)
+        tree = sample.shared("tree", partial(huffman_tree, mass, shape))  # a sample has the one seed and mass
         self.paths, self.turns, self.odds = (t.to(self.device) for t in (tree.paths, tree.turns, tree.odds))
         self.table = torch.zeros(2 * n_words, table_width(self.k), device=self.device)
-        noise = torch.randn(2 * n_words - 1, self.k, generator=random).mul_(0.01)
-        self.table[:-1, : self.k] = noise.to(self.device)
+        self.table[:-1, : self.k] = normal((2 * n_words - 1, self.k), random, self.device).mul_(0.01)
         if self.options.start == "svd":
             self.word_vectors.add_(self.word_positions(sample, random), alpha=_START_SCALE)
 

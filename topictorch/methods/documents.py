@@ -51,11 +51,11 @@ class Documents:
 
     def release(self, corpus: Corpus) -> None:
         """After a fit: a large corpus's copies would crowd out what comes next, and are quick to make."""
-        if self.host.nnz > _KEPT_ENTRIES and self._stays_on_host:
+        if self.host.nnz > _KEPT_ENTRIES:
             _uploaded[corpus].pop(self.device, None)
 
     @property
-    def _stays_on_host(self) -> bool:
+    def stays_on_host(self) -> bool:
         return self.device.type == "cpu" or self.block_entries is not None
 
     def __len__(self) -> int:
@@ -75,7 +75,7 @@ class Documents:
 
     def take(self, rows: Tensor) -> Csr:
         """A copy of these rows, in this order. On the host, that needs no copy of all the others first."""
-        if not self._stays_on_host:
+        if not self.stays_on_host:
             return take_rows(self.counts, rows)
         part = Csr.from_scipy(self.host[rows.cpu().numpy()])
         return replace(part, device=self.device, block_entries=self.block_entries)
@@ -86,6 +86,13 @@ class Documents:
             self._shared[key] = make()
         return cast(T, self._shared[key])
 
+    def latest(self, name: str, key: Hashable, make: Callable[[], T]) -> T:
+        """As `shared`, for what is too large to keep for every key: a new one under `name` drops the last."""
+        if self._shared.get(name, (None,))[0] != key:
+            self._shared.pop(name, None)  # its room is needed
+            self._shared[name] = key, make()
+        return cast(T, self._shared[name][1])
+
     @cached_property
     def counts(self) -> Csr:
         return self.upload(self.host)
@@ -93,11 +100,16 @@ class Documents:
     @cached_property
     def word_counts(self) -> Tensor:
         """Each word's tokens, (V,) in float64."""
-        return torch.from_numpy(column_sums(self.host)[1]).to(self.device, torch.float64)
+        if self.stays_on_host:
+            return torch.from_numpy(column_sums(self.host)[1]).to(self.device, torch.float64)
+        totals = torch.zeros(self.n_words, dtype=torch.float64, device=self.device)
+        return totals.index_add_(
+            0, self.counts.indices, self.counts.values.double()
+        )  # whole, so in any order
 
     @cached_property
     def n_tokens(self) -> int:
-        return int(self.host.data.sum(dtype=np.int64))
+        return int(self.word_counts.sum())
 
 
 class CorpusDataModule(pl.LightningDataModule):

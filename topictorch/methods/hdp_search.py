@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from topictorch.kernels.transfer import send
 from topictorch.methods.base import Pass
 from topictorch.methods.calibration import best_completion
 from topictorch.methods.documents import Documents
@@ -38,10 +39,10 @@ Topics = dict[str, Any]  # their "counts" (V, K) and "alpha" (K,), and how well 
 def stick_weights(tables: Tensor, gamma: float) -> Tensor:
     """The corpus's topic weights pi, given how often each topic was drawn. The commonest break first."""
     ordered, order = tables.double().sort(descending=True, stable=True)
-    from_here_on = ordered.flip(0).cpu().cumsum(0).to(tables.device).flip(0)  # a GPU's cumsum does not repeat
-    broken = (1 + ordered) / (1 + gamma + from_here_on)
-    left = (1 - broken).cpu().cumprod(0).to(tables.device)
-    weights = broken * torch.nn.functional.pad(left[:-1], (1, 0), value=1)
+    # As sums of triangles, since a GPU's cumsum does not repeat.
+    square = len(tables), len(tables)
+    broken = (1 + ordered) / (1 + gamma + ordered.expand(square).triu().sum(1))
+    weights = broken * (1 - broken).log().expand(square).tril(-1).sum(1).exp()
     return (weights / weights.sum())[order.argsort()].float()
 
 
@@ -117,13 +118,12 @@ class Search(Resumable):
         tables = torch.stack([posterior.tables(b, len(b.docs)) * len(b.docs) for b in schedule.batches]).sum(
             0
         )
-        kept, into = (tables >= _FEWEST_TABLES) | (tables == tables.max()), torch.eye(posterior.k)
+        kept, into = ((tables >= _FEWEST_TABLES) | (tables == tables.max())).cpu(), torch.eye(posterior.k)
         for large, small in Assignment(posterior, schedule).merges():
-            into[small, large], kept[small] = 1, False
-            kept[large] = True
+            into[small, large], kept[small], kept[large] = 1, False, True
         if kept.all():
             return False
-        self.posterior = schedule.regroup(posterior, into.to(self.docs.device)[:, kept])
+        self.posterior = schedule.regroup(posterior, send(into[:, kept], self.docs.device))
         self.passes_left, self.merges = _PASSES_A_MERGE, self.merges + 1
         return True
 

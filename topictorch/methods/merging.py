@@ -45,24 +45,28 @@ class Assignment:
         if not len(pairs):
             return []
         gains = torch.cat([self._gain_without_entropy(*part.T) for part in pairs.split(_PAIRS_AT_A_TIME)])
-        sizes = self.by_word.sum(1).tolist()
+        # Joining can only lose entropy, which is dear to measure, so it comes last.
+        promising = (gains > 0).nonzero().squeeze(1)
+        if not len(promising):
+            return []
+        pairs, gains, sizes = pairs[promising], gains[promising], self.by_word.sum(1)[pairs[promising]]
+        lost = torch.cat([self._entropy_lost(*part.T) for part in pairs.split(_PAIRS_AT_A_TIME)])
         chosen: list[tuple[int, int]] = []
         changed: set[int] = set()
         enlarged: set[int] = set()
-        for gain, pair in sorted(zip(gains.tolist(), pairs.tolist(), strict=True), reverse=True):
-            small, large = sorted(pair, key=sizes.__getitem__)
-            if gain <= 0 or {small, large} & changed or small in enlarged:
-                continue
-            # Joining can only lose entropy, which is dear to measure, so it comes last.
-            if gain > self._entropy_lost(small, large):
+        for gain, a, b, size_a, size_b, entropy in sorted(
+            torch.column_stack([gains, pairs, sizes, lost]).tolist(), reverse=True
+        ):
+            (least, small), (most, large) = sorted([(size_a, int(a)), (size_b, int(b))])
+            if gain > entropy and not {small, large} & changed and small not in enlarged:
                 chosen.append((large, small))
                 enlarged.add(large)
-                changed |= {small} if sizes[small] < _SLIGHT * sizes[large] else {small, large}
+                changed |= {small} if least < _SLIGHT * most else {small, large}
         return chosen
 
     def _terms(self, by_word: Tensor, by_document: Tensor, alpha: Tensor) -> Tensor:
         """Each topic's part of the bound, with its words' and the documents' distributions integrated out."""
-        eta = by_word.new_tensor(self.eta)
+        eta = by_word.new_full((), self.eta)
         prior_mass, total = eta.double() * by_word.shape[1], by_word.sum(1).double()
         words = (by_word + eta).lgamma_().sub_(eta.lgamma()).sum(1) - (prior_mass + total).lgamma()
         documents = (by_document + alpha[:, None]).lgamma_().sub_(alpha.lgamma()[:, None]).sum(1)
@@ -83,22 +87,44 @@ class Assignment:
         joined = (part[a] + part[b] for part in (self.by_word, self.by_document, self.alpha))
         return self._terms(*joined) - self.terms[a] - self.terms[b]
 
-    def _entropy_lost(self, a: int, b: int) -> float:
-        """Measured on some of the documents that have both topics, and scaled up to all of them."""
-        counts = self.by_document[[a, b]]
-        rows = (counts.amin(0) > _PRESENT).nonzero().squeeze(1)
-        if not len(rows):
-            return 0.0
-        at_most = _entropy(counts[:, rows].T)  # if words said nothing about which of the two it was
-        lost, rows = at_most.new_zeros(()), rows[:_ENTROPY_DOCUMENTS]  # they are in a random order
-        for part, docs in self.schedule.take(rows).blocks():
-            mine = self.doc_weights[rows[part]]
+    def _entropy_lost(self, a: Tensor, b: Tensor) -> Tensor:
+        """Of each pair: measured on some of the documents that have both topics, and scaled up to all."""
+        pair, rows = (self.by_document[a].minimum(self.by_document[b]) > _PRESENT).nonzero().T.contiguous()
+        numbers = torch.arange(len(a) + 1, device=a.device)
+
+        def by_pair(values: Tensor, pair: Tensor) -> Tensor:
+            return _sums(values.double(), torch.searchsorted(pair, numbers))
+
+        # If words said nothing about which of the two it was.
+        at_most = _entropy(self.by_document[a[pair], rows], self.by_document[b[pair], rows])
+        place = torch.arange(len(pair), device=a.device) - torch.searchsorted(pair, numbers)[pair]
+        first = (place < _ENTROPY_DOCUMENTS).nonzero().squeeze(1)  # they are in a random order
+        some = pair[first]
+        lost = by_pair(self._entropy_in(rows[first], a[some], b[some]), some)
+        return lost * by_pair(at_most, pair) / by_pair(at_most[first], some).clamp_(min=TINY)
+
+    def _entropy_in(self, rows: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        """Of telling topic a from topic b, over the tokens of each of these documents."""
+        entropies = self.weights.new_zeros(len(rows))
+        for part, docs in self.schedule.take(rows).in_cache() if len(rows) else ():
+            mine, row = self.doc_weights[rows[part]], docs.entry_rows()
             factor = docs.values / (product_at_entries(docs, mine, self.weights) + TINY)
-            shares = mine[:, [a, b]][docs.entry_rows()] * self.weights[:, [a, b]][docs.indices]
-            lost += _entropy(shares * factor[:, None]).sum()
-        return float(lost * at_most.sum() / at_most[: len(rows)].sum())
+            first_cell = docs.indices.long() * self.weights.shape[1]
+            shares = (
+                mine.gather(1, topic[:, None]).take(row)
+                * self.weights.take(first_cell + topic.take(row))
+                * factor
+                for topic in (a[part], b[part])
+            )
+            entropies[part] = _sums(_entropy(*shares), docs.indptr)
+        return entropies
 
 
-def _entropy(pairs: Tensor) -> Tensor:
-    """Of telling the two counts in each row apart."""
-    return xlogy(pairs.sum(1), pairs.sum(1)) - xlogy(pairs, pairs).sum(1)
+def _entropy(first: Tensor, second: Tensor) -> Tensor:
+    """Of telling two counts apart."""
+    both = first + second
+    return xlogy(both, both) - (xlogy(first, first) + xlogy(second, second))
+
+
+def _sums(values: Tensor, offsets: Tensor) -> Tensor:
+    return torch.segment_reduce(values, "sum", offsets=offsets, unsafe=True)

@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 from topictorch.errors import FitError, InputError, warn
 from topictorch.kernels import Csr, spmm
 from topictorch.kernels.adam import Trained
-from topictorch.kernels.transfer import Scratch
+from topictorch.kernels.transfer import Scratch, draw_seed, upload
 from topictorch.methods import neural_topics
 from topictorch.methods.base import Pass, TopicModel, checked_seed
 from topictorch.methods.documents import Documents
@@ -23,6 +23,7 @@ from topictorch.methods.memory import Need, Size
 from topictorch.methods.neural_batches import (
     KEPT_ENTRIES,
     Batches,
+    Split,
     cut_batches,
     default_batch_size,
     hold_out,
@@ -105,7 +106,7 @@ class NeuralModel(TopicModel[OptionsT]):
         """What a token counts for in documents of these lengths, so that no long one takes over the fit."""
 
     @abstractmethod
-    def start_weights(self, sample: Any, mass: np.ndarray, random: torch.Generator) -> None:
+    def start_weights(self, sample: Documents, mass: np.ndarray, random: torch.Generator) -> None:
         """Set the network's buffers from some training documents, and the weighted word counts plus one."""
 
     @abstractmethod
@@ -167,46 +168,59 @@ class NeuralModel(TopicModel[OptionsT]):
 
     def start(self, docs: Documents, random: torch.Generator) -> None:
         options = self.options
-        counts, lengths = docs.host, lengths_of(docs.host)
-        self.require_lengths(lengths)
-        training, validation = hold_out(counts, options.validation, draw_seed(random))
-        size = self.batch_size(len(training))
-        self.summary["median_length"] = float(np.median(lengths[training]))
-        is_training = np.bincount(training, minlength=len(docs))
-        mass = weighted_totals(counts, self.document_weights(lengths) * is_training) + 1
-        n_first = 1 + np.searchsorted(np.diff(counts.indptr)[training].cumsum(), _START_ENTRIES)
-        self.start_weights(counts[training[:n_first]], mass, random)
+        seed = draw_seed(random)
+        # Nothing in a split depends on K, so a study's fits to a fold share it, and a GPU its batches.
+        split = docs.latest(self.name, (seed, options), lambda: self._split(docs, seed))
+        self.require_lengths(split.lengths)
+        size = self.batch_size(len(split.training))
+        self.summary["median_length"] = split.median_length
+        self.start_weights(split.first, split.mass, random)
 
-        rows = list(cut_batches(training, lengths, size, self.batch_tokens))
-        home = docs.device if docs.block_entries is None else torch.device("cpu")
-        batches = Batches(counts, rows, self.batch_maker(), home)
+        rows = list(cut_batches(split.training, split.lengths, size, self.batch_tokens))
+        batches = Batches(docs.host, rows, self.batch_maker(), torch.device("cpu"))
+        if not docs.stays_on_host:
+            kept = docs.latest(f"{self.name} batches", (seed, options, *map(len, rows)), dict[int, Any])
+            batches = Batches(docs.host, rows, self.batch_maker(), docs.device, kept)
         weights = {name: getattr(self, name) for name in self.trained}
         schedule = Schedule(
             weights, self.learning_rate, options.rate_decay, options.patience, options.tolerance
         )
         trained = {name: Trained.of(tensor) for name, tensor in weights.items()}
-        self.work = Work(trained, batches, counts[validation], schedule, random, Scratch(self.device))
-        self.summary |= {"batch_size": size, "validation_documents": len(docs) - len(training)}
-        self.summary["frequency_loss"] = self._per_token(self.work.validation @ np.log(mass / mass.sum()))
+        self.work = Work(trained, batches, split.validation, schedule, random, Scratch(self.device))
+        self.summary |= {"batch_size": size, "validation_documents": len(docs) - len(split.training)}
+        self.summary["frequency_loss"] = self._per_token(
+            self.work.validation @ np.log(split.mass / split.mass.sum())
+        )
         schedule.record(self._validation_loss())
+
+    def _split(self, docs: Documents, seed: int) -> Split:
+        counts, lengths = docs.host, lengths_of(docs.host)
+        training, validation = hold_out(counts, self.options.validation, seed)
+        median = self.summary["median_length"] = float(np.median(lengths[training]))
+        is_training = np.bincount(training, minlength=len(docs))
+        mass = weighted_totals(counts, self.document_weights(lengths) * is_training) + 1
+        n_first = 1 + np.searchsorted(np.diff(counts.indptr)[training].cumsum(), _START_ENTRIES)
+        first = Documents(counts[training[:n_first]], docs.device)
+        return Split(lengths, training, counts[validation], median, mass, first)
 
     def require_lengths(self, lengths: np.ndarray) -> None:
         """Refuse documents that are too long to read."""
 
-    def word_positions(self, counts: Any, random: torch.Generator) -> Tensor:
+    def word_positions(self, sample: Documents, random: torch.Generator) -> Tensor:
         """The words' places (V, K) on the principal components of these documents' tf-idf.
 
         A word lies at the mean standardised score of its tokens' documents, which is Newton's first step
         for a log-linear model that starts from word frequencies.
         """
-        sample = Documents(counts, self.device)
         matrix = Matrix.of(sample)
         rank = min(self.k, len(sample), sample.n_words)
         values, vectors = rough_svd(matrix, rank, random, centred=True)
         standardise = (len(sample) ** 0.5 / values).where(values > 0, 0.0)
         scores = pad(matrix.times(vectors, matrix.mean.float()) * standardise, (0, self.k - rank))
         tokens = lengths_of(sample.host)
-        lengths, weights = (torch.from_numpy(x).to(scores) for x in (tokens, self.document_weights(tokens)))
+        lengths, weights = (
+            upload(x, np.float32, self.device) for x in (tokens, self.document_weights(tokens))
+        )
         centred = scores - (lengths * weights) @ scores / (lengths @ weights)
         totals = spmm(sample.counts.transposed(), pad(centred, (0, 1), value=1.0) * weights[:, None])
         return totals[:, :-1] / (totals[:, -1:] + _START_SHRINKAGE)
@@ -257,7 +271,7 @@ class NeuralModel(TopicModel[OptionsT]):
             raise self._diverged()
         work.schedule.restore()
         chosen = torch.randperm(len(docs), generator=work.random)[:_READING_DOCUMENTS].sort().values
-        documents = self.represent(docs.upload(docs.host[chosen.numpy()]))
+        documents = self.represent(docs.take(chosen))
         self.centre = documents.mean(0)
         found = self.word_vectors, documents - self.centre, (docs.word_counts / docs.n_tokens).float()
         self.loadings, self.projection = neural_topics.read(*found, self.options.topics, self.decodes)
@@ -338,7 +352,3 @@ def mix_in_uniform(log_probabilities: Tensor, n_words: int) -> Tensor:
 def by_document(values: Tensor, offsets: Tensor) -> Tensor:
     """The sums of the values between neighbouring offsets, in float64."""
     return torch.segment_reduce(values.double(), "sum", offsets=offsets, unsafe=True)
-
-
-def draw_seed(random: torch.Generator) -> int:
-    return int(torch.randint(2**62, (), generator=random))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from topictorch.kernels import Csr
+from topictorch.methods.documents import Documents
 
 KEPT_ENTRIES = 2**24  # in the batches that stay in host memory between passes
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 2000
@@ -17,18 +18,36 @@ _RUN_ENTRIES = 2**20
 _CELLS = {"cpu": 2**22, "cuda": 2**26}  # numbers held at once when scoring; on a GPU each cut is a wait
 
 
+@dataclass(frozen=True)
+class Split:
+    """A corpus's documents, divided for training and validation."""
+
+    lengths: np.ndarray  # of all of them
+    training: np.ndarray  # row numbers, shuffled
+    validation: Any  # scipy counts
+    median_length: float  # in training
+    mass: np.ndarray  # each word's weighted count in training, plus one
+    first: Documents  # of the training documents, for the starting weights
+
+
 class Batches:
     """Each is made when it is first asked for, since a fit to a large corpus can end within one pass.
 
-    A GPU that is their `home` keeps them all. The host keeps the first few, and makes the rest anew.
+    A GPU that is their `home` keeps them all, in `kept` if that is given. The host keeps the first few,
+    and makes the rest anew.
     """
 
     def __init__(
-        self, counts: Any, rows: list[np.ndarray], make: Callable[[Any], Any], home: torch.device
+        self,
+        counts: Any,
+        rows: list[np.ndarray],
+        make: Callable[[Any], Any],
+        home: torch.device,
+        kept: dict[int, Any] | None = None,
     ) -> None:
         self.counts, self.rows, self.make, self.home = counts, rows, make, home
         self._room = KEPT_ENTRIES if home.type == "cpu" else math.inf
-        self._kept: dict[int, Any] = {}
+        self._kept = {} if kept is None else kept
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,14 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from topictorch.kernels import Csr, spmm
-from topictorch.kernels.transfer import Scratch, has_mixed_precision, send
+from topictorch.kernels.bundle import Bundle
+from topictorch.kernels.graphs import Replayed
+from topictorch.kernels.transfer import Scratch, has_mixed_precision, normal
+from topictorch.methods.documents import Documents
 from topictorch.methods.memory import Size
 from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, by_document, mix_in_uniform
 from topictorch.methods.neural_batches import lengths_of, slices
-from topictorch.methods.nvdm_batch import Batch, padded
+from topictorch.methods.nvdm_batch import NEVER, Batch, matrix_in, softmax_width
 from topictorch.settings import require, require_choice
 
 _HIDDEN = 128
@@ -24,7 +28,6 @@ _HALF_TRUSTED = 40  # tokens; a shorter document's input is drawn more than half
 _INPUT_SCALE = 20
 _START_DECODER, _START_HIDDEN_SD = 0.5, 0.3
 _START_COMPONENTS = 40  # later ones are mostly noise, and fade towards the prior
-_NEVER = -1e30  # the bias of the words that pad the softmax
 
 
 @dataclass(frozen=True)
@@ -89,25 +92,29 @@ class NVDM(NeuralModel[NVDMOptions]):
         softmax = 4 * documents * min(size.words, own + (self.options.softmax_sample or size.words))
         return 4 * weights + softmax  # with Adam's two moments and the best so far
 
-    def start_weights(self, sample: Any, mass: np.ndarray, random: torch.Generator) -> None:
+    def start(self, docs: Documents, random: torch.Generator) -> None:
+        super().start(docs, random)
+        self.work.gradients = Replayed(partial(self.gradients, scratch=self.work.scratch), self.device)
+
+    def start_weights(self, sample: Documents, mass: np.ndarray, random: torch.Generator) -> None:
         k, n_words, hidden = self.k, len(mass), self._hidden(self.k)
 
-        def normal(rows: int, columns: int, sd: float) -> Tensor:
-            return torch.randn(rows, columns, generator=random).mul_(sd).to(self.device)
+        def noise(rows: int, columns: int, sd: float) -> Tensor:
+            return normal((rows, columns), random, self.device).mul_(sd)
 
         self.summary["mixed_precision"] = self.options.mixed_precision and has_mixed_precision(self.device)
         self.log_frequency = torch.from_numpy(np.log(mass / mass.sum())).float().to(self.device)
-        self.embedding = normal(n_words, hidden, 0.01)
+        self.embedding = noise(n_words, hidden, 0.01)
         self.intercepts = torch.zeros(2, hidden + 2 * k, device=self.device)
-        self.heads = pad(normal(hidden, k, hidden**-0.5), (0, k))
-        self.decoder = pad(normal(n_words, k, 0.01), (0, 8 - k % 8))
+        self.heads = pad(noise(hidden, k, hidden**-0.5), (0, k))
+        self.decoder = pad(noise(n_words, k, 0.01), (0, 8 - k % 8))
         if self.options.start == "svd":
             # The hidden units begin as a random mixture of the components, and the heads undo the mixing.
             words = self.word_positions(sample, random)
             trust = (1 + (torch.arange(k, device=self.device) / _START_COMPONENTS) ** 2) ** -0.5
             self.word_vectors.add_(words * trust, alpha=_START_DECODER)
             mixing = torch.nn.init.orthogonal_(torch.empty(k, hidden), generator=random).to(self.device)
-            inputs = self._inputs(Csr.from_scipy(sample, self.device))
+            inputs = self._inputs(sample.counts)
             spread = spmm(inputs, words).std(0, correction=0).clamp(min=1e-3)
             scale = _START_HIDDEN_SD * (hidden / k) ** 0.5
             self.embedding += (words / spread) @ mixing * scale
@@ -133,13 +140,10 @@ class NVDM(NeuralModel[NVDMOptions]):
         mean, log_sd = offsets[:, len(self.heads) :].addmm(hidden, self.heads.to(summed.dtype)).chunk(2, 1)
         return hidden, mean, log_sd
 
-    def _output_layer(self, words: Tensor) -> Tensor:
-        """These words' rows of the decoder with their whole bias, and then rows that pad them."""
-        decoder = self.decoder.new_empty(padded(len(words)), self.decoder.shape[1])
-        torch.index_select(self.decoder, 0, words, out=decoder[: len(words)])
-        decoder[: len(words), self.k] += self.log_frequency.index_select(0, words)
-        decoder[len(words) :] = 0
-        decoder[len(words) :, self.k] = _NEVER
+    def _output_layer(self, words: Tensor, log_weights: Tensor) -> Tensor:
+        """These words' rows of the decoder, with their whole bias."""
+        decoder = self.decoder.index_select(0, words)
+        decoder[:, self.k].add_(self.log_frequency.index_select(0, words)).add_(log_weights)
         return decoder
 
     def _decoder_inputs(self, latent: Tensor) -> Tensor:
@@ -153,7 +157,9 @@ class NVDM(NeuralModel[NVDMOptions]):
             rows, lengths = Csr.from_scipy(part), lengths_of(part)[:, None]
             features = self._features(torch.from_numpy(lengths).float())
             weights = torch.from_numpy(self.document_weights(lengths)).float()
-            return Batch.of(rows, self._inputs(rows), features, weights, self.options.softmax_sample)
+            return Batch.of(
+                rows, self._inputs(rows), features, weights, self.options.softmax_sample, self.device
+            )
 
         return make
 
@@ -169,52 +175,52 @@ class NVDM(NeuralModel[NVDMOptions]):
 
     def step(self, batch: Batch) -> None:
         work, options = self.work, self.options
-        batch = batch.to(self.device)
-        noise = send(torch.randn(len(batch.lengths), self.k, generator=work.random), self.device)
-        words, log_stride = batch.softmax_words(len(self.decoder), work.random)
+        noise = normal((batch.n_documents, self.k), work.random, self.device)
+        words, log_weights = batch.softmax_words(len(self.decoder), work.random)
         kl_weight = options.kl_weight * min(1, work.passes / options.kl_warmup if options.kl_warmup else 1)
-        gradients = self.gradients(batch, words, log_stride, noise, kl_weight, work.scratch)
+        loss = Bundle.of(words=words, log_weights=log_weights, kl_weight=torch.tensor(float(kl_weight)))
+        words, gradients = work.gradients(batch.documents, loss, Bundle.of(noise=noise))
         turn = (work.steps - 1) // (len(work.batches) * options.alternate) % 2 if options.alternate else None
         if turn != 1:
-            work.descend("decoder", words, gradients["decoder"], options.prior)
+            real = slice(batch.n_softmax_words)
+            work.descend("decoder", words[real], gradients["decoder"][real], options.prior)
         if turn != 0:
-            work.descend("embedding", batch.words, gradients["embedding"], options.encoder_prior)
+            own = slice(len(batch.words))
+            work.descend("embedding", words[own], gradients["embedding"][own], options.encoder_prior)
             for name in ("intercepts", "heads"):
                 work.descend(name, None, gradients[name], 0, self.head_pace)
 
     def gradients(
-        self,
-        batch: Batch,
-        words: Tensor,
-        log_stride: float,
-        noise: Tensor,
-        kl_weight: float,
-        scratch: Scratch,
-    ) -> dict[str, Tensor]:
-        """Of the weighted sum of -counts @ log softmax(W z + b) + kl_weight * KL, at the rows it touches."""
-        k = self.k
-        hidden, mean, log_sd = self._encode(spmm(batch.inputs, self.embedding), batch.features)
+        self, documents: Bundle, loss: Bundle, drawn: Bundle, scratch: Scratch
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """Of the weighted sum of -counts @ log softmax(W z + b) + kl_weight * KL.
+
+        The rows of the embedding's and the decoder's follow the softmax's words, which come first.
+        """
+        k, noise, kl_weight = self.k, drawn["noise"], loss["kl_weight"]
+        lengths, features, weights = documents["lengths"], documents["features"], documents["weights"]
+        summed = spmm(matrix_in(documents, "inputs", len(self.embedding)), self.embedding)
+        hidden, mean, log_sd = self._encode(summed, features)
         sd = log_sd.exp()
-        latent, decoder = self._decoder_inputs(mean.addcmul(sd, noise)), self._output_layer(words)
-        decoder[len(batch.words) :, k] += log_stride
+        latent = self._decoder_inputs(mean.addcmul(sd, noise))
 
         dtype = torch.bfloat16 if self.summary["mixed_precision"] else torch.float32
-        decoder = decoder.to(dtype)
+        decoder = self._output_layer(loss["words"], loss["log_weights"]).to(dtype)
         error = scratch.matrix(len(latent), len(decoder), dtype)  # predicted less observed shares
         torch.softmax(torch.mm(latent.to(dtype), decoder.T, out=error), 1, out=error)
-        error.view(-1).index_add_(0, batch.cells, batch.shares.to(dtype), alpha=-1)
-        by_decoder = error.T @ (latent * (batch.lengths * batch.weights)).to(dtype)
-        by_latent = (error @ decoder)[:, :k] * batch.lengths
+        error.view(-1).index_add_(0, documents["cells"], documents["shares"].to(dtype), alpha=-1)
+        by_decoder = error.T @ (latent * (lengths * weights)).to(dtype)
+        by_latent = (error @ decoder)[:, :k] * lengths
 
-        by_mean = by_latent.add(mean, alpha=kl_weight)
-        by_log_sd = (by_latent * noise * sd).add_(sd.square() - 1, alpha=kl_weight)
-        by_heads = torch.cat([by_mean, by_log_sd], 1).mul_(batch.weights)
+        by_mean = by_latent.addcmul(mean, kl_weight)
+        by_log_sd = (by_latent * noise * sd).addcmul_(sd.square() - 1, kl_weight)
+        by_heads = torch.cat([by_mean, by_log_sd], 1).mul_(weights)
         by_summed = (by_heads @ self.heads.T).mul_(1 - hidden.square())
-        return {
-            "embedding": spmm(batch.inputs_by_word, by_summed),
-            "intercepts": batch.features.T @ torch.cat([by_summed, by_heads], 1),
+        return loss["words"], {
+            "embedding": spmm(matrix_in(documents, "by_word", len(lengths)), by_summed),
+            "intercepts": features.T @ torch.cat([by_summed, by_heads], 1),
             "heads": hidden.T @ by_heads,
-            "decoder": by_decoder[: len(words)],
+            "decoder": by_decoder.float(),
         }
 
     def posterior(self, counts: Csr) -> tuple[Tensor, Tensor]:
@@ -232,7 +238,8 @@ class NVDM(NeuralModel[NVDMOptions]):
     def _decode(self, latent: Tensor, counts: Csr, mixed: bool = False) -> Tensor:
         """Each row's log-probability at its `latent` vector, under the exact softmax."""
         totals = latent.new_zeros(len(counts))
-        decoder = self._output_layer(torch.arange(counts.n_columns, device=self.device))
+        words = torch.arange(softmax_width(counts.n_columns), device=self.device)
+        decoder = self._output_layer(words % counts.n_columns, (words >= counts.n_columns) * NEVER)
         inputs, scratch = self._decoder_inputs(latent), Scratch(self.device)
         for rows, block in slices(counts, len(decoder)):
             every = torch.mm(inputs[rows], decoder.T, out=scratch.matrix(len(block), len(decoder)))

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from topictorch.kernels.transfer import send
 from topictorch.methods.matrix import Matrix
 from topictorch.methods.memory import Size
 from topictorch.methods.state import Resumable
@@ -143,12 +144,16 @@ class Lanczos(Resumable):
 
     def _orthonormal(self, block: Tensor, basis: Tensor) -> Tensor:
         """Orthonormalise a block that has just been made orthogonal to `basis`."""
-        inner = (block.T @ block).cpu().double()  # too small a matrix for a GPU's solver
+        # Too small a matrix for a GPU's solver. It comes to the host in one trip with `removed`.
+        fetched = torch.cat([(block.T @ block).flatten(), self.removed[None]]).cpu().double()
+        inner, removed = fetched[:-1].view(-1, block.shape[1]), float(fetched[-1])
         # Measured against its length before that, since what is left may be nothing but rounding.
-        before = max(float(inner.diagonal().max()) + float(self.removed), 1e-30)
+        before = max(float(inner.diagonal().max()) + removed, 1e-30)
         while True:
             squares, directions = torch.linalg.eigh(inner / before)
-            block = block @ (directions * (before * squares.clamp(min=_NULL)).rsqrt()).to(block)
+            block = block @ send(
+                (directions * (before * squares.clamp(min=_NULL)).rsqrt()).float(), block.device
+            )
             smallest = float(squares[0])
             if smallest > 1e-2:  # so scaling up has not magnified rounding errors much
                 return block
@@ -160,7 +165,7 @@ class Lanczos(Resumable):
     def _noise(self, columns: int) -> Tensor:
         """Columns of about unit length."""
         noise = torch.randn(self.dimension, columns, generator=self.random)
-        return noise.to(self.matrix.device).div_(math.sqrt(self.dimension))
+        return send(noise, self.matrix.device).div_(math.sqrt(self.dimension))
 
 
 def _block_width(k: int) -> int:

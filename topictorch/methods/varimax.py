@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from topictorch.kernels.polar import nearest_orthogonal
+
 _HEAVY_SHARE = 0.999
 
 
@@ -14,8 +16,7 @@ def varimax(loadings: Tensor, steps: int = 100, tolerance: float = 1e-6) -> Tens
     """
     # Scaled, so that fourth powers neither overflow nor vanish.
     scaled = loadings.detach().float() / loadings.detach().abs().max().float().clamp(min=1e-30)
-    # K x K work stays on the host, since a GPU's solver takes milliseconds for the smallest SVD.
-    rotation, covariance = torch.eye(scaled.shape[1]), (scaled.T @ scaled).cpu()
+    rotation, covariance = torch.eye(scaled.shape[1], device=scaled.device), scaled.T @ scaled
 
     # A word adds at most its length^4 to the criterion, so most words hardly matter until the end.
     reach, order = scaled.square().sum(1).square().double().sort(descending=True, stable=True)
@@ -30,17 +31,15 @@ def varimax(loadings: Tensor, steps: int = 100, tolerance: float = 1e-6) -> Tens
         for _ in range(limit):
             spread = covariance @ rotation
             column_means = (rotation * spread).sum(0) / len(scaled)  # of the rotated squares
-            gradient = (rows.T @ (rows @ rotation.to(rows)).pow_(3)).cpu() - spread * column_means
+            gradient = rows.T @ (rows @ rotation).pow_(3) - spread * column_means
             criterion = float((rotation * gradient).sum(dtype=torch.float64))
             # The next rotation is the orthogonal matrix nearest the gradient. Momentum halves the steps.
             run = run + 1 if criterion >= previous else 0
-            left, _, right = torch.linalg.svd(previous_gradient.lerp(gradient, 1 + min(run / (run + 2), 0.8)))
-            rotation = left @ right
+            rotation = nearest_orthogonal(previous_gradient.lerp(gradient, 1 + min(run / (run + 2), 0.8)))
             if abs(criterion - previous) <= tolerance * abs(criterion):
                 break
             previous, previous_gradient = criterion, gradient
 
-    rotation = rotation.to(scaled)
     rotated = scaled @ rotation
     rotation = rotation * torch.where(rotated.pow(3).sum(0) < 0, -1.0, 1.0)
     return rotation[:, rotated.square().sum(0).argsort(descending=True, stable=True)].to(loadings.dtype)

@@ -75,7 +75,7 @@ def mixture_log_likelihood(rest: Csr, shares: Tensor, topic_word: Tensor) -> Ten
         )
     word_topic = topic_word.detach().T.float().contiguous()
     total = torch.zeros(len(rest), dtype=torch.float64, device=rest.device)
-    for rows, block in rest.pieces() if rest.device.type == "cpu" else rest.blocks():
+    for rows, block in rest.in_cache():
         if block.nnz:
             mixed = product_at_entries(block, shares[rows].detach().float().contiguous(), word_topic).double()
             log_probability = mixed.mul_(1 - UNIFORM_SHARE).add_(UNIFORM_SHARE / rest.n_columns).log_()
