@@ -1,6 +1,7 @@
 """The command line: configuration in, one task out."""
 
 import gc
+import logging
 import os
 import re
 import signal
@@ -8,15 +9,17 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 from topictorch import __version__
-from topictorch.errors import FitError, InputError, TopictorchWarning
+from topictorch.errors import FitError, InputError, TopictorchWarning, explaining_memory
 from topictorch.settings import CONF
 from topictorch.tasks import TASKS, terminal
 from topictorch.tasks.job import groups, method_names
 
+_LESS_MEMORY = "Lower k or data.max_words, or use fewer documents"
 _EXAMPLES = """\
   {command} method=lda k=50                    # on the embedded State of the Union passages
   {command} method=nmf k=30 data.path=articles.csv data.text=body data.group=outlet out=runs/nmf30
@@ -42,16 +45,13 @@ def main(arguments: list[str] | None = None) -> int:
 
 def _run(arguments: list[str]) -> int:
     try:
-        with _plain_warnings(), _stopping_cleanly():
+        with _plain_warnings(), _stopping_cleanly(), explaining_memory(_LESS_MEMORY):
             _dispatch(arguments)
     except (InputError, FitError) as error:
         terminal.complain(f"Error: {error}")
         return 2 if isinstance(error, InputError) else 1
     except OSError as error:
         terminal.complain(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.")
-        return 1
-    except MemoryError:
-        terminal.complain("Error: Memory ran out. Lower k or data.max_words, or use fewer documents.")
         return 1
     except KeyboardInterrupt as stop:
         how_to_go_on = getattr(stop, "__notes__", [])
@@ -126,19 +126,27 @@ def _plain_warnings() -> Iterator[None]:
 def _saying_if_compiling() -> Iterator[None]:
     from numba.core import event
 
-    class Notice(event.Listener):
-        is_given = False
+    say_once = cache(terminal.say)
 
+    class Numba(event.Listener):
         def on_start(self, event: Any) -> None:
-            if not self.is_given:
-                self.is_given = True
-                terminal.say("Compiling kernels for this machine. That slows this run, but not later ones.")
+            say_once("Compiling kernels for this machine. That slows this run, but not later ones.")
 
         def on_end(self, event: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Notice()):
-        yield
+    class Triton(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say_once(record.getMessage())
+
+    logger, handler = logging.getLogger("topictorch.compiling"), Triton()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with event.install_listener("numba:compile", Numba()):
+            yield
+    finally:
+        logger.removeHandler(handler)
 
 
 @contextmanager

@@ -1,7 +1,10 @@
 """What goes wrong in the user's terms. The command line prints these as one sentence."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+MAKE_ROOM = "Close other programs"
 _NO_MEMORY = ("allocate memory", "out of memory", "ALLOC_FAILED")  # the host, CUDA, and its libraries
 
 
@@ -10,7 +13,7 @@ class InputError(ValueError):
 
 
 class FitError(RuntimeError):
-    """A fit diverged or ran out of memory. The message says what to change."""
+    """A fit diverged, or the memory or the GPU gave out. The message says what to change."""
 
 
 class TopictorchWarning(UserWarning):
@@ -25,3 +28,16 @@ def is_out_of_memory(error: BaseException) -> bool:
     """torch and Triton report it as a RuntimeError, in several wordings."""
     said = isinstance(error, RuntimeError) and any(words in str(error) for words in _NO_MEMORY)
     return said or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+
+
+@contextmanager
+def explaining_memory(remedy: str) -> Iterator[None]:
+    """Turn a lack of memory into a FitError that advises `remedy`, a sentence less its stop. It also decorates."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, FitError) or not is_out_of_memory(error):
+            raise
+        if "cuda" in str(error).lower() or type(error).__name__ == "OutOfMemoryError":
+            raise FitError(f"The GPU ran out of memory. {remedy}, or use device=cpu.") from None
+        raise FitError(f"This machine ran out of memory. {remedy}.") from None

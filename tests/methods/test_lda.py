@@ -144,5 +144,5 @@ def test_rows_and_columns_are_taken_as_scipy_takes_them():
     for take in (take_rows, _take_by_gathering):
         np.testing.assert_array_equal(take(sparse, rows).to_scipy().toarray(), matrix[rows.numpy()].toarray())
     np.testing.assert_array_equal(
-        take_columns(sparse, keep).to_scipy().toarray(), matrix[:, keep.numpy()].toarray()
+        take_columns(sparse, keep.nonzero()[:, 0]).to_scipy().toarray(), matrix[:, keep.numpy()].toarray()
     )

@@ -76,7 +76,7 @@ def _triton_obstacle(device: torch.device) -> str | None:
 
 def _log_compiling(*, cache_hit: bool, **_: Any) -> None:
     if not cache_hit:
-        logging.getLogger("topictorch").info(
+        logging.getLogger("topictorch.compiling").info(
             "Compiling kernels for this GPU. That slows this run, but not later ones."
         )
 

@@ -46,7 +46,10 @@ class Csr:
         """It shares the entries, if they are in host memory."""
         from scipy.sparse import csr_matrix
 
-        arrays = tuple(tensor.cpu().numpy() for tensor in (self.values, self.indices, self.indptr))
+        values, indices = self.values, self.indices
+        if not values.is_cpu:  # in one trip
+            indices, values = torch.stack([indices, values.view(torch.int32)]).cpu()
+        arrays = values.view(torch.float32).numpy(), indices.numpy(), self.host_indptr
         return csr_matrix(arrays, shape=(len(self), self.n_columns))
 
     def on_host(self, matrix: Any) -> "Csr":

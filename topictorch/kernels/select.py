@@ -28,9 +28,10 @@ def _take_by_gathering(sparse: Csr, rows: Tensor) -> Csr:
     return replace(sparse, indptr=indptr, indices=sparse.indices[entries], values=sparse.values[entries])
 
 
-def take_columns(sparse: Csr, keep: Tensor) -> Csr:
-    """A copy of the columns where `keep` is true."""
-    keep = keep.to(sparse.indices.device)
+def take_columns(sparse: Csr, columns: Tensor) -> Csr:
+    """A copy of the given columns, whose numbers rise."""
+    keep = torch.zeros(sparse.n_columns, dtype=torch.bool, device=sparse.indices.device)
+    keep.index_fill_(0, columns.to(keep.device), True)
     entries = keep.index_select(0, sparse.indices).nonzero().squeeze(1)
     renumbered = keep.cumsum(0, dtype=torch.int32) - 1
     return replace(
@@ -38,7 +39,7 @@ def take_columns(sparse: Csr, keep: Tensor) -> Csr:
         indptr=torch.searchsorted(entries, sparse.indptr),
         indices=renumbered.index_select(0, sparse.indices.index_select(0, entries)),
         values=sparse.values.index_select(0, entries),
-        n_columns=int(keep.sum()),
+        n_columns=len(columns),
     )
 
 

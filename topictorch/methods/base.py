@@ -1,7 +1,7 @@
 """What every method shares: options, top words, scores, saving. fitting.py has the course of a fit."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import pairwise
@@ -15,17 +15,19 @@ import torch
 from torch import Tensor
 
 from topictorch.corpus import Encoder
-from topictorch.errors import InputError
+from topictorch.errors import MAKE_ROOM, InputError, explaining_memory
 from topictorch.kernels import Csr
 from topictorch.methods import memory, storage
 from topictorch.methods.fitting import Fitting
 from topictorch.methods.fitting import Pass as Pass
 from topictorch.metrics import CompletionPerplexity, split_blocks, top_word_ids
+from topictorch.metrics.perplexity import Halves
 from topictorch.settings import defaults, require, resolve
 
 OptionsT = TypeVar("OptionsT")
 T = TypeVar("T")
 
+IN_PARTS = "Score the documents in several parts"
 _SCORED_AT_A_TIME = 1 << 24  # entries and scores, which bounds the copies that `infer` makes
 
 
@@ -89,10 +91,14 @@ class TopicModel(Fitting, Generic[OptionsT]):
         """Each document's log-probability of its `rest` tokens given its `seen` ones, (N,) in float64."""
         raise InputError(f"{self.name} gives no probabilities of words; use heldout() for its own measure.")
 
-    def heldout(self, corpus: Any, seed: int = 0) -> float:
-        """The `heldout_measure` of documents that the model was not fitted to."""
+    def heldout_score(self, corpus: Any, seed: int) -> float:
+        """Behind `heldout`. A method with another `heldout_measure` overrides it."""
+        return self.completion_perplexity(split_blocks(self.counts_of(corpus), checked_seed(seed)))
+
+    def completion_perplexity(self, blocks: Iterable[Halves]) -> float:
+        """Of documents that `split_blocks` has halved."""
         perplexity = CompletionPerplexity().to(self.device)
-        for halves in split_blocks(self.counts_of(corpus), checked_seed(seed)):
+        for halves in blocks:
             seen, rest = (Csr.from_scipy(half, self.device) for half in halves)
             perplexity.update(self.log_likelihood(seen, rest), rest.row_sums())
         return float(perplexity.compute())
@@ -121,6 +127,7 @@ class TopicModel(Fitting, Generic[OptionsT]):
     def vocabulary(self) -> list[str]:
         return self.encoder.vocabulary
 
+    @explaining_memory(MAKE_ROOM)
     def top_word_ids(self, n: int = 10, pole: str = "positive") -> Tensor:
         """(K, n) positions in the vocabulary, heaviest first; ties go to the earlier word."""
         require(_is_whole(n) and n >= 1, "The number of top words", n, "at least 1")
@@ -138,6 +145,12 @@ class TopicModel(Fitting, Generic[OptionsT]):
         """A Corpus, texts or token lists as scipy counts of this model's words, one row per input row."""
         return self.encoder.counts_of(documents)
 
+    @explaining_memory(IN_PARTS)
+    def heldout(self, corpus: Any, seed: int = 0) -> float:
+        """The `heldout_measure` of documents that the model was not fitted to."""
+        return self.heldout_score(corpus, seed)
+
+    @explaining_memory(IN_PARTS)
     @torch.no_grad()
     def transform(self, documents: Any) -> Tensor:
         """Scores (N, K) of a Corpus, texts or token lists; NaN in the rows that have no known word."""
@@ -154,6 +167,7 @@ class TopicModel(Fitting, Generic[OptionsT]):
             scores[torch.from_numpy(empty).to(device)] = torch.nan
         return scores
 
+    @explaining_memory(MAKE_ROOM)
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write a folder that `tt.load` reads on any device."""
         storage.save(self, path, overwrite)
@@ -162,6 +176,7 @@ class TopicModel(Fitting, Generic[OptionsT]):
         """Notebooks look for this here, so it is the one place where a method calls on the report."""
         return None if self._encoder is None else import_module("topictorch.report.notebook").model_html(self)
 
+    @explaining_memory(MAKE_ROOM)
     def _apply(self, convert: Any, recurse: bool = True) -> Self:
         """Behind `to`, `double` and `half`. The kernels would misread weights of another type."""
         if convert(torch.empty(0, dtype=torch.float32)).dtype != torch.float32:

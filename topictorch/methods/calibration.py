@@ -5,8 +5,8 @@ more topics, the more so, and held-out perplexity would then point to a K that i
 """
 
 import math
-from functools import cache
 
+import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
@@ -38,19 +38,18 @@ def best_completion(posterior: Posterior, batch: Batch, n_documents: int, seed: 
     sizes = posterior.word_topic[:, : posterior.k].sum(0)
     shape = sizes / sizes.sum()
 
-    seen, rest = (Csr.from_scipy(half, docs.device) for half in split_tokens(docs.to_scipy(), seed))
+    halves = split_tokens(docs.to_scipy(), seed)
+    seen, rest = (Csr.from_scipy(half, docs.device) for half in halves)
 
-    @cache
-    def log_likelihood(power: int) -> float:
-        shares = topics.shares(seen, shape * 2.0**power)
-        return float(mixture_log_likelihood(rest, shares, topic_word).sum())
+    def log_likelihood(power: int) -> Tensor:
+        return mixture_log_likelihood(rest, topics.shares(seen, shape * 2.0**power), topic_word).sum()
 
+    tried: dict[int, float] = {}
     power = round(math.log2(posterior.k) / 2)
-    while power != (
-        best := max((p for p in (power, power - 1, power + 1) if p in _POWERS), key=log_likelihood)
-    ):
-        power = best
-    return shape * 2.0**power, log_likelihood(power) / max(float(rest.row_sums().sum()), 1)
+    while new := [p for p in (power, power - 1, power + 1) if p in _POWERS and p not in tried]:
+        tried |= zip(new, torch.stack([log_likelihood(p) for p in new]).tolist(), strict=True)
+        power = max(tried, key=tried.__getitem__)
+    return shape * 2.0**power, tried[power] / max(int(halves[1].sum()), 1)
 
 
 def describe_calibration(alpha: Tensor) -> str:

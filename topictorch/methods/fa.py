@@ -129,7 +129,7 @@ class FactorAnalysis(LinearModel[FactorAnalysisOptions]):
         weights, offset = self._from_learned(projection)
         return self._weighted(counts).times(weights).sub_(offset)
 
-    def heldout(self, corpus: Any, seed: int = 0) -> float:
+    def heldout_score(self, corpus: Any, seed: int) -> float:
         """The mean Gaussian log-likelihood of a document. Nothing in it is random."""
         matrix = self._heldout_matrix(corpus)
         return Gaussian(self.components, self.noise).log_likelihood(matrix, self.mean)

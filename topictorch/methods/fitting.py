@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from itertools import product
 from os import PathLike
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self, cast
 
 import pytorch_lightning as pl
 import torch
+from torch import Tensor
 
 from topictorch import kernels
 from topictorch.corpus import Corpus, Encoder
@@ -27,7 +28,7 @@ from topictorch.settings import defaults
 class Pass:
     """How one pass went. `curves` are drawn in TensorBoard; the first is shown by the progress bar."""
 
-    curves: dict[str, float]
+    curves: Mapping[str, float | Tensor]  # a tensor is not waited for until `history` is read
     converged: bool = False
 
 
@@ -45,7 +46,7 @@ class Fitting(pl.LightningModule, ABC):
         self.automatic_optimization = False
         self.work: Any = None
         self.summary: dict[str, Any] = {}  # facts about the fit, as JSON
-        self.history: list[dict[str, float]] = []  # each pass's curves
+        self._history: list[dict[str, Any]] = []
         self._encoder: Encoder | None = None
         self.checkpointer: Checkpoints | None = None  # during a fit that has one
         self._resumed: dict[str, Any] | None = None
@@ -117,6 +118,21 @@ class Fitting(pl.LightningModule, ABC):
         """Raise the InputError with which `fit` would refuse a corpus that it has no room for."""
         memory.check(self, memory.Size.of(corpus.counts, self.first_k), kernels.resolve_device(device))
 
+    @property
+    def history(self) -> list[dict[str, float]]:
+        """Each pass's curves."""
+        queued = [
+            (curves, name) for curves in self._history for name in curves if torch.is_tensor(curves[name])
+        ]
+        values = torch.stack([curves[name] for curves, name in queued]).tolist() if queued else []
+        for (curves, name), value in zip(queued, values, strict=True):
+            curves[name] = value
+        return self._history
+
+    @history.setter
+    def history(self, history: list[dict[str, float]]) -> None:
+        self._history = history
+
     # A fit's course, which `training.fit` or Lightning's hooks follow.
 
     @torch.no_grad()
@@ -145,12 +161,12 @@ class Fitting(pl.LightningModule, ABC):
 
     @property
     def is_done(self) -> bool:
-        return self.summary["converged"] or len(self.history) >= self.max_passes
+        return self.summary["converged"] or len(self._history) >= self.max_passes
 
     @torch.no_grad()
     def advance(self) -> None:
-        outcome = self.run_pass(self._docs, len(self.history))
-        self.history.append(outcome.curves)
+        outcome = self.run_pass(self._docs, len(self._history))
+        self._history.append(dict(outcome.curves))
         self.summary["converged"] = outcome.converged
 
     @torch.no_grad()

@@ -32,7 +32,7 @@ def nndsvd(matrix: Matrix, k: int, random: torch.Generator) -> tuple[Tensor, Ten
     for factor in (left, right):
         factor.mul_(signs).relu_()
         factor.mul_(length / factor.square().sum(0).sqrt().clamp(min=1e-30))
-        factor.masked_fill_(factor < 1e-6, mean)
+        torch.where(factor < 1e-6, mean, factor, out=factor)
     return left, right
 
 

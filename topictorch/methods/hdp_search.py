@@ -80,11 +80,15 @@ class Search(Resumable):
             self._end_size()
         posterior, schedule = self.posterior, self.schedule
         last = self.is_refining and has_settled(schedule.log_likelihoods, self.options.tolerance)
-        log_likelihood = schedule.run_pass(posterior, last)
+        perplexity = (
+            math.exp(-schedule.run_pass(posterior, last))
+            if self.is_refining
+            else schedule.queue_pass(posterior).neg().exp()
+        )
         self.passes_left -= 1
-        if self.is_refining or self.merges or len(schedule.log_likelihoods) > _PASSES_BEFORE_STICKS:
+        if self.is_refining or self.merges or schedule.run > _PASSES_BEFORE_STICKS:
             posterior.alpha[: posterior.k] = (self.options.alpha * self.weights()).clamp_(min=MIN_ALPHA)
-        return Pass({"training perplexity": math.exp(-log_likelihood), "topics": posterior.k}, converged=last)
+        return Pass({"training perplexity": perplexity, "topics": posterior.k}, converged=last)
 
     def weights(self) -> Tensor:
         """pi (K,), from a sample of the documents, which is enough for a prior."""

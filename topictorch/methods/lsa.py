@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor
 
+from topictorch.errors import explaining_memory
 from topictorch.kernels import Csr
-from topictorch.methods.base import Pass
+from topictorch.methods.base import IN_PARTS, Pass
 from topictorch.methods.documents import Documents
 from topictorch.methods.linear import LinearModel, WeightedOptions
 from topictorch.methods.memory import Need, Size
@@ -95,10 +96,11 @@ class LSA(SpectralModel):
     def infer(self, counts: Csr) -> Tensor:
         return self._weighted(counts).times(self.components)
 
-    def heldout(self, corpus: Any, seed: int = 0) -> float:
+    def heldout_score(self, corpus: Any, seed: int) -> float:
         """The share of the documents' sum of squares that the topics miss. Nothing in it is random."""
         return reconstruction_loss(self._heldout_matrix(corpus), self.components, least_squares)
 
+    @explaining_memory(IN_PARTS)
     def heldout_entries(self, corpus: Any, seed: int = 0) -> float:
         """That share when a random half of the words is predicted from the other half; lower is better."""
         return entries_loss(self._heldout_matrix(corpus), self.components, least_squares, seed)

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.special import xlogy
 
 from topictorch.kernels.fold_in import TINY, count_words, fold_in, mean_field_weights
 from topictorch.methods.posterior import Posterior, word_weights
@@ -89,19 +88,14 @@ class Assignment:
 
     def _entropy_lost(self, a: Tensor, b: Tensor) -> Tensor:
         """Of each pair: measured on some of the documents that have both topics, and scaled up to all."""
-        pair, rows = (self.by_document[a].minimum(self.by_document[b]) > _PRESENT).nonzero().T.contiguous()
-        numbers = torch.arange(len(a) + 1, device=a.device)
-
-        def by_pair(values: Tensor, pair: Tensor) -> Tensor:
-            return _sums(values.double(), torch.searchsorted(pair, numbers))
-
-        # If words said nothing about which of the two it was.
-        at_most = _entropy(self.by_document[a[pair], rows], self.by_document[b[pair], rows])
-        place = torch.arange(len(pair), device=a.device) - torch.searchsorted(pair, numbers)[pair]
-        first = (place < _ENTROPY_DOCUMENTS).nonzero().squeeze(1)  # they are in a random order
-        some = pair[first]
-        lost = by_pair(self._entropy_in(rows[first], a[some], b[some]), some)
-        return lost * by_pair(at_most, pair) / by_pair(at_most[first], some).clamp_(min=TINY)
+        counts = self.by_document[a], self.by_document[b]
+        has_both = torch.minimum(*counts) > _PRESENT
+        measured = has_both & (has_both.cumsum(1) <= _ENTROPY_DOCUMENTS)  # they are in a random order
+        pair, rows = measured.nonzero().T.contiguous()
+        offsets = torch.searchsorted(pair, torch.arange(len(a) + 1, device=a.device))
+        lost = _sums(self._entropy_in(rows, a[pair], b[pair]), offsets)
+        at_most = _entropy(*counts)  # if words said nothing about which of the two it was
+        return lost * (at_most * has_both).sum(1) / (at_most * measured).sum(1).clamp_(min=TINY)
 
     def _entropy_in(self, rows: Tensor, a: Tensor, b: Tensor) -> Tensor:
         """Of telling topic a from topic b, over the tokens of each of these documents."""
@@ -122,8 +116,8 @@ class Assignment:
 
 def _entropy(first: Tensor, second: Tensor) -> Tensor:
     """Of telling two counts apart."""
-    both = first + second
-    return xlogy(both, both) - (xlogy(first, first) + xlogy(second, second))
+    both = first + second + TINY
+    return -(first * (first / both + TINY).log_() + second * (second / both + TINY).log_())
 
 
 def _sums(values: Tensor, offsets: Tensor) -> Tensor:

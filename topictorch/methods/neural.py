@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from topictorch.errors import FitError, InputError, warn
+from topictorch.errors import FitError, InputError, explaining_memory, warn
 from topictorch.kernels import Csr, spmm
 from topictorch.kernels.adam import Trained
 from topictorch.kernels.transfer import Scratch, draw_seed, upload
 from topictorch.methods import neural_topics
-from topictorch.methods.base import Pass, TopicModel, checked_seed
+from topictorch.methods.base import IN_PARTS, Pass, TopicModel, checked_seed
 from topictorch.methods.documents import Documents
 from topictorch.methods.matrix import Matrix
 from topictorch.methods.memory import Need, Size
@@ -330,6 +330,7 @@ class NeuralModel(TopicModel[OptionsT]):
             scores[rows] = (self.represent(block) - self.centre) @ projection
         return scores
 
+    @explaining_memory(IN_PARTS)
     @torch.no_grad()
     def perplexity(self, documents: Any, seed: int = 0, samples: int = 20) -> Perplexity:
         """Of whole documents, from `samples` random word orders (DocNADE) or latent vectors (NVDM)."""

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from topictorch.errors import explaining_memory
 from topictorch.kernels import Csr
 from topictorch.kernels.fold_in import padded
-from topictorch.methods.base import HeldOutMeasure
+from topictorch.methods.base import IN_PARTS, HeldOutMeasure
 from topictorch.methods.descent import SMALL_LOSS, STEPS, STEPS_AFTER_SAMPLE, Descent
 from topictorch.methods.divergence import (
     START_STEPS,
@@ -167,7 +168,7 @@ class NMF(NonNegativeModel[NMFOptions]):
         topic_gram = self._from_learned(lambda: gram(self.components))
         return non_negative_least_squares(matrix.times(self.components), topic_gram)
 
-    def heldout(self, corpus: Any, seed: int = 0) -> float:
+    def heldout_score(self, corpus: Any, seed: int) -> float:
         """The share of the documents' sum of squares that the topics miss, or KL per unit of weight."""
         matrix = self._heldout_matrix(corpus)
         if not self.divergent:
@@ -177,6 +178,7 @@ class NMF(NonNegativeModel[NMFOptions]):
         x_log_fit = mixture_log_likelihood(rows, shares, self.components.T) + lengths.xlogy(lengths)
         return float((sum_x_log_x(rows) - x_log_fit.sum()) / lengths.sum())
 
+    @explaining_memory(IN_PARTS)
     def heldout_entries(self, corpus: Any, seed: int = 0) -> float:
         """Relative squared error of a random half of the words, predicted from the other; lower is better."""
         return entries_loss(self._heldout_matrix(corpus), self.components, non_negative_least_squares, seed)

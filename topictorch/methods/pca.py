@@ -43,7 +43,7 @@ class PCA(SpectralModel):
         offset = self._from_learned(lambda: self.mean @ self.components)
         return self._weighted(counts).times(self.components).sub_(offset)
 
-    def heldout(self, corpus: Any, seed: int = 0) -> float:
+    def heldout_score(self, corpus: Any, seed: int) -> float:
         """The mean log-likelihood of a document under probabilistic PCA. Nothing in it is random."""
         matrix = self._heldout_matrix(corpus)
         loadings, noise = principal_loadings(

@@ -11,6 +11,7 @@ from torch import Tensor
 from topictorch.kernels import Csr
 from topictorch.kernels.fold_in import padded
 from topictorch.kernels.select import rows_at_a_time
+from topictorch.kernels.transfer import send
 from topictorch.methods.documents import Documents
 from topictorch.methods.posterior import SPARE_ALPHA, Batch, Posterior
 from topictorch.methods.state import Resumable
@@ -44,16 +45,17 @@ class GrowingBatch(Resumable):
     Topics take shape on the small samples, where passes are cheap. Batch mode has the one size.
     """
 
-    changing = ("order", "stage", "batches", "log_likelihoods")
+    changing = ("order", "stage", "batches", "run", "log_likelihoods")
 
     def __init__(
         self, docs: Documents, sizes: list[int], random: torch.Generator, momentum: float, rounds: int
     ) -> None:
         self.docs, self.sizes, self.momentum, self.rounds = docs, sizes, momentum, rounds
-        self.order = torch.randperm(len(docs), generator=random).to(docs.device)
+        self.order = send(torch.randperm(len(docs), generator=random), docs.device)
         self.batches: list[Batch] = []
-        self.stage, self.n_documents, self.n_tokens = -1, 0, 0.0
-        self.log_likelihoods: list[float] = []  # per token, on the present sample
+        self.stage, self.n_documents = -1, 0
+        self.run = 0  # passes on the present sample and topics
+        self.log_likelihoods: list[float] = []  # per token, of those taken by `run_pass`
 
     @property
     def is_whole(self) -> bool:
@@ -73,21 +75,26 @@ class GrowingBatch(Resumable):
             assert batch.doc_topic is not None
             batch.doc_topic = padded(batch.doc_topic[:, : posterior.k] @ into, SPARE_ALPHA)
             batch.ahead = batch.doc_topic.clone()
-        self.log_likelihoods = []
+        self.run, self.log_likelihoods = 0, []
         return Posterior(posterior.counts @ into, posterior.alpha[: posterior.k] @ into, posterior.eta)
 
     def run_pass(self, posterior: Posterior, last: bool = False) -> float:
         """Returns the log-likelihood per token. The `last` pass sees every document, without momentum."""
+        log_likelihood = float(self.queue_pass(posterior, last))
+        self.log_likelihoods.append(log_likelihood)
+        return log_likelihood
+
+    def queue_pass(self, posterior: Posterior, last: bool = False) -> Tensor:
+        """The same without waiting for a GPU, for a pass whose result decides nothing."""
         while not self.batches or (not self.is_whole and (last or self._stage_is_over())):
             self._grow(posterior)
-        run = len(self.log_likelihoods)
-        momentum = 0.0 if last else min(run / (run + 2), self.momentum)
+        momentum = 0.0 if last else min(self.run / (self.run + 2), self.momentum)
+        self.run += 1
         total = posterior.step(self.batches, momentum=momentum, rounds=self.rounds, tolerance=1e-4)
-        self.log_likelihoods.append(float(total) / self.n_tokens)
-        return self.log_likelihoods[-1]
+        return total / self.n_tokens
 
     def _stage_is_over(self) -> bool:
-        return len(self.log_likelihoods) >= (_LATER_PASSES if self.stage else _FIRST_PASSES)
+        return self.run >= (_LATER_PASSES if self.stage else _FIRST_PASSES)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.order = state["order"]
@@ -100,12 +107,12 @@ class GrowingBatch(Resumable):
         posterior.rescale(size / (known or len(self.docs)))
         parts = math.ceil((size - known) / rows_at_a_time(self.docs.device, len(posterior.alpha)))
         self._add(known + (size - known) * part // parts for part in range(parts + 1))
-        self.log_likelihoods = []
+        self.run, self.log_likelihoods = 0, []
 
     def _add(self, cuts: Iterable[int]) -> None:
         self.batches += [Batch(self.take(slice(a, b))) for a, b in pairwise(cuts)]
         self.n_documents = sum(len(batch.docs) for batch in self.batches)
-        self.n_tokens = float(sum(batch.lengths.sum(dtype=torch.float64) for batch in self.batches))
+        self.n_tokens = sum(batch.lengths.sum(dtype=torch.float64) for batch in self.batches)
 
 
 class Online(Resumable):

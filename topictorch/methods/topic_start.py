@@ -5,6 +5,7 @@ from torch import Tensor
 
 from topictorch.kernels.select import take_columns
 from topictorch.kernels.tfidf import inverse_document_frequency
+from topictorch.kernels.transfer import send
 from topictorch.methods.documents import Documents
 from topictorch.methods.frobenius import frobenius_nmf
 from topictorch.methods.matrix import Matrix
@@ -32,7 +33,7 @@ def general_alpha(docs: Documents, k: int, early: bool = False) -> float:
 
 def noise_shares(docs: Documents, k: int, random: torch.Generator) -> Tensor:
     """How each word's tokens are shared among the topics, (V, K), at random."""
-    shares = torch.rand(docs.n_words, k, generator=random).to(docs.device).add_(1e-3)
+    shares = send(torch.rand(docs.n_words, k, generator=random), docs.device).add_(1e-3)
     return shares.div_(shares.sum(1, keepdim=True))
 
 
@@ -44,8 +45,7 @@ def nmf_shares(docs: Documents, k: int, random: torch.Generator, general: bool =
     size = max(_SAMPLE_ENTRIES * len(docs) // docs.host.nnz, _DOCUMENTS_A_TOPIC * k, 1000)
     sample = docs.take(torch.randperm(len(docs), generator=random)[:size])
     frequency = sample.indices.bincount(minlength=docs.n_words).to(docs.device)
-    common = torch.zeros_like(frequency, dtype=torch.bool)
-    common[frequency.argsort(descending=True, stable=True)[: max(_WORDS, _WORDS_A_TOPIC * k)]] = True
+    common = frequency.argsort(descending=True, stable=True)[: max(_WORDS, _WORDS_A_TOPIC * k)].sort().values
     # One more document than there is, so that a word in all of them keeps some weight.
     idf = inverse_document_frequency(frequency[common], len(sample) + 1)
     matrix = Matrix.weighted(take_columns(sample, common), idf)

@@ -14,7 +14,7 @@ from pytorch_lightning.strategies import SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from topictorch.corpus import Corpus
-from topictorch.errors import FitError, InputError, is_out_of_memory
+from topictorch.errors import InputError, explaining_memory
 from topictorch.methods.documents import CorpusDataModule
 
 if TYPE_CHECKING:
@@ -56,20 +56,15 @@ def fit(
     dtype = torch.get_default_dtype()
     try:
         torch.set_default_dtype(torch.float32)
-        if options or callbacks:
-            _fit_in_trainer(model, corpus, device, options, callbacks)
-        else:
-            # Setting up a Trainer, and its hooks in each pass, can take longer than a small fit.
-            model.to(device).begin(corpus)
-            while not model.is_done:
-                model.advance()
-            model.conclude()
-    except (MemoryError, RuntimeError) as error:
-        if not is_out_of_memory(error):
-            raise
-        raise FitError(
-            f"The fit ran out of memory. Lower {model.size_option} or data.max_words, or fit fewer documents."
-        ) from None
+        with explaining_memory(f"Lower {model.size_option} or data.max_words, or fit fewer documents"):
+            if options or callbacks:
+                _fit_in_trainer(model, corpus, device, options, callbacks)
+            else:
+                # Setting up a Trainer, and its hooks in each pass, can take longer than a small fit.
+                model.to(device).begin(corpus)
+                while not model.is_done:
+                    model.advance()
+                model.conclude()
     finally:
         model.drop_work()
         torch.set_default_dtype(dtype)

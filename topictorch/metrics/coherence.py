@@ -11,7 +11,7 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from topictorch.corpus import Corpus
-from topictorch.errors import InputError, warn
+from topictorch.errors import InputError, explaining_memory, warn
 from topictorch.kernels import resolve_device
 from topictorch.kernels.cooccurrence import WHOLE_DOCUMENT, cooccurrence
 from topictorch.metrics.reference import Reference
@@ -79,6 +79,7 @@ def coherence(
     return coherences(topics, corpus, [measure], window, device)[measure]
 
 
+@explaining_memory("Count on a smaller corpus")
 def coherences(
     topics: Topics,
     corpus: Corpus,

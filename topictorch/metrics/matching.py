@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from topictorch.errors import InputError
+from topictorch.errors import MAKE_ROOM, InputError, explaining_memory
 from topictorch.metrics.coherence import COHERENCE_WORDS
 from topictorch.metrics.topics import top_word_ids
 
@@ -26,6 +26,7 @@ class Stability(NamedTuple):
     jaccard: float
 
 
+@explaining_memory(MAKE_ROOM)
 def match_topics(first: Any, second: Any, signed: bool = False, n_words: int = COHERENCE_WORDS) -> Matching:
     """The one-to-one pairing of two (K, V) matrices' rows that has the greatest total cosine.
 

@@ -15,6 +15,7 @@ from topictorch.methods.documents import Documents
 from topictorch.methods.linear import LinearModel
 from topictorch.methods.matrix import Matrix, gram
 from topictorch.metrics import split_blocks
+from topictorch.metrics.perplexity import Halves
 
 # The baseline gets the best of these, so that no method beats it merely by smoothing rare words better.
 _PSEUDO_COUNTS = (0.02, 0.1, 0.5, 1, 2, 5, 20, 100)
@@ -30,20 +31,24 @@ class Fold:
 
     def measures(self, model: TopicModel[Any]) -> dict[str, float]:
         """`heldout` is the method's own measure, and `gain` its lead over word frequencies."""
-        own = model.heldout(self.test, self.seed)
         if not isinstance(model, LinearModel) or model.heldout_measure == COMPLETION_PERPLEXITY:
+            own = model.completion_perplexity(self.halves)
             return {"heldout": own, "gain": math.log(self.frequency_perplexity / own)}
-        found = {"heldout": own, "gain": self._linear_gain(model)}
+        found = {"heldout": model.heldout(self.test, self.seed), "gain": self._linear_gain(model)}
         if entries := getattr(model, "heldout_entries", None):
             found["heldout_entries"] = entries(self.test, self.seed)
         return found
+
+    @cached_property
+    def halves(self) -> list[Halves]:
+        return list(split_blocks(self.test.counts, self.seed))
 
     @cached_property
     def frequency_perplexity(self) -> float:
         """On the same tokens as a model's completion perplexity."""
         known = Documents.of(self.training, torch.device("cpu")).word_counts.numpy()
         wanted = np.zeros(len(known))
-        for _, rest in split_blocks(self.test.counts, self.seed):
+        for _, rest in self.halves:
             wanted += np.bincount(rest.indices, rest.data, len(known))
         smoothed = known + np.array(_PSEUDO_COUNTS)[:, None]
         log_likelihood = (np.log(smoothed / smoothed.sum(1, keepdims=True)) * wanted).sum(1).max()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from topictorch.errors import InputError
+from topictorch.errors import MAKE_ROOM, InputError, explaining_memory
 from topictorch.files import read_versioned
 from topictorch.report import exports
 from topictorch.report.maps import Maps
@@ -33,6 +33,7 @@ _TABLES = ("design", "candidates", "typical", "snippets")
 _MAPS = f"{INTERNAL}/maps.json"
 
 
+@explaining_memory(MAKE_ROOM)
 def save_run(
     model: "TopicModel[Any]",
     corpus: "Corpus",
