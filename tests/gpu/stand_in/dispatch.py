@@ -1,11 +1,11 @@
 """Carries out torch's operations on the card: checks each, counts it, and has the CPU compute it."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.gpu.stand_in import pinning
+from tests.gpu.stand_in import gradients, pinning
 from tests.gpu.stand_in.memory import spoil
 from tests.gpu.stand_in.rules import PRODUCTS, Call, Operation
 from tests.gpu.stand_in.tensor import CardTensor
@@ -18,7 +18,7 @@ def routed_to(card):
     before = torch._C._only_lift_cpu_tensors()
     torch._C._set_only_lift_cpu_tensors(True)  # torch.tensor(..., device=) then uploads where we can see it
     try:
-        with _Router(card), torch.autograd.set_multithreading_enabled(False):
+        with _Router(card):
             yield
     finally:
         torch._C._set_only_lift_cpu_tensors(before)
@@ -91,7 +91,9 @@ def _half_product(name, args, kwargs):
 
 
 def _computed(card, call):
-    result = _compute(call.overload, *_converted(call, _contents))
+    needs_gradient = any(tensor.contents.requires_grad for tensor in call.on_card)
+    with gradients.recording() if needs_gradient else nullcontext():
+        result = _compute(call.overload, *_converted(call, _contents))
     if call.source is not None and not call.waits:
         if call.ends_on_card:
             if pinning.is_pinned(call.source):

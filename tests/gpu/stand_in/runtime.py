@@ -8,7 +8,7 @@ import torch
 import torch._dynamo  # it indexes torch's functions as it loads, so it must meet the real ones
 from torch.utils._python_dispatch import _disable_current_modes
 
-from tests.gpu.stand_in import generator, graphs, pinning
+from tests.gpu.stand_in import generator, gradients, graphs, pinning
 from tests.gpu.stand_in.card import ARCHITECTURES
 from tests.gpu.stand_in.streams import Event, Stream, Streams
 from tests.gpu.stand_in.tensor import CardTensor
@@ -21,6 +21,7 @@ def answering(card):
             patch.setattr(torch.cuda, name, answer)
         patch.setattr(torch, "Generator", generator.Generator)
         patch.setattr(torch, "sparse_csr_tensor", _taking_card_tensors(card, torch.sparse_csr_tensor))
+        patch.setattr(torch.autograd, "grad", gradients.taking_card_tensors(card, torch.autograd.grad))
         patch.setattr(torch.Tensor, "pin_memory", pinning.pinned)
         patch.setattr(torch.Tensor, "is_pinned", pinning.is_pinned)
         yield

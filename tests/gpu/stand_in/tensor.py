@@ -44,6 +44,11 @@ class CardTensor(torch.Tensor):
     def untyped_storage(self):
         return self.contents.untyped_storage()
 
+    def requires_grad_(self, requires_grad=True):
+        """See `gradients`."""
+        self.contents.requires_grad_(requires_grad)
+        return self
+
     def record_stream(self, stream):
         pass
 

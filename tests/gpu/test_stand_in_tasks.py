@@ -1,0 +1,96 @@
+"""Every task of the command line on the stand-in card, which `device=auto` chooses."""
+
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+import topictorch as tt
+from topictorch.cli import main
+from topictorch.settings import choices_in, defaults
+from topictorch.tasks import TASKS
+
+DATA = "data.path=themes.csv", "data.max_df=1"
+METHODS = choices_in("method")
+NETWORKS = [name for name in METHODS if "learning_rate" in defaults(f"method/{name}")]
+
+
+@pytest.fixture
+def cli(card, tmp_path, monkeypatch, capsys, themed_texts):
+    """Runs the command line in a folder that holds themes.csv, and gives what it printed."""
+    monkeypatch.chdir(tmp_path)
+    with Path("themes.csv").open("w", newline="", encoding="utf-8") as file:
+        texts = enumerate(themed_texts((30, 70, 50)))
+        rows = [(f"{2000 + row % 6}-03-01", "AB"[row % 2], text) for row, text in texts]
+        csv.writer(file).writerows([("date", "outlet", "text"), *rows])
+
+    def run(*arguments):
+        card.reset_counts()
+        status, said = main(list(arguments)), "".join(capsys.readouterr())
+        assert status == 0, said
+        return said
+
+    return run
+
+
+def table(path):
+    with Path(path).open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def test_each_task_is_tried_here():
+    source = Path(__file__).read_text(encoding="utf-8")
+    assert [task for task in TASKS if f'"task={task}"' not in source] == []
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_fit_with_a_holdout_and_a_report_and_then_apply(name, cli, card):
+    size = "method.truncation=8" if name == "hdp" else "k=3"
+    brief = ["method.passes=4"] * (name in NETWORKS)
+    options = "holdout=0.2", "data.group=outlet", "data.date=date", "report.map_documents=0"
+    cli("task=fit", f"method={name}", size, *DATA, *brief, *options, "out=run")
+    assert tt.load("run").summary["device"] == "cuda"
+    assert json.loads(Path("run/metrics.json").read_text())["heldout"]
+    assert Path("run/report.html").exists()
+
+    cli("task=apply", "run=run", "data.path=themes.csv", "out=applied", "report.map_documents=0")
+    assert card.variants
+    fitted, applied = (
+        [float(row["topic_0"]) for row in table(f"{folder}/documents.csv")] for folder in ("run", "applied")
+    )
+    assert applied == pytest.approx(fitted, abs=1e-3)
+
+
+def test_report_again_with_its_map_and_another_reference(cli):
+    cli(*DATA, "k=3", "out=run", "reference=themes.csv", "report.map_documents=40", "report.map_starts=1")
+    Path("run/labels.csv").write_text("topic,label\n1,Sailing\n")
+    cli("task=report", "run=run")
+    assert "Sailing" in Path("run/report.html").read_text(encoding="utf-8")
+
+
+def test_prepare_leaves_the_card_alone(cli, card):
+    assert "150" in cli("task=prepare", *DATA)
+    assert not card.launches
+
+
+def test_study(cli, card):
+    brief = [f"study.options.{name}.passes=3" for name in NETWORKS]
+    grid = f"study.methods=[{','.join(METHODS)}]", "study.k=[2,3]", "study.folds=2", "study.truncation=8"
+    said = cli("task=study", *DATA, *grid, *brief, "out=study", "report=none")
+    assert "GPU" in said
+    assert "failed" not in said  # a study outlives its fits' errors
+    assert {row["method"] for row in table("study/scores.csv")} == set(METHODS)
+    assert card.variants
+
+
+def test_study_of_priors(cli, card):
+    grid = "study.k=[3]", "study.folds=2", "study.alpha=[0.1,1]", "study.eta=[0.1]"
+    assert "failed" not in cli("task=study", "study=priors", *DATA, *grid, "out=study", "report=none")
+    assert card.variants
+
+
+def test_sweep(cli):
+    cli("-m", *DATA, "method=lda,lsa", "k=2,3", "holdout=0.1", "report=none", "out=sweep")
+    runs = [row["run"] for row in table("sweep/comparison.csv")]
+    assert [tt.load(f"sweep/{run}").summary["device"] for run in runs] == ["cuda"] * 4
