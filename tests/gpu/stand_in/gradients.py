@@ -6,7 +6,6 @@ The forward pass is checked and counted as usual, and the backward pass counts a
 
 from contextlib import contextmanager
 
-import torch
 from torch._C import DispatchKey, _SetExcludeDispatchKeyGuard
 from torch.utils._python_dispatch import _disable_current_modes
 
