@@ -19,6 +19,6 @@ def plug_in():
 
 @pytest.fixture
 def card(plug_in):
-    """A stand-in card, which `device="auto"` chooses."""
-    with plug_in() as card:
+    """A stand-in card that has passed its self-tests, and that `device="auto"` chooses."""
+    with plug_in(proven=True) as card:
         yield card

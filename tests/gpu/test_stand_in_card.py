@@ -99,8 +99,8 @@ def test_launches_and_waits_are_counted(card, use, launches, waits):
 def test_counts_name_their_lines_of_topictorch(card):
     sparse, dense = identity(), ones(3, 2)
     card.reset_counts()
-    sparse.rows(0, 2)
-    assert card.waits.worst().split()[:2] == ["2", "_local_scalar_dense"]
+    sparse.to_scipy()
+    assert card.waits.worst().split()[:2] == ["3", "download"]
     assert "kernels/csr.py:" in card.waits.worst()
     card.reset_counts()
     assert kernels.spmm(sparse, dense).tolist() == [[1, 1]] * 3
@@ -175,6 +175,15 @@ def test_a_card_too_old_for_torch_is_available_but_cannot_launch(plug_in):
         assert torch.cuda.is_available()
         with pytest.raises(RuntimeError, match="no kernel image"):
             ones(3)
+
+
+def test_each_new_card_is_tested_afresh_unless_it_is_proven(plug_in):
+    def launches(**traits):
+        with plug_in(**traits) as card:
+            kernels.spmm(identity(kernels.resolve_device()), ones(3, 2))
+        return card.launches.total()
+
+    assert launches() == launches() > launches(proven=True) > 0
 
 
 def test_nothing_is_left_behind_even_after_an_error(plug_in):

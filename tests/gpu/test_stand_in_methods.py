@@ -101,7 +101,7 @@ def test_the_plain_torch_kernels_run_on_the_card(name, card, corpus):
 def test_a_corpus_too_large_for_the_card_is_streamed(name, plug_in, themed_texts):
     corpus = tt.Corpus.from_texts([" ".join(texts) for texts in pairwise(themed_texts((300, 900, 600)))])
     options = {"passes": 2} if "learning_rate" in defaults(f"method/{name}") else {}
-    with plug_in(size=1_500_000):
+    with plug_in(proven=True, size=1_500_000):
         model = make(name, **options).fit(corpus)
         counts = Documents.of(corpus, model.device).counts
         assert counts.values.is_cpu

@@ -13,15 +13,24 @@ from contextlib import contextmanager
 
 import torch
 
-from tests.gpu.stand_in import dispatch, guard, kernels, runtime
+from tests.gpu.stand_in import dispatch, guard, kernels, runtime, seams
 from tests.gpu.stand_in.card import Card
 
 
 @contextmanager
-def plugged_in(**traits):
-    """Give this process a card with these `Card` traits, and undo every change afterwards."""
+def plugged_in(proven=False, **traits):
+    """Give this process a card with these `Card` traits, and undo every change afterwards.
+
+    topictorch takes a `proven` card to have passed its self-tests, which then add nothing to the counts.
+    """
     if torch.cuda.is_available():
         raise RuntimeError("This process has a card already.")
     card = Card(**traits)
-    with guard.registered(), runtime.answering(card), kernels.standing_in(card), dispatch.routed_to(card):
+    with (
+        guard.registered(),
+        runtime.answering(card),
+        seams.meeting_a_card(proven),
+        kernels.standing_in(card),
+        dispatch.routed_to(card),
+    ):
         yield card

@@ -11,35 +11,24 @@ from functools import cache, partial
 import pytest
 import torch
 
+from tests.gpu.stand_in import seams
 from tests.gpu.stand_in.tensor import CardTensor
 from topictorch import kernels
-from topictorch.kernels import backend
-
-_SEAM = "_launch_of"  # the function in backend.py from (kernel, backend) to a `launch`
 
 
 @contextmanager
 def standing_in(card):
     from triton.runtime.jit import KernelInterface
 
-    launcher = _Launcher(card, getattr(backend, _SEAM))
+    launcher = _Launcher(card, seams.launch_of())
     kernels.set_threads(torch.get_num_threads())  # topictorch does so only when it chooses numba itself
-    _forget_devices()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TRITON_INTERPRET", "1")  # so that topictorch looks for no driver
-        patch.setattr(backend, _SEAM, launcher.launch_of)
+        seams.replace_launch_of(patch, launcher.launch_of)
         patch.setattr(
             KernelInterface, "__getitem__", lambda kernel, grid: partial(launcher.start, kernel, grid)
         )
         yield
-    _forget_devices()
-
-
-def _forget_devices():
-    """What topictorch has cached about cuda:0 holds for one card only."""
-    for value in vars(backend).values():
-        if hasattr(value, "cache_clear"):
-            value.cache_clear()
 
 
 class _Launcher:
