@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint peers
+.PHONY: demo test lint peers gpu-check
 
 demo: .venv/.core
 	$(BIN)/python train.py method=lda k=50
@@ -18,6 +18,10 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 peers: .venv/.peers
+
+# It installs nothing: it uses .venv if there is one, and otherwise your own Python.
+gpu-check:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks gpu --device cuda $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
+from benchmarks import planted
 from benchmarks.clock import Stopped, measure
 from benchmarks.prepare import prepare, read_texts
 from benchmarks.scorer import Scorer
@@ -24,6 +25,7 @@ T = TypeVar("T")
 OURS = "topictorch"
 WARM_UP_DOCUMENTS = 1000
 SAMPLE_TOKENS = 300_000
+PLANTED_SIZE = 137_339, 21_963, 50, 105  # documents, words, topics and mean length: as the UN passages
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def beside(ours: list[Row], peer: Row | None) -> Iterator[Row]:
 
 @dataclass
 class Bench:
-    path: Path
+    path: Path | None  # None for planted tokens
     text: str
     passage: int | None
     k: list[int]
@@ -63,6 +65,8 @@ class Bench:
     @cached_property
     def tokens(self) -> Tokens:
         """The prepared corpus. Fit on `tokens.train`; `scorer` judges on the rest."""
+        if self.path is None:
+            return planted.draw(*PLANTED_SIZE).tokens
         if self.path.suffix == ".npz":
             return Tokens.load(self.path)
         return prepare(self.path, self.text, self.passage)

@@ -22,7 +22,7 @@ from topictorch.settings import require_choice
 
 
 def run(arguments: Namespace) -> None:
-    if not arguments.corpus.exists():
+    if arguments.corpus and not arguments.corpus.exists():
         raise InputError(
             f"There is no file {arguments.corpus}; give --corpus a table of texts or a token file."
         )
@@ -33,7 +33,9 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"A token file's name ends in .npz; try {arguments.save_tokens}.npz.")
     job = import_module(f"benchmarks.jobs.{arguments.job}")
     uses_tokens = getattr(job, "USES_TOKENS", True)
-    if arguments.passage and (arguments.corpus.suffix == ".npz" or not uses_tokens):
+    if not arguments.corpus and not uses_tokens:
+        raise InputError(f"{arguments.job} starts from raw text; give --corpus a table of texts.")
+    if arguments.passage and (not arguments.corpus or arguments.corpus.suffix == ".npz" or not uses_tokens):
         raise InputError("Only a table of texts that is made into tokens can be cut; leave out --passage.")
 
     peers = _installed_peers(job, arguments.peers)
@@ -79,7 +81,8 @@ def _installed_peers(job: Any, asked: list[str] | None) -> list[str]:
 
 
 def _setting(bench: Bench, uses_tokens: bool) -> dict[str, str]:
-    corpus = bench.path.name + (f" in passages of {bench.passage} words" if bench.passage else "")
+    corpus = bench.path.name if bench.path else "planted topics"
+    corpus += f" in passages of {bench.passage} words" if bench.passage else ""
     if uses_tokens:
         tokens = bench.tokens
         corpus += (
@@ -125,7 +128,8 @@ def _printed(results: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             print("\n" + _line(["case", "library", "seconds", "ratio", *measures]))
             print(_line(["---"] * 2 + ["---:"] * (2 + len(measures))))
         ratio = "" if result["ratio"] is None else f"{_figure(result['ratio'], 3)}x"
-        ratio = f"over {ratio}, stopped" if result["stopped"] else ratio
+        if result["stopped"]:
+            ratio = "stopped" if result["library"].startswith(OURS) else f"over {ratio}, stopped"
         cells = [_figure(quality[name], 4) if name in quality else "" for name in measures]
         print(
             _line([result["case"], result["library"], _figure(result["seconds"], 3), ratio, *cells]),

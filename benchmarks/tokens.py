@@ -55,8 +55,11 @@ class Tokens:
         """A new Corpus, with nothing cached for it yet, whose vocabulary is `words`."""
         # from_tokens would take seconds to spell every token out and look it up, and would sort the words.
         ordered = Sequences(self.ids, self.offsets)
-        bags = Corpus.from_counts(self.counts.astype(np.int32), self.words)
-        return replace(bags, _tokens=ordered, _row_tokens=ordered)
+        return replace(self._bags, _tokens=ordered, _row_tokens=ordered)
+
+    @cached_property
+    def _bags(self) -> Corpus:
+        return Corpus.from_counts(self.counts.astype(np.int32), self.words)
 
     def align(self, topic_word: Any, words: list[str]) -> np.ndarray:
         """Reorder the columns of a matrix over a peer's `words` to follow ours, with 0 where it lacks one."""

@@ -33,7 +33,7 @@ def real_data():
     return folder
 
 
-@pytest.fixture(params=["torch", "numba", "triton"])
+@pytest.fixture(params=["torch", "numba", pytest.param("triton", marks=pytest.mark.cuda)])
 def device(request):
     """Runs a test once on each form of the kernels, and gives the device for that form."""
     from topictorch import kernels

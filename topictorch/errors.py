@@ -32,7 +32,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 @contextmanager
 def explaining_memory(remedy: str) -> Iterator[None]:
-    """Turn a lack of memory into a FitError that advises `remedy`, a sentence less its stop. It also decorates."""
+    """Turn a lack of memory into a FitError that advises `remedy`. It also serves as a decorator."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
