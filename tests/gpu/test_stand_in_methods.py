@@ -99,16 +99,21 @@ def test_the_plain_torch_kernels_run_on_the_card(name, card, corpus):
 
 @every_method
 def test_a_corpus_too_large_for_the_card_is_streamed(name, plug_in, themed_texts):
-    corpus = tt.Corpus.from_texts([" ".join(texts) for texts in pairwise(themed_texts((300, 900, 600)))])
+    # Each word in three forms, so that the entries outweigh what must stay on the card.
+    texts = [
+        f"{text} {text.replace(' ', 'x ')} {text.replace(' ', 'y ')}"
+        for text in themed_texts((300, 900, 600))
+    ]
+    corpus, some = tt.Corpus.from_texts(texts), texts[::30]
     options = {"passes": 2} if "learning_rate" in defaults(f"method/{name}") else {}
-    with plug_in(proven=True, size=1_500_000):
+    with plug_in(proven=True, size=4_500_000):
         model = make(name, **options).fit(corpus)
         counts = Documents.of(corpus, model.device).counts
         assert counts.values.is_cpu
         assert len(list(counts.blocks())) > 3
-        score = model.heldout(themed_texts((20, 20, 20), seed=1))
+        score = model.heldout(some)
     on_cpu = make(name, **options).fit(corpus, "cpu")
-    assert score == pytest.approx(on_cpu.heldout(themed_texts((20, 20, 20), seed=1)), rel=0.05)
+    assert score == pytest.approx(on_cpu.heldout(some), rel=0.05)
 
 
 @every_method
