@@ -99,7 +99,8 @@ def test_launches_and_waits_are_counted(card, use, launches, waits):
 def test_counts_name_their_lines_of_topictorch(card):
     sparse, dense = identity(), ones(3, 2)
     card.reset_counts()
-    sparse.to_scipy()
+    for _ in range(3):
+        sparse.to_scipy()
     assert card.waits.worst().split()[:2] == ["3", "download"]
     assert "kernels/csr.py:" in card.waits.worst()
     card.reset_counts()

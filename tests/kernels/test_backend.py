@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -57,3 +59,20 @@ def test_the_parts_of_a_streamed_matrix_stay_off_the_card():
     part = take_rows(streamed, torch.tensor([4, 2]))
     for matrix in (part, part.transposed()):
         assert (matrix.values.device, matrix.device, matrix.block_entries) == (CPU, CARD, 5)
+
+
+def test_macos_gets_numbas_own_threads_and_callers_take_turns():
+    script = """
+import sys, numba, scipy.sparse, torch
+from concurrent.futures import ThreadPoolExecutor
+from topictorch import kernels
+from topictorch.kernels import backend
+
+backend.sys = type("sys", (), {"platform": "darwin"})
+sparse, dense = kernels.Csr.from_scipy(scipy.sparse.eye(50_000, format="csr")), torch.ones(50_000, 64)
+with ThreadPoolExecutor(4) as pool:
+    totals = set(pool.map(lambda _: float(kernels.spmm(sparse, dense).sum()), range(40)))
+print(numba.threading_layer(), *totals)
+"""
+    said = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert said.stdout.split() == ["workqueue", "3200000.0"], said.stderr

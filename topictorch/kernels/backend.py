@@ -121,6 +121,14 @@ def passes_self_test(kernel: str, card: torch.device, width: int) -> bool:
     return not faults[tile]
 
 
+def runs_triton_alone(device: torch.device) -> bool:
+    """Whether `device` is a GPU on which no kernel has given way to plain torch so far."""
+    is_triton = device.type == "cuda" and backend_for(device) == "triton"
+    return is_triton and not any(
+        any(tiles.values()) for (_, card), tiles in _faults.items() if card == device
+    )
+
+
 @cache
 def _launch_of(kernel: str, backend: str) -> Any:
     return import_module(f"topictorch.kernels.{kernel}_{backend}").launch

@@ -1,13 +1,14 @@
 """Running many small operations as one CUDA graph, where launching each would take longer than it runs."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Generic, TypeVar
 
 import torch
 
-from topictorch.kernels.backend import backend_for
+from topictorch.kernels.backend import runs_triton_alone
 from topictorch.kernels.bundle import Bundle
 
 T = TypeVar("T")
@@ -31,37 +32,49 @@ class Replayed(Generic[T]):
         self._graphs: dict[Any, tuple[torch.cuda.CUDAGraph, list[Bundle], T]] = {}
 
     def __call__(self, *bundles: Bundle) -> T:
-        if self.device.type != "cuda" or backend_for(self.device) != "triton":
-            return self.function(*(bundle.to(self.device) for bundle in bundles))
-        shapes = tuple(bundle.layout for bundle in bundles)
-        with torch.cuda.device(self.device):
-            if shapes not in self._graphs:
-                self._graphs[shapes] = self._record([bundle.copied_to(self.device) for bundle in bundles])
-            graph, arguments, result = self._graphs[shapes]
-            for argument, bundle in zip(arguments, bundles, strict=True):
-                argument.overwrite(bundle)
-            graph.replay()
-        return result
+        if runs_triton_alone(self.device):  # the plain forms of the kernels wait for the GPU
+            shapes = tuple(bundle.layout for bundle in bundles)
+            with torch.cuda.device(self.device):
+                if shapes in self._graphs or self._record(shapes, bundles):
+                    graph, arguments, result = self._graphs[shapes]
+                    for argument, bundle in zip(arguments, bundles, strict=True):
+                        argument.overwrite(bundle)
+                    graph.replay()
+                    return result
+        return self.function(*(bundle.to(self.device) for bundle in bundles))
 
-    def _record(self, arguments: list[Bundle]) -> tuple[torch.cuda.CUDAGraph, list[Bundle], T]:
+    def _record(self, shapes: Any, bundles: tuple[Bundle, ...]) -> bool:
         """Not through `torch.cuda.graph`, which would empty the allocator's cache each time."""
-        graph, stream, was_collecting = torch.cuda.CUDAGraph(), _recording_stream(self.device), gc.isenabled()
+        arguments, graph = [bundle.copied_to(self.device) for bundle in bundles], torch.cuda.CUDAGraph()
         pool = next((earlier.pool() for earlier, _, _ in self._graphs.values()), None)
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
+        with _on_side_stream(self.device):
             self.function(*arguments)  # kernels are compiled and tested, and libraries take their memory
+            if not runs_triton_alone(self.device):
+                return False
             graph.capture_begin(pool=pool, capture_error_mode="thread_local")
-            gc.disable()  # freeing an old graph would spoil the recording
             try:
                 result = self.function(*arguments)
             finally:
-                if was_collecting:
-                    gc.enable()
                 graph.capture_end()
+        self._graphs[shapes] = graph, arguments, result
+        return True
+
+
+@contextmanager
+def _on_side_stream(device: torch.device) -> Iterator[None]:
+    """CUDA records on no other. Garbage waits meanwhile, since freeing an old graph spoils a recording."""
+    stream, was_collecting = _side_stream(device), gc.isenabled()
+    stream.wait_stream(torch.cuda.current_stream())
+    gc.disable()
+    try:
+        with torch.cuda.stream(stream):
+            yield
+    finally:
+        if was_collecting:
+            gc.enable()
         torch.cuda.current_stream().wait_stream(stream)
-        return graph, arguments, result
 
 
 @cache  # cuBLAS keeps memory for each stream that it has met
-def _recording_stream(device: torch.device) -> torch.cuda.Stream:
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
     return torch.cuda.Stream(device)

@@ -5,18 +5,21 @@ import math
 import torch
 from torch import Tensor
 
+from topictorch.kernels.transfer import send
+
+_SMALL = 64  # up to here, an SVD on the host takes less time than the launches
 _SMALLEST = 1e-9  # singular value, as a share of the matrix's length, that the iteration brings to 1
 _CUSHION = 0.1  # steps that are tuned to smaller values than this would magnify rounding errors
 
 
 def nearest_orthogonal(square: Tensor) -> Tensor:
-    """U V', from its SVD. A GPU is slow at an SVD and quick at products, so it iterates instead."""
-    if not square.is_cpu:
+    """U V', from its SVD. A GPU is slow at an SVD and quick at products, so it iterates."""
+    if not square.is_cpu and len(square) > _SMALL:
         found = _newton_schulz(square.double())
         if len(found) - float(found.square().sum()) < 1e-6:  # unless it lacks a direction
             return found.to(square.dtype)
     left, _, right = torch.linalg.svd(square.cpu())
-    return (left @ right).to(square.device)
+    return send(left @ right, square.device)
 
 
 def _newton_schulz(square: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from topictorch.errors import InputError, warn
-from topictorch.kernels import Csr
+from topictorch.kernels import Csr, block_entries
 from topictorch.methods.base import Pass, TopicModel
 from topictorch.methods.documents import Documents
 from topictorch.methods.matrix import Matrix
@@ -126,7 +126,8 @@ class LinearModel(TopicModel[OptionsT]):
     def _heldout_matrix(self, corpus: Any) -> Matrix:
         counts = self.counts_of(corpus)
         has_words = np.diff(counts.indptr) > 0
-        matrix = self._weighted(Csr.from_scipy(counts if has_words.all() else counts[has_words], self.device))
+        counts = counts if has_words.all() else counts[has_words]
+        matrix = self._weighted(Csr.from_scipy(counts, self.device, block_entries(self.device, counts.nnz)))
         if not matrix.n_documents or matrix.squared_norm == 0:
             raise InputError("No held-out word has any weight in the model; hold out more documents.")
         return matrix

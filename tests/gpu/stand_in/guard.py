@@ -1,4 +1,4 @@
-"""The one part that must be C++: the guard through which torch switches device, which CPU builds lack."""
+"""The one part in C++: the guard through which torch switches device, which CPU builds lack."""
 
 import ctypes
 import subprocess

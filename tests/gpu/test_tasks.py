@@ -1,4 +1,4 @@
-"""Every task of the command line on the stand-in card, which `device=auto` chooses."""
+"""Every task of the command line on a card, real or not, which `device=auto` chooses."""
 
 import csv
 import json
@@ -11,13 +11,14 @@ from topictorch.cli import main
 from topictorch.settings import choices_in, defaults
 from topictorch.tasks import TASKS
 
+pytestmark = pytest.mark.cuda
 DATA = "data.path=themes.csv", "data.max_df=1"
 METHODS = choices_in("method")
 NETWORKS = [name for name in METHODS if "learning_rate" in defaults(f"method/{name}")]
 
 
 @pytest.fixture
-def cli(card, tmp_path, monkeypatch, capsys, themed_texts):
+def cli(kernels_run, tmp_path, monkeypatch, capsys, themed_texts):
     """Runs the command line in a folder that holds themes.csv, and gives what it printed."""
     monkeypatch.chdir(tmp_path)
     with Path("themes.csv").open("w", newline="", encoding="utf-8") as file:
@@ -26,7 +27,7 @@ def cli(card, tmp_path, monkeypatch, capsys, themed_texts):
         csv.writer(file).writerows([("date", "outlet", "text"), *rows])
 
     def run(*arguments):
-        card.reset_counts()
+        kernels_run.clear()
         status, said = main(list(arguments)), "".join(capsys.readouterr())
         assert status == 0, said
         return said
@@ -45,7 +46,7 @@ def test_each_task_is_tried_here():
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_fit_with_a_holdout_and_a_report_and_then_apply(name, cli, card):
+def test_fit_with_a_holdout_and_a_report_and_then_apply(name, cli, kernels_run):
     size = "method.truncation=8" if name == "hdp" else "k=3"
     brief = ["method.passes=4"] * (name in NETWORKS)
     options = "holdout=0.2", "data.group=outlet", "data.date=date", "report.map_documents=0"
@@ -55,7 +56,7 @@ def test_fit_with_a_holdout_and_a_report_and_then_apply(name, cli, card):
     assert Path("run/report.html").exists()
 
     cli("task=apply", "run=run", "data.path=themes.csv", "out=applied", "report.map_documents=0")
-    assert card.variants
+    assert "triton" in {form for _, form in kernels_run}
     fitted, applied = (
         [float(row["topic_0"]) for row in table(f"{folder}/documents.csv")] for folder in ("run", "applied")
     )
@@ -69,25 +70,25 @@ def test_report_again_with_its_map_and_another_reference(cli):
     assert "Sailing" in Path("run/report.html").read_text(encoding="utf-8")
 
 
-def test_prepare_leaves_the_card_alone(cli, card):
+def test_prepare_leaves_the_card_alone(card, cli):
     assert "150" in cli("task=prepare", *DATA)
     assert not card.launches
 
 
-def test_study(cli, card):
+def test_study(cli, kernels_run):
     brief = [f"study.options.{name}.passes=3" for name in NETWORKS]
     grid = f"study.methods=[{','.join(METHODS)}]", "study.k=[2,3]", "study.folds=2", "study.truncation=8"
     said = cli("task=study", *DATA, *grid, *brief, "out=study", "report=none")
     assert "GPU" in said
     assert "failed" not in said  # a study outlives its fits' errors
     assert {row["method"] for row in table("study/scores.csv")} == set(METHODS)
-    assert card.variants
+    assert "triton" in {form for _, form in kernels_run}
 
 
-def test_study_of_priors(cli, card):
+def test_study_of_priors(cli, kernels_run):
     grid = "study.k=[3]", "study.folds=2", "study.alpha=[0.1,1]", "study.eta=[0.1]"
     assert "failed" not in cli("task=study", "study=priors", *DATA, *grid, "out=study", "report=none")
-    assert card.variants
+    assert "triton" in {form for _, form in kernels_run}
 
 
 def test_sweep(cli):

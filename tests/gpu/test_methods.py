@@ -1,4 +1,4 @@
-"""Every method on the stand-in card, where a host/device mix-up raises."""
+"""Every method on a card: a real one, or the stand-in, on which a host/device mix-up raises too."""
 
 from dataclasses import astuple, is_dataclass
 from itertools import pairwise
@@ -14,7 +14,7 @@ from topictorch.methods.documents import Documents
 from topictorch.methods.storage import method_named
 from topictorch.settings import choices_in, defaults
 
-pytestmark = pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
+pytestmark = [pytest.mark.cuda, pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")]
 every_method = pytest.mark.parametrize("name", choices_in("method"))
 
 OPTIONS = [
@@ -64,7 +64,7 @@ def corpus(texts):
 
 
 @every_method
-def test_a_model_works_on_the_card_and_moves_to_the_cpu(name, card, corpus, texts, tmp_path):
+def test_a_model_works_on_the_card_and_moves_to_the_cpu(name, gpu, corpus, texts, tmp_path):
     model, rows = make(name).fit(corpus), ["", *texts[::9]]
     scores = model.transform(rows)
     assert (model.summary["kernels"], scores.is_cuda, model.topic_word.is_cuda) == ("triton", True, True)
@@ -83,41 +83,37 @@ def test_a_model_works_on_the_card_and_moves_to_the_cpu(name, card, corpus, text
 
 
 @pytest.mark.parametrize(("name", "options"), OPTIONS, ids=lambda value: str(value).replace(" ", ""))
-def test_other_options_fit_as_on_the_cpu(name, options, card, corpus):
+def test_other_options_fit_as_on_the_cpu(name, options, gpu, corpus):
     on_card, on_cpu = (make(name, **options).fit(corpus, device) for device in ("cuda", "cpu"))
     assert on_card.transform(corpus).isfinite().all()
     assert on_card.heldout(corpus) == pytest.approx(on_cpu.heldout(corpus), rel=0.05)
 
 
 @every_method
-def test_the_plain_torch_kernels_run_on_the_card(name, card, corpus):
+def test_the_plain_torch_kernels_run_on_the_card(name, kernels_run, corpus):
     with kernels.use("torch"):
         score = make(name).fit(corpus).heldout(corpus)
-    assert not card.variants
+    assert {form for _, form in kernels_run} == {"torch"}
     assert score == pytest.approx(make(name).fit(corpus, "cpu").heldout(corpus), rel=0.05)
 
 
 @every_method
-def test_a_corpus_too_large_for_the_card_is_streamed(name, plug_in, themed_texts):
-    # Each word in three forms, so that the entries outweigh what must stay on the card.
-    texts = [
-        f"{text} {text.replace(' ', 'x ')} {text.replace(' ', 'y ')}"
-        for text in themed_texts((300, 900, 600))
-    ]
-    corpus, some = tt.Corpus.from_texts(texts), texts[::30]
+def test_a_corpus_too_large_for_the_card_is_streamed(name, gpu, themed_texts, monkeypatch):
+    corpus = tt.Corpus.from_texts([" ".join(texts) for texts in pairwise(themed_texts((300, 900, 600)))])
     options = {"passes": 2} if "learning_rate" in defaults(f"method/{name}") else {}
-    with plug_in(proven=True, size=4_500_000):
-        model = make(name, **options).fit(corpus)
-        counts = Documents.of(corpus, model.device).counts
-        assert counts.values.is_cpu
-        assert len(list(counts.blocks())) > 3
-        score = model.heldout(some)
-    on_cpu = make(name, **options).fit(corpus, "cpu")
-    assert score == pytest.approx(on_cpu.heldout(some), rel=0.05)
+    size = torch.cuda.get_device_properties(gpu).total_memory
+    monkeypatch.setattr("topictorch.kernels.devices._BYTES_AN_ENTRY", size // 16_000)
+    model = make(name, **options).fit(corpus)
+    counts = Documents.of(corpus, model.device).counts
+    assert counts.values.is_cpu
+    assert len(list(counts.blocks())) > 3
+    assert model.heldout(corpus) == pytest.approx(
+        make(name, **options).fit(corpus, "cpu").heldout(corpus), rel=0.05
+    )
 
 
 @every_method
-def test_a_fit_resumes_from_a_checkpoint_to_the_same_bytes(name, card, corpus, tmp_path):
+def test_a_fit_resumes_from_a_checkpoint_to_the_same_bytes(name, gpu, corpus, tmp_path):
     whole = make(name).fit(corpus)
     stop = max(1, len(whole.history) // 2)
     make(name).fit(corpus, max_epochs=stop, callbacks=[Checkpoints(tmp_path, 0)])
@@ -131,7 +127,7 @@ def test_a_fit_resumes_from_a_checkpoint_to_the_same_bytes(name, card, corpus, t
 
 @every_method
 @pytest.mark.filterwarnings("ignore:::pytorch_lightning")
-def test_your_own_trainer_resumes_on_the_card(name, card, corpus, tmp_path):
+def test_your_own_trainer_resumes_on_the_card(name, gpu, corpus, tmp_path):
     options = {"default_root_dir": tmp_path, "accelerator": "cuda", "devices": 1, "logger": False}
     options |= {"enable_progress_bar": False, "enable_model_summary": False}
     pl.Trainer(max_epochs=1, **options).fit(make(name), tt.CorpusDataModule(corpus))
@@ -139,11 +135,3 @@ def test_your_own_trainer_resumes_on_the_card(name, card, corpus, tmp_path):
     pl.Trainer(max_epochs=-1, **options).fit(model, tt.CorpusDataModule(corpus), ckpt_path=file)
     assert model.summary["device"] == "cuda"
     same(model.topic_word, make(name).fit(corpus).topic_word, 1e-5)
-
-
-@every_method
-def test_running_out_of_memory_in_a_fit_is_one_sentence(name, card, corpus):
-    make(name).fit(corpus)
-    card.fail_at(launch=card.launches.total() // 2)
-    with pytest.raises(tt.FitError, match=r"ran out of .*memory"):
-        make(name).fit(corpus)

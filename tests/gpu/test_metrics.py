@@ -1,4 +1,4 @@
-"""Every metric gives on the stand-in card what it gives on the CPU."""
+"""Every metric gives on a card, real or not, what it gives on the CPU."""
 
 import pytest
 import torch
@@ -7,7 +7,7 @@ import topictorch as tt
 from topictorch import metrics
 from topictorch.kernels import Csr
 
-pytestmark = pytest.mark.usefixtures("card")
+pytestmark = [pytest.mark.cuda, pytest.mark.usefixtures("gpu")]
 TOPICS = [["applea", "appleb", "boatc"], ["boata", "boatb", "boatd"], ["celloa", "cellob"]]
 
 
@@ -32,8 +32,9 @@ def test_coherence(measure, corpus):
     agree(lambda device: metrics.Coherence(corpus, measure).to(device)(TOPICS))
 
 
-def test_coherence_of_a_streamed_corpus(card, corpus):
-    card.memory.size = 100_000
+def test_coherence_of_a_streamed_corpus(corpus, monkeypatch):
+    monkeypatch.setattr("topictorch.metrics.reference.RESIDENT_TOKENS", 100)
+    monkeypatch.setattr("topictorch.metrics.reference.BLOCK_TOKENS", 500)
     agree(lambda device: metrics.coherence(TOPICS, corpus, device=device))
 
 
