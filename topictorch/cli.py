@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import Any
 
 from topictorch import __version__
-from topictorch.errors import FitError, InputError, TopictorchWarning, explaining_memory
+from topictorch.errors import FitError, InputError, TopictorchWarning, explaining_memory, first_line
 from topictorch.settings import CONF
 from topictorch.tasks import TASKS, terminal
 from topictorch.tasks.job import groups, method_names
@@ -52,6 +52,12 @@ def _run(arguments: list[str]) -> int:
         return 2 if isinstance(error, InputError) else 1
     except OSError as error:
         terminal.complain(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.")
+        return 1
+    except RuntimeError as error:
+        kernels = sys.modules.get("topictorch.kernels")
+        if not (kernels and kernels.is_broken()):
+            raise
+        terminal.complain(f"Error: The GPU failed ({first_line(error)}); try kernels=torch or device=cpu.")
         return 1
     except KeyboardInterrupt as stop:
         how_to_go_on = getattr(stop, "__notes__", [])

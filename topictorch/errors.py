@@ -24,6 +24,11 @@ def warn(message: str) -> None:
     warnings.warn(message, TopictorchWarning, stacklevel=2)
 
 
+def first_line(error: BaseException) -> str:
+    """Of a library's message, which can run to pages."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".")
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """torch and Triton report it as a RuntimeError, in several wordings."""
     said = isinstance(error, RuntimeError) and any(words in str(error) for words in _NO_MEMORY)

@@ -73,7 +73,7 @@ def test_nvdms_padded_and_replayed_gradients_are_the_cpus(gpu):
 
 
 @pytest.mark.parametrize("method", [tt.DocNADE, tt.NVDM])
-def test_fits_to_one_corpus_share_their_batches_and_end_as_they_would_alone(method, gpu, monkeypatch):
+def test_fits_share_their_batches_and_end_as_they_would_alone(method, gpu, monkeypatch):
     corpus, made, maker = planted.draw(200, 100, 3, mean_length=30).corpus, [], method.batch_maker
     monkeypatch.setattr(method, "batch_maker", lambda self: lambda rows: made.append(1) or maker(self)(rows))
     method(k=2, passes=2).fit(corpus)
@@ -84,7 +84,9 @@ def test_fits_to_one_corpus_share_their_batches_and_end_as_they_would_alone(meth
         assert torch.equal(after.topic_word, method(k=3, passes=2, **options).fit(replace(corpus)).topic_word)
 
 
-@pytest.mark.parametrize(("size", "smallest"), [(1, 1), (7, 0.5), (70, 1e-3), (70, 1e-7), (70, 1e-14), (70, 0)])
+@pytest.mark.parametrize(
+    ("size", "smallest"), [(1, 1), (7, 0.5), (70, 1e-3), (70, 1e-7), (70, 1e-14), (70, 0)]
+)
 def test_the_nearest_orthogonal_matrix_is_scipys(size, smallest, gpu):
     random = torch.Generator().manual_seed(size)
     left, right = torch.linalg.qr(torch.randn(2, size, size, generator=random, dtype=torch.float64)).Q

@@ -222,3 +222,15 @@ def test_the_command_line_says_once_that_triton_is_compiling(monkeypatch, capsys
     monkeypatch.setattr("topictorch.tasks.fit.run", compiling)
     assert main([]) == 0
     assert capsys.readouterr().out.count("Compiling kernels for this GPU") == 1
+
+
+def test_a_card_that_fails_during_a_command_is_one_line(card, tmp_path, monkeypatch, capsys):
+    command = ["method=lsa", f"out={tmp_path}/run"]
+    fault = torch.AcceleratorError("CUDA error: an illegal memory access was encountered\nand pages more")
+    card.fail_at(launch=50, error=fault)
+    with pytest.raises(torch.AcceleratorError):  # the card still answers, so the fault is ours
+        main(command)
+    monkeypatch.setattr(kernels, "is_broken", lambda: True)
+    card.fail_at(launch=50, error=fault)
+    assert main(command) == 1
+    assert "The GPU failed (CUDA error: an illegal memory access was encountered);" in capsys.readouterr().err

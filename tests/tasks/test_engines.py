@@ -13,7 +13,7 @@ import pytest
 
 from topictorch import kernels
 from topictorch.errors import FitError, InputError, TopictorchWarning
-from topictorch.selection import ray_engine, search, trials
+from topictorch.selection import ray_engine, ray_session, search, trials
 from topictorch.selection.engine import InProcess
 from topictorch.tasks import spreading
 
@@ -21,7 +21,7 @@ STUDY = "task=study", "study.methods=[lsa,nmf]", "study.k=[2,3,5]", "device=cpu"
 FAULT = "CUDA error: an illegal memory access was encountered"
 needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
 needs_two_cores = pytest.mark.skipif(
-    not hasattr(os, "sched_setaffinity") or ray_engine.usable_cores() < 2, reason="no mask can be narrowed"
+    not hasattr(os, "sched_setaffinity") or ray_session.usable_cores() < 2, reason="no mask can be narrowed"
 )
 
 
@@ -96,7 +96,7 @@ def test_the_ray_that_we_start_has_the_cores_of_the_mask():
     mask = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(mask)})
     try:
-        with ray_engine.session(None):
+        with ray_session.session(None):
             import ray
 
             assert ray.cluster_resources()["CPU"] == 1
@@ -111,7 +111,7 @@ class TestOnFourGpus:
     def environment(cls):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("CUDA_VISIBLE_DEVICES", "96,97,98,99")  # which no machine has
-            with ray_engine.session(None, num_gpus=4, num_cpus=4) as environment:
+            with ray_session.session(None, num_gpus=4, num_cpus=4) as environment:
                 yield environment
 
     @pytest.fixture

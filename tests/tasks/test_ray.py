@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import topictorch as tt
-from topictorch.selection import ray_engine
+from topictorch.selection import ray_engine, ray_session
 from topictorch.selection.records import Records
 
 pytestmark = [pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")]
@@ -35,7 +35,7 @@ def test_studies_and_sweeps_on_two_gpus(cli, quick, monkeypatch):
         shared.append(None)  # so its length counts the calls that this copy has served
         return os.getpid(), os.environ["CUDA_VISIBLE_DEVICES"], os.environ["HOME"], len(shared)
 
-    with ray_engine.session(None, num_gpus=2, num_cpus=2) as environment:
+    with ray_session.session(None, num_gpus=2, num_cpus=2) as environment:
         import ray
 
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]

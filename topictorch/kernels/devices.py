@@ -5,7 +5,7 @@ from functools import cache
 
 import torch
 
-from topictorch.errors import InputError, is_out_of_memory, warn
+from topictorch.errors import InputError, first_line, is_out_of_memory, warn
 from topictorch.settings import require
 
 _BYTES_AN_ENTRY = 96  # eight for the matrix, the rest for its weighted, shuffled and transposed copies
@@ -70,10 +70,6 @@ def _in_words(error: Exception, card: torch.device) -> str:
             f"(compute capability {major}.{minor})"
         )
     return f"PyTorch cannot run on the GPU ({first_line(error)})"
-
-
-def first_line(error: BaseException) -> str:
-    return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".")
 
 
 def is_broken() -> bool:

@@ -14,9 +14,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from topictorch.errors import FitError, is_out_of_memory
+from topictorch.errors import FitError, first_line, is_out_of_memory
 from topictorch.files import cache_folder, source_digest
-from topictorch.kernels.devices import first_line, is_broken
+from topictorch.kernels.devices import is_broken
 
 Launch = Callable[..., Any]
 Example = Callable[[Launch, int, torch.device], list[Tensor]]  # the results of a small problem of some width
