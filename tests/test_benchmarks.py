@@ -12,7 +12,7 @@ import topictorch as tt
 from benchmarks import clock, peer_script, planted, processes, runner
 from benchmarks.arguments import parse
 from benchmarks.bench import OURS, Row
-from benchmarks.jobs import command
+from benchmarks.jobs import command, gpu
 from benchmarks.linear import tfidf
 from benchmarks.prepare import prepare
 from benchmarks.scorer import Scorer, _fold_in
@@ -285,3 +285,50 @@ def test_a_process_is_charged_only_its_own_memory():
     assert 50e6 < processes.peak_bytes("-c", "print(len(b'1' * 50_000_000), end='')") < 90e6
     with pytest.raises(tt.FitError, match="status was 3"):
         processes.peak_bytes("-c", "raise SystemExit(3)")
+
+
+def test_the_gpu_check_runs_whole_on_a_cpu(run, monkeypatch, capsys):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-k test_a_matrix_without_entries_gives_zeros")
+    monkeypatch.setattr(gpu, "STUDY", {"methods": ["lsa", "lda"], "k": [2, 4]})
+    monkeypatch.setattr(gpu, "TARGET_K", 4)
+    rows = run("gpu", "--device", "cpu")
+    ours = {row["case"]: row["quality"].get("target") for row in rows if row["library"].startswith(OURS)}
+    assert ours == gpu.TARGETS | {"train.py on the demo": None}
+    assert {row["case"] for row in rows if row["library"] == "on the CPU"} == set(ours) - {"study=paper"}
+    said = capsys.readouterr().out
+    assert "CUDA tests: 1 passed" in said and "No fault in" in said
+
+
+@pytest.mark.parametrize("fault", ["another model", "scores differ", "no tests ran|deselected"])
+def test_the_gpu_check_fails_on_each_fault(run, fault, monkeypatch):
+    seeds, start, load = iter(range(99)), tt.LSA.start, tt.load
+
+    def unseeded(model, docs, random):
+        start(model, docs, random.manual_seed(next(seeds)))
+
+    def shifted(*arguments):
+        model = load(*arguments)
+        model.components *= 1.1
+        return model
+
+    if fault == "another model":
+        monkeypatch.setattr(tt.LSA, "start", unseeded)
+    elif fault == "scores differ":
+        monkeypatch.setattr(tt, "load", shifted)
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--ignore-glob=*")
+    with pytest.raises(tt.FitError, match=fault):
+        run("gpu", "--cases", "^lsa|CUDA" if "tests" in fault else "^lsa")
+
+
+def test_the_gpu_check_stops_what_would_take_too_long(run, monkeypatch):
+    monkeypatch.setattr(gpu, "ALL_SECONDS", 0)
+    monkeypatch.setattr(gpu, "CPU_SECONDS", 0.001)
+    assert [row["stopped"] for row in run("gpu", "--cases", "^lda|study")] == [False, True, True]
+
+
+def test_without_a_corpus_the_tokens_are_planted(monkeypatch, capsys):
+    monkeypatch.setattr("benchmarks.bench.PLANTED_SIZE", (100, 50, 3, 20))
+    runner.run(parse(["lsa", "--k", "2", "--peers", "--threads", str(torch.get_num_threads())]))
+    assert "planted topics; 100 documents" in capsys.readouterr().out
+    with pytest.raises(tt.InputError, match="starts from raw text"):
+        runner.run(parse(["text"]))

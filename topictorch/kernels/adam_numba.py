@@ -5,7 +5,7 @@ import numpy as np
 from torch import Tensor
 
 from topictorch.kernels.adam import EPSILON, MEAN_DECAY, SQUARE_DECAY, Trained
-from topictorch.kernels.simd import jit, parallel_jit, prefetch
+from topictorch.kernels.simd import parallel_jit, prefetch
 
 _AHEAD = 2  # rows; they lie apart, so the processor cannot guess the next
 _LINE = 16  # float32s in a cache line
@@ -42,7 +42,8 @@ def _step(
         )
 
 
-@jit
+# Sums that may be reordered come out differently in the run that compiles them.
+@numba.njit(fastmath={"contract"}, error_model="numpy", cache=True, nogil=True)
 def _step_rows(
     weights: np.ndarray,
     mean: np.ndarray,

@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 from topictorch.errors import FitError, InputError, explaining_memory, warn
 from topictorch.kernels import Csr, spmm
 from topictorch.kernels.adam import Trained
-from topictorch.kernels.transfer import Scratch, draw_seed, upload
+from topictorch.kernels.transfer import Scratch, draw_seed, send
 from topictorch.methods import neural_topics
 from topictorch.methods.base import IN_PARTS, Pass, TopicModel, checked_seed
 from topictorch.methods.documents import Documents
@@ -219,7 +219,7 @@ class NeuralModel(TopicModel[OptionsT]):
         scores = pad(matrix.times(vectors, matrix.mean.float()) * standardise, (0, self.k - rank))
         tokens = lengths_of(sample.host)
         lengths, weights = (
-            upload(x, np.float32, self.device) for x in (tokens, self.document_weights(tokens))
+            send(torch.from_numpy(x).float(), self.device) for x in (tokens, self.document_weights(tokens))
         )
         centred = scores - (lengths * weights) @ scores / (lengths @ weights)
         totals = spmm(sample.counts.transposed(), pad(centred, (0, 1), value=1.0) * weights[:, None])
