@@ -10,6 +10,7 @@ encoding: null  # such as cp1252; null detects it
 quotes: true  # false reads the quotation marks in a CSV or TSV file as ordinary characters
 sheet: null  # the sheet of a workbook; null takes the one that has the text column
 date_order: null  # dmy, mdy or ymd, where dates such as 01/02/2024 could be read either way
+date_origin: null  # excel, stata, r or unix, where dates are bare counts of days or seconds
 metadata: null  # a table with a row for each document, joined by file name, by id, or else in order
 vocabulary: null  # the word list of a count file; null looks beside the file
 documents_in: null  # rows or columns of a Matrix Market file; null goes by the word list's length
@@ -23,6 +24,7 @@ max_phrases: null  # keep only this many of the phrases found, by RAKE score
 phrase_list: null  # your own phrases, each kept as one term: a file with one a line, or a list
 stem: false  # count the forms of a word as one term, shown by its commonest form
 segment: true  # split Chinese and Japanese into words; false if spaces already do
+mentions: true  # keep @mentions as terms; false drops them
 min_length: 2  # the fewest letters in a word; Chinese, Japanese and Korean words may have one
 
 # Pruning

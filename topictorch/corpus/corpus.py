@@ -106,12 +106,15 @@ class Corpus:
         for sentence in source.remarks.warnings:
             warn(sentence)
         texts = source.content if isinstance(source.content, Texts) else None
+        status = _status(row_counts, prepared, texts)
+        if source.unread is not None:
+            status = source.unread.cast(pl.String).fill_null(status).alias("status")
         return cls(
             encoder=encoder,
             options=options,
             counts=counts,
             row_counts=row_counts,
-            rows=source.rows.with_columns(_status(row_counts, prepared, texts)),
+            rows=source.rows.with_columns(status),
             texts=texts,
             dates=source.dates,
             groups=source.groups,

@@ -39,7 +39,9 @@ _ORDERS = ("dmy", "mdy", "ymd")
 Readings = dict[str, date]  # what a value means under each order in which it is a date
 
 
-def parse_dates(column: pl.Series, order: str | None, remarks: Remarks) -> pl.Series | None:
+def parse_dates(
+    column: pl.Series, order: str | None, remarks: Remarks, origin: str | None = None
+) -> pl.Series | None:
     """One date or null per row; None if the column is blank. A year or a month stands for its first day."""
     if column.dtype in (pl.Date, pl.Datetime):
         return column.dt.date() if column.count() else None

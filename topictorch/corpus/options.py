@@ -24,6 +24,7 @@ class DataOptions:
     quotes: bool
     sheet: str | None
     date_order: str | None
+    date_origin: str | None
     metadata: str | None
     vocabulary: str | None
     documents_in: str | None
@@ -35,6 +36,7 @@ class DataOptions:
     phrase_list: Any
     stem: bool
     segment: bool
+    mentions: bool
     min_length: int
     min_df: int | None
     max_df: float | None

@@ -19,6 +19,7 @@ from topictorch.corpus.readers.columns import (
     require_column,
     unique_names,
 )
+from topictorch.corpus.readers.request import UNREAD
 from topictorch.corpus.remarks import Remarks, counted
 from topictorch.corpus.room import require_room
 from topictorch.corpus.texts import Texts, kept
@@ -48,6 +49,7 @@ class Source:
     pools: np.ndarray | None  # a number per row, from 0 in order of appearance
     columns: dict[str, Any]  # the columns that took a role, as options
     remarks: Remarks = field(default_factory=Remarks)
+    unread: pl.Series | None = None  # per row: why its file could not be read
 
 
 def text_names(options: DataOptions, usual: Mapping[str, Any]) -> list[list[str]]:
@@ -66,7 +68,8 @@ def source_of(
 
     `usual` names columns that take a role if they are there and `options` names no other.
     """
-    usual = usual or {}
+    usual, unread = usual or {}, table.get_column(UNREAD, default=None)
+    table = table.drop(UNREAD, strict=False)
     used: dict[str, Any] = {}
     consumed = []
     if content is None and table.width:
@@ -122,6 +125,7 @@ def source_of(
         pools=_pools(table, options.pool) if options.pool else None,
         columns={key: value for key, value in used.items() if value is not None},
         remarks=remarks,
+        unread=unread,
     )
 
 
@@ -152,7 +156,7 @@ def _unmarked(texts: pl.Series) -> pl.Series:
 
 def _dates(column: pl.Series, options: DataOptions, remarks: Remarks) -> pl.Series | None:
     try:
-        return parse_dates(column, options.date_order, remarks)
+        return parse_dates(column, options.date_order, remarks, options.date_origin)
     except InputError as error:
         if options.date is not None:
             raise

@@ -18,7 +18,7 @@ Rows = list[tuple[str, str]]
 # The data options that only a fit uses: new documents get the treatment that the model's corpus got.
 FIT_ONLY = (
     *("language", "stop_words", "keep_words", "phrases", "max_phrases", "phrase_list", "stem", "segment"),
-    *("min_length", "min_df", "max_df", "max_words", "deduplicate", "passage", "pool"),
+    *("mentions", "min_length", "min_df", "max_df", "max_words", "deduplicate", "passage", "pool"),
 )
 _SEGMENTERS = {"zh": "Chinese into words with jieba", "ja": "Japanese into dictionary forms with Sudachi"}
 _DROPPED = {"rare": "too rare", "common": "too common", "beyond_max_words": "beyond the largest vocabulary"}

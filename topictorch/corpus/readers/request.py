@@ -13,6 +13,9 @@ from topictorch.corpus.source import Counted
 
 Reading = tuple[pl.DataFrame, Counted | None]
 
+# A reader may add this column: why a row's file could not be read, or null. It becomes the row's status.
+UNREAD = "\0unread"
+
 
 @dataclass(frozen=True)
 class Request:
