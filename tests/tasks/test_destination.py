@@ -86,7 +86,7 @@ def test_labels_carry_over_to_the_same_topics_and_are_kept_beside_others(cli, qu
 )
 def test_an_interrupted_run_changes_nothing(cli, quick, monkeypatch, number, owner, step):
     before = contents(write("old", a="1"))
-    monkeypatch.setattr(owner, step, lambda *_: signal.raise_signal(number))
+    monkeypatch.setattr(owner, step, lambda *_, **__: signal.raise_signal(number))
     for out in ("old", "new/run"):
         assert cli(*quick, "k=3", f"out={out}", "overwrite=true", status=130).err.startswith("Stopped.")
     assert list(Path().iterdir()) == [Path("old")]

@@ -56,7 +56,7 @@ def test_the_same_command_goes_on_to_the_same_result(cli, quick, passes, tmp_pat
 
 
 def test_a_checkpoint_outlives_a_run_that_could_not_be_written(cli, quick, passes, monkeypatch):
-    def full_disk(*_):
+    def full_disk(*_, **__):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:

@@ -3,7 +3,7 @@
 import json
 import shutil
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,11 +37,13 @@ def run(job: Job) -> None:
         raise InputError("out= is the run that is being applied; choose another folder for the new scores.")
     earlier = None if (source / "model.json").exists() else open_topics(source)  # a model may be saved alone
     options = ReportOptions.of(job.report_options(asdict(earlier.options) if earlier else {}))
+    job = replace(job, config=config | {"report": asdict(options)})
 
     with destination.claim(config["out"], f"{source.resolve().name}-applied", config["overwrite"]) as place:
         with terminal.working("Reading"):
             encoder = _encoder_of(source)
-            corpus, reference = read(encoder=encoder, **job.chosen("data")), job.read_reference(encoder)
+            corpus = read(encoder=encoder, **job.chosen("data") | job.privacy)
+            reference = job.read_reference(encoder)
         terminal.say("\n".join(corpus.notes))
         load_torch()
         with terminal.working("Scoring"), computing(job):

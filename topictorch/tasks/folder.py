@@ -60,17 +60,13 @@ def write_run(
     run = replace(run, facts={"format": FORMAT, **run.facts, "export": export_formats(config["export"])})
 
     (draft / INTERNAL).mkdir()
-    for name in ("candidates", "typical", "snippets"):
-        getattr(run, name).write_parquet(draft / INTERNAL / f"{name}.parquet")
     np.save(draft / INTERNAL / "similarity.npy", run.similarity)
     if "min_df" in corpus.summary and corpus.encoder == model.encoder:  # so the model came from these rows
         np.save(draft / INTERNAL / "fitted.npy", np.unique(row_fingerprints(corpus.row_counts)))
     model.save(draft / "model")
-    run.export(draft / "documents.csv")
-    run.export(draft / "documents.parquet")
     _write_json(draft / "metrics.json", run.metrics)
     write_config(config, draft)
-    write_views(run, draft)
+    write_views(run, draft, documents=True)
     return run
 
 
@@ -83,11 +79,15 @@ def adopt_run(place: Destination) -> Run:
     return run
 
 
-def write_views(run: Run, draft: Path) -> None:
-    """Write the files that follow the labels and the report's options."""
+def write_views(run: Run, draft: Path, documents: bool = False) -> None:
+    """Write the files that follow the labels and the report's options, and if asked the documents' too."""
     _write_json(draft / "run.json", run.facts | {"report": asdict(run.options)})
     (draft / INTERNAL).mkdir(exist_ok=True)
-    run.design.write_parquet(draft / INTERNAL / "design.parquet")
+    for name in _TABLES if documents else ["design"]:
+        getattr(run, name).write_parquet(draft / INTERNAL / f"{name}.parquet")
+    if documents:
+        run.export(draft / "documents.csv", overwrite=True)
+        run.export(draft / "documents.parquet", overwrite=True)
     tables = {
         "topics": run.word_table(),
         "topics_negative": run.word_table(pole="negative") if run.kind == "signed" else None,

@@ -95,18 +95,24 @@ class Job:
             if option in options or option.partition(".")[0] in options:
                 raise InputError(f"task={self.config['task']} takes no {option}=, since {because}.")
 
+    @property
+    def privacy(self) -> dict[str, Any]:
+        """Options for reading. Text that may not be quoted stays out of the cache too."""
+        return {} if self.config["report"].get("excerpts", True) else {"cache": False}
+
     def read_corpus(self) -> "Corpus":
         from topictorch.corpus import read
 
-        return read(**self.config["data"])
+        return read(**self.config["data"] | self.privacy)
 
     def read_reference(self, encoder: "Encoder") -> "Corpus | None":
         """The corpus for coherence, in the model's terms, if there is another."""
         from topictorch.corpus import read
 
         path, text = self.config["reference"], self.config["reference_text"]
+        options = ({"text": text} if text else {}) | self.privacy
         try:
-            return None if path is None else read(path, encoder=encoder, **({"text": text} if text else {}))
+            return None if path is None else read(path, encoder=encoder, **options)
         except InputError as error:
             reason = str(error).replace("data.path", "reference").replace("data.text", "reference_text")
             raise InputError(f"For the reference corpus: {reason}") from None
