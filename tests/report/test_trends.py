@@ -109,3 +109,55 @@ def test_charts_leave_out_stray_dates_only():
 
     assert drawn([1900] + [2001, 2002, 2003] * 100) == [2001, 2002, 2003]
     assert drawn([2000] + [2001, 2002, 2003] * 100) == [2000, 2001, 2002, 2003]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["1", "2", "10"],
+        ["-2", "-1", "0.25", "0.5", "10", "other"],
+        ["wave 2", "Wave 3", "wave 10"],
+        ["18-24", "25-34", "100+"],
+        ["de Gaulle", "Éire", "France", "中国"],
+        [1, 2, 10],
+    ],
+)
+def test_groups_come_in_natural_order_with_their_own_means(names):
+    places = np.random.default_rng(1).permutation(np.repeat(range(len(names)), 3))
+    groups, scores = pl.Series("group", names).gather(places), pl.DataFrame({"score": places * 1.0})
+    table = trends.means_by(groups, scores, pl.Series(range(len(places))), "weights")
+    assert table.select("group", "mean").rows() == [(name, place) for place, name in enumerate(names)]
+
+
+def years(*numbers):
+    return [date(year, 1, 1) for year in numbers]
+
+
+WEEKDAYS = [day for n in range(26) if (day := date(2024, 1, 1) + timedelta(n)).weekday() < 5]
+
+
+@pytest.mark.parametrize(
+    ("dates", "period", "gaps"),
+    [
+        (years(2010, 2011, 2012, 2018, 2019, 2020), "year", years(2013)),
+        (years(2010, 2011, 2013, 2014), "year", years(2012)),
+        (years(2010, 2020), "year", years(2011)),
+        (years(2010), "year", []),
+        (years(1997, 2001, 2005, 2010, 2015, 2017), "year", []),
+        (years(1932, 1936, 1948, 1952, 1956), "year", years(1937)),
+        ([date(2000, 1, 20), date(2001, 4, 2), date(2002, 1, 9), date(2003, 2, 1)], "quarter", []),
+        ([date(2023, month, 5) for month in (1, 2, 3, 5, 6)], "month", [date(2023, 4, 1)]),
+        (WEEKDAYS, "day", []),
+        (WEEKDAYS[:7] + WEEKDAYS[9:], "day", [WEEKDAYS[7]]),
+    ],
+)
+def test_a_gap_is_a_break_in_the_usual_rhythm(dates, period, gaps):
+    scores = pl.DataFrame(np.ones((len(dates), 2)))
+    periods = trends.first_days(pl.Series(dates), period)
+    table = trends.means_by(periods, scores, pl.Series(range(len(dates))), "weights")
+    broken = trends.with_gaps(table, period)
+    assert broken.filter(pl.col("mean").is_null()).select("period", "topic").rows() == [
+        (day, topic) for day in gaps for topic in (0, 1)
+    ]
+    assert broken["period"].is_sorted()
+    assert broken.drop_nulls("mean").equals(table)

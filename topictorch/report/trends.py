@@ -20,13 +20,13 @@ def means_by(keys: pl.Series, scores: pl.DataFrame, clusters: pl.Series, kind: s
 
     The 95% interval uses the cluster-robust standard error with the factor G / (G - 1), and Student's t
     on G - 1 degrees of freedom, for the G clusters in a period or group. One cluster gives no interval.
-    Rows with no key or no scores are left out.
+    Rows with no key or no scores are left out. The keys come in natural order.
     """
     used = keys.is_not_null() & scores.to_series().is_not_null()
     keys, clusters = keys.filter(used), clusters.filter(used)
-    levels = keys.unique().sort()
+    levels = in_natural_order(keys.unique())
     check_size(keys.name, len(levels), scores.width)
-    level = keys.rank("dense").to_numpy().astype(np.int64) - 1
+    level = levels.arg_sort().to_numpy().astype(np.int64)[keys.rank("dense").to_numpy() - 1]
     # A unit is one cluster's part of one level.
     unit_keys = level * (len(level) + 1) + clusters.rank("dense").to_numpy()
     _, first, unit = np.unique(unit_keys, return_index=True, return_inverse=True)
@@ -59,6 +59,17 @@ def means_by(keys: pl.Series, scores: pl.DataFrame, clusters: pl.Series, kind: s
     )
 
 
+def in_natural_order(values: pl.Series) -> pl.Series:
+    """Numbers by their value, also within text (wave 2, wave 10); letters without case or accent."""
+    if values.dtype not in (pl.String, pl.Categorical):
+        return values.sort()
+    text = pl.col("value").cast(pl.String)
+    letters = text.str.normalize("NFKD").str.replace_all("[\u0300-\u036f]", "").str.to_lowercase()
+    padded = letters.str.replace_all("[0-9]+", "0" * 20 + "${0}").str.replace_all("0*([0-9]{20})", "${1}")
+    keys = text.cast(pl.Float64, strict=False), padded, text
+    return values.to_frame("value").sort(keys, nulls_last=True).to_series().alias(values.name)
+
+
 def check_size(name: str, levels: int, k: int) -> None:
     if levels * k > MAX_TABLE_ROWS:
         raise InputError(
@@ -79,6 +90,24 @@ def without_strays(table: pl.DataFrame) -> pl.DataFrame:
     if first == last or np.ptp(days) <= 2 * (last - first):
         return table
     return table.filter(pl.col("period").to_physical().is_between(first, last))
+
+
+def with_gaps(table: pl.DataFrame, period: str) -> pl.DataFrame:
+    """For charts: with a row of nulls for each topic where a gap begins, so that lines and bands break there.
+
+    A gap is a step from one period with documents to the next that is over half as long again as the usual
+    step. So elections every four years make a line, and one that is missing breaks it.
+    """
+    periods, (every, length) = table["period"].unique().sort(), PERIODS[period]
+    days = periods.to_numpy()
+    if period == "day" and np.is_busday(days).all():
+        steps = np.busday_count(days[:-1], days[1:])  # a source that rests at weekends misses nothing
+    else:
+        steps = np.rint(np.diff(days).astype(np.int64) / length)
+    usual = np.quantile(steps, 0.5, method="lower") if len(steps) > 1 else 1
+    starts = periods[:-1].filter(steps > 1.5 * usual).dt.offset_by(every)
+    gaps = starts.to_frame().join(table.select("topic").unique(), how="cross")
+    return pl.concat([table, gaps], how="diagonal").sort("period", "topic")
 
 
 def leading_groups(table: pl.DataFrame, most: int = _MOST_GROUPS) -> pl.DataFrame:
