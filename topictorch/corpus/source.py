@@ -12,6 +12,7 @@ from scipy import sparse
 from topictorch.corpus.dates import parse_dates
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.columns import (
+    UNREAD,
     as_strings,
     find_columns,
     longest_column,
@@ -19,7 +20,6 @@ from topictorch.corpus.readers.columns import (
     require_column,
     unique_names,
 )
-from topictorch.corpus.readers.request import UNREAD
 from topictorch.corpus.remarks import Remarks, counted
 from topictorch.corpus.room import require_room
 from topictorch.corpus.texts import Texts, kept

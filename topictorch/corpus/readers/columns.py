@@ -10,6 +10,9 @@ from topictorch.errors import InputError
 
 _LISTED = 20
 
+# A reader may add this column: why a row's file could not be read, or null. It becomes the row's status.
+UNREAD = "\0unread"
+
 
 def folded(name: str) -> str:
     return "".join(name.casefold().replace("_", " ").replace("\ufeff", "").split())

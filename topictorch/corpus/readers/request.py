@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -10,14 +9,9 @@ from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.columns import find_columns
 from topictorch.corpus.readers.streams import Scratch
 from topictorch.corpus.remarks import Remarks
+from topictorch.corpus.source import Counted
 
-if TYPE_CHECKING:
-    from topictorch.corpus.source import Counted
-
-Reading = tuple[pl.DataFrame, "Counted | None"]
-
-# A reader may add this column: why a row's file could not be read, or null. It becomes the row's status.
-UNREAD = "\0unread"
+Reading = tuple[pl.DataFrame, Counted | None]
 
 
 @dataclass(frozen=True)
