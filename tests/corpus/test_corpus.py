@@ -117,10 +117,10 @@ def test_passages_add_up_to_their_rows_and_stay_together(themed_texts):
     assert (cut.row_counts != whole.counts).nnz == 0
     assert cut.tokens.tolist() == whole.tokens.tolist()
     assert cut.copy_groups.tolist() == [*np.repeat(range(6), 3), 6, 7]
-    part = cut.subset([4, 0, 3])
-    assert part.rows["id"].to_list() == ["2", "1", "2"]
-    assert part.copy_groups.tolist() == [0, 1, 0]
-    assert (part.counts != cut.counts[[4, 0, 3]]).nnz == 0
+    part = cut.documents_as_rows(np.isin(range(20), [0, 3, 4]))
+    assert part.rows["id"].to_list() == ["1", "2", "2"]
+    assert part.copy_groups.tolist() == [0, 1, 1]
+    assert (part.counts != cut.counts[[0, 3, 4]]).nnz == 0
 
 
 def test_pools():

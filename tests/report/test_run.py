@@ -93,8 +93,34 @@ def test_weak_tiny_and_near_duplicate_topics_are_flagged(themed_run):
     alike = np.array([[1, 0.1, 0.9], [0.1, 1, 0.2], [0.9, 0.2, 1]])
     run = replace(themed_run, metrics={"topics": measured}, similarity=alike)
     assert run.flags == [["near-duplicate of 2"], ["weak"], ["tiny", "near-duplicate of 0"]]
-    measured = run.metrics["topics"] | {"size": [0.3, 0.6, 0.1]}
-    assert replace(run, metrics={"topics": measured}).flags[1] == ["general"]
+
+
+def test_only_a_topic_that_is_spread_over_the_documents_is_general(themed_run):
+    measured = {"c_npmi": [-0.1] * 3, "c_npmi_document": [0.05] * 3, "size": [0.6, 0.2, 0.2]}
+    largest = replace(themed_run, metrics={"topics": measured})
+    assert largest.flags == [["weak"]] * 3
+    themes = pl.Series(np.arange(300) % 2 * 0.5 + 0.05)
+    rows = largest.rows.with_columns(topic_0=themes, topic_1=0.4, topic_2=0.6 - themes)
+    assert replace(largest, rows=rows).flags == [["weak"], ["general", "weak"], ["weak"]]
+    assert "general" not in str(
+        replace(largest, rows=rows, facts=largest.facts | {"scores": "weights"}).flags
+    )
+
+
+@pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
+@pytest.mark.parametrize("method", [tt.LDA, tt.PLSA])
+def test_a_surveys_treated_topic_is_not_general(method, real_data):
+    corpus = tt.read(real_data / "gadarian.parquet")
+    assert "general" not in str(tt.Run.of(method(k=3).fit(corpus), corpus).flags)
+
+
+def test_a_factors_size_is_its_part_of_the_variance_explained(themed_texts):
+    corpus = tt.Corpus.from_texts(themed_texts((150, 120, 10)), max_df=1)
+    model = tt.FactorAnalysis(k=2).fit(corpus)
+    explained = model.topic_word.square().sum(1).cpu()
+    sizes = tt.Run.of(model, corpus).topics()["size"]
+    assert sizes.tolist() == pytest.approx((explained / explained.sum()).tolist(), abs=0.03)
+    assert sizes[0] > 2 * sizes[1]
 
 
 def test_the_map_keeps_themes_apart_and_repeats(themed_run):

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from topictorch.corpus.texts import SEEDS, Texts
 from topictorch.files import atomic, cache_folder, source_digest
 
 MAX_BYTES = 4 * 2**30
@@ -33,11 +34,23 @@ def digest(*parts: Any) -> str:
     return hasher.hexdigest()
 
 
+def name_of(texts: Texts) -> str:
+    """What the key of each entry that is made from these texts begins with."""
+    return digest(*(texts.hash(seed).to_numpy() for seed in SEEDS))[:32]
+
+
+def forget(name: str) -> None:
+    """Delete the entries of the texts with this name, and any that does not say whose it is."""
+    for file in folder().glob("*.npz"):
+        if file.name.startswith(f"{name}-") or "-" not in file.name:
+            file.unlink(missing_ok=True)
+
+
 def remembered(key: str | None, make: Callable[[], Entry]) -> Entry:
     """The entry stored under `key`, or else `make()`, which is then stored. No key, no cache."""
     if key is None:
         return make()
-    file = folder() / f"{digest(key, _code_version())}.npz"
+    file = folder() / f"{key}-{_code_version()[:32]}.npz"
     entry = _load(file)
     if entry is None:
         entry = make()

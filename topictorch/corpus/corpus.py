@@ -10,6 +10,7 @@ import polars as pl
 from scipy import sparse
 
 from topictorch.corpus import cache, copies, inputs, preparing, summary
+from topictorch.corpus.arrangement import Parts, arranged
 from topictorch.corpus.encoder import Encoder
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.columns import as_strings
@@ -43,9 +44,11 @@ class Corpus:
     clusters: pl.Series | None
     source_rows: np.ndarray  # the row that each document came from; a pool's first
     _tokens: Tokens | None
-    _row_tokens: Tokens | None
+    row_tokens: Tokens | None
     first_copies: np.ndarray  # per row: the first row with the same content
     _ties: np.ndarray  # per document: equal where they are known to belong together
+    _pools: np.ndarray | None = None  # per row: equal for the rows of one pool
+    index: Any = None  # pandas', if the rows came from pandas
     _report: dict[str, Any] = field(default_factory=dict)
     _remarks: Remarks = field(default_factory=Remarks)
     _cache_key: str | None = None
@@ -53,13 +56,13 @@ class Corpus:
     @classmethod
     def from_texts(cls, texts: Any, ids: Any = None, metadata: Any = None, **options: Any) -> "Corpus":
         """`metadata` is a frame or a dict of columns, with a row for each text."""
-        return cls.of(*_from_python(inputs.as_texts(texts), ids, metadata, options))
+        return cls.of(*_from_python(texts, inputs.as_texts(texts), ids, metadata, options))
 
     @classmethod
     def from_tokens(cls, lists: Any, ids: Any = None, metadata: Any = None, **options: Any) -> "Corpus":
         """Words are kept as given: none is pruned or removed unless an option asks for it."""
         return cls.of(
-            *_from_python(inputs.as_token_lists(lists), ids, metadata, {"max_words": None, **options})
+            *_from_python(lists, inputs.as_token_lists(lists), ids, metadata, {"max_words": None, **options})
         )
 
     @classmethod
@@ -69,7 +72,7 @@ class Corpus:
         """`matrix` is documents x words. Words keep their order, and all stay unless an option asks."""
         words = inputs.as_vocabulary(vocabulary)
         content = Counted(inputs.as_counts(matrix, len(words)), words)
-        return cls.of(*_from_python(content, ids, metadata, {"max_words": None, **options}))
+        return cls.of(*_from_python(matrix, content, ids, metadata, {"max_words": None, **options}))
 
     @classmethod
     def of(
@@ -82,26 +85,12 @@ class Corpus:
             encoder = replace(prepared.encoder, columns=source.columns)
         else:
             prepared = preparing.apply(source.content, encoder)
-        n_rows = source.rows.height
-        counts = row_counts = prepared.counts
-        tokens = row_tokens = prepared.tokens
-        source_rows = np.repeat(np.arange(n_rows), prepared.pieces)
-        if tokens is not None and len(tokens) > n_rows:
-            row_tokens = tokens.grouped(offsets_of(prepared.pieces))
-            row_counts = row_tokens.count(counts.shape[1])
-
-        is_fitted = (prepared.first_copies == np.arange(n_rows)) | (not options.deduplicate)
-        chosen = np.flatnonzero(is_fitted[source_rows])
-        if source.pools is not None:
-            chosen = chosen[np.argsort(source.pools[chosen], kind="stable")]
-        if source.pools is not None or len(chosen) < len(source_rows):
-            counts, tokens, source_rows = counts[chosen], tokens and tokens.take(chosen), source_rows[chosen]
-        if source.pools is not None:
-            edges = offsets_of(np.unique(source.pools[chosen], return_counts=True)[1])
-            members = sparse.csr_matrix((np.ones(len(chosen), counts.dtype), np.arange(len(chosen)), edges))
-            counts, tokens = members @ counts, tokens and tokens.grouped(edges)
-            counts.sort_indices()
-            source_rows = source_rows[edges[:-1]]
+        n_rows, row_counts, row_tokens = source.rows.height, prepared.counts, prepared.tokens
+        pieces = Parts(prepared.counts, prepared.tokens, np.repeat(np.arange(n_rows), prepared.pieces))
+        if row_tokens is not None and len(row_tokens) > n_rows:
+            row_tokens = row_tokens.grouped(offsets_of(prepared.pieces))
+            row_counts = row_tokens.count(row_counts.shape[1])
+        documents = arranged(pieces, prepared.first_copies if options.deduplicate else None, source.pools)
 
         for sentence in source.remarks.warnings:
             warn(sentence)
@@ -112,18 +101,20 @@ class Corpus:
         return cls(
             encoder=encoder,
             options=options,
-            counts=counts,
+            counts=documents.counts,
             row_counts=row_counts,
             rows=source.rows.with_columns(status),
             texts=texts,
             dates=source.dates,
             groups=source.groups,
             clusters=source.clusters,
-            source_rows=source_rows,
-            _tokens=tokens,
-            _row_tokens=row_tokens,
+            source_rows=documents.rows,
+            _tokens=documents.tokens,
+            row_tokens=row_tokens,
             first_copies=prepared.first_copies,
-            _ties=source_rows,
+            _ties=documents.rows,
+            _pools=source.pools,
+            index=source.index,
             _report=prepared.report,
             _remarks=source.remarks,
             _cache_key=prepared.cache_key,
@@ -164,16 +155,28 @@ class Corpus:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for corpora that give a fit the same documents and vocabulary."""
-        if self.tokens is not None:
-            return cache.digest(self.vocabulary, self.offsets, self.tokens)
-        return cache.digest(self.vocabulary, self.counts.indptr, self.counts.indices, self.counts.data)
+        return self._digest(self.counts, self._tokens)
+
+    @cached_property
+    def row_fingerprint(self) -> str:
+        """The same for the input rows, on which coherence is counted."""
+        return (
+            self.fingerprint
+            if self.counts is self.row_counts
+            else self._digest(self.row_counts, self.row_tokens)
+        )
+
+    def _digest(self, counts: sparse.csr_matrix, tokens: Tokens | None) -> str:
+        if tokens is not None:
+            return cache.digest(self.vocabulary, tokens.offsets, tokens.ids)
+        return cache.digest(self.vocabulary, counts.indptr, counts.indices, counts.data)
 
     @cached_property
     def row_copy_groups(self) -> np.ndarray:
         """A number per row, shared by copies and near-copies."""
-        key = self._cache_key and f"{self._cache_key} copies"
+        key = self._cache_key and f"{self._cache_key}-copies"
         return cache.remembered(
-            key, lambda: {"groups": copies.near_copies(self.row_counts, self._row_tokens)}
+            key, lambda: {"groups": copies.near_copies(self.row_counts, self.row_tokens)}
         )["groups"]
 
     @cached_property
@@ -210,44 +213,78 @@ class Corpus:
             weights.data /= np.repeat(np.where(norms > 0, norms, 1), lengths)
         return weights
 
-    def subset(self, documents: Any) -> "Corpus":
-        """The documents at these indices, or under this mask, as a corpus whose rows they are."""
-        selection = np.asarray(documents)
-        chosen = np.arange(self.counts.shape[0])[selection if selection.size else []]
-        rows, counts = self.source_rows[chosen], self.counts[chosen]
-        tokens = None if self._tokens is None else self._tokens.take(chosen)
-        table, are_rows = self.rows[rows], not (self.options.passage or self.options.pool)
-        if not are_rows:
-            table = table.with_columns(pl.Series("status", np.where(np.diff(counts.indptr), OK, _PRUNED)))
+    def subset(self, rows: Any) -> "Corpus":
+        """The input rows at these indices or under this mask, cut up, pooled or deduplicated as before."""
+        chosen = inputs.positions_in(rows, len(self))
+        whole = Parts(self.row_counts, self.row_tokens, np.arange(len(self))).take(chosen)
+        pieces = replace(whole, rows=np.arange(len(chosen)))
+        if self.options.passage:  # a copy that was left out has the passages of its first
+            owners = self.first_copies[chosen] if self.options.deduplicate else chosen
+            by_row = Tokens(
+                np.arange(len(self.source_rows)), self.source_rows.searchsorted(range(len(self) + 1))
+            )
+            own = by_row.take(owners)
+            pieces = replace(self._documents.take(own.ids), rows=np.repeat(pieces.rows, own.lengths))
+        first = copies.first_copies(pl.Series(self.first_copies[chosen]))
+        pools = None if self._pools is None else self._pools[chosen]
+        documents = arranged(pieces, first if self.options.deduplicate else None, pools)
+        return self._part(chosen, whole, documents, first, _ties=chosen[documents.rows], _pools=pools)
+
+    def documents_as_rows(self, chosen: np.ndarray) -> "Corpus":
+        """The documents under this mask, without their texts, for fitting to some and measuring on others."""
+        documents = self._documents.take(np.flatnonzero(chosen))
+        own, status = np.arange(len(documents.rows)), np.where(np.diff(documents.counts.indptr), OK, _PRUNED)
+        options = replace(self.options, passage=None, pool=None, deduplicate=False)
+        as_rows, further = replace(documents, rows=own), {"options": options, "_ties": self._ties[chosen]}
+        part = replace(self, texts=None)._part(documents.rows, as_rows, as_rows, own, _pools=None, **further)
+        return replace(part, rows=part.rows.with_columns(status=pl.Series(status, dtype=pl.String)))
+
+    @property
+    def _documents(self) -> Parts:
+        return Parts(self.counts, self._tokens, self.source_rows)
+
+    def _part(
+        self, rows: np.ndarray, whole: Parts, documents: Parts, first: np.ndarray, **further: Any
+    ) -> "Corpus":
+        """With the columns of these `rows`, whose own counts and tokens are `whole`."""
 
         def gathered(column: pl.Series | None) -> pl.Series | None:
             return None if column is None else column.gather(rows)
 
-        return Corpus(
-            encoder=self.encoder,
-            options=replace(self.options, passage=None, pool=None, deduplicate=False),
-            counts=counts,
-            row_counts=counts,
-            rows=table,
-            texts=taken(self.texts, rows) if are_rows and self.texts is not None else None,
+        return replace(
+            self,
+            counts=documents.counts,
+            row_counts=whole.counts,
+            rows=self.rows[rows],
+            texts=None if self.texts is None else taken(self.texts, rows),
             dates=gathered(self.dates),
             groups=gathered(self.groups),
             clusters=gathered(self.clusters),
-            source_rows=np.arange(len(chosen)),
-            _tokens=tokens,
-            _row_tokens=tokens,
-            first_copies=copies.first_copies(pl.Series(self.first_copies[rows] if are_rows else chosen)),
-            _ties=self._ties[chosen],
+            source_rows=documents.rows,
+            _tokens=documents.tokens,
+            row_tokens=whole.tokens,
+            first_copies=first,
+            index=None if self.index is None else self.index[rows],
+            _report={},
+            _remarks=Remarks(),
+            _cache_key=None,
+            **further,
         )
+
+    @property
+    def cache_name(self) -> str:
+        """For `cache.forget`."""
+        return "" if self.texts is None else cache.name_of(self.texts)
 
     def warn_if_small(self, k: int, option: str = "k") -> None:
         n_documents = int(np.count_nonzero(np.diff(self.counts.indptr)))
-        if self.options.pool:
-            n_documents = int((self.rows["status"] == OK).sum())
         bearable = min(n_documents // _DOCUMENTS_PER_TOPIC, self.n_tokens // _TOKENS_PER_TOPIC)
         if k <= max(bearable, 1):
             return
-        advice = ["add documents", *[f"try {option}={bearable} or less"] * (bearable > 1)]
+        advice = [
+            "pool by more columns" if self.options.pool else "add documents",
+            *[f"try {option}={bearable} or less"] * (bearable > 1),
+        ]
         if self.tokens is not None and self.n_tokens > 500 * n_documents and not self.options.pool:
             advice.append("cut long texts with data.passage=240")
         warn(
@@ -258,7 +295,7 @@ class Corpus:
 
 
 def _from_python(
-    content: Content, ids: Any, metadata: Any, given: Mapping[str, Any]
+    documents: Any, content: Content, ids: Any, metadata: Any, given: Mapping[str, Any]
 ) -> tuple[Source, DataOptions]:
     options = DataOptions.of(given)
     table = pl.DataFrame() if metadata is None else table_of(metadata)
@@ -267,7 +304,8 @@ def _from_python(
         if table.width and table.height != len(names):
             raise InputError(f"There are {len(names):,} ids, but {table.height:,} rows of metadata.")
         table = pl.DataFrame([names, *(column for column in table if column.name != "id")])
-    return source_of(table, content, options, Remarks()), options
+    index = inputs.pandas_index(documents, metadata, ids)
+    return replace(source_of(table, content, options, Remarks()), index=index), options
 
 
 def _status(row_counts: sparse.csr_matrix, prepared: preparing.Prepared, texts: Texts | None) -> pl.Series:

@@ -24,6 +24,23 @@ def listed(documents: Any) -> list[Any]:
     return documents.to_list() if isinstance(documents, pl.Series) else list(documents)
 
 
+def pandas_index(*given: Any) -> Any:
+    """That of the first of these to be a pandas frame or column, if any is."""
+    return next((each.index for each in given if hasattr(each, "iloc")), None)
+
+
+def positions_in(selection: Any, size: int) -> np.ndarray:
+    """The row numbers that indices, a mask or a slice choose."""
+    chosen = selection if isinstance(selection, slice) else np.asarray(selection)
+    try:
+        rows = np.arange(size)[chosen if isinstance(chosen, slice) or chosen.size else []]
+    except IndexError:
+        rows = None
+    if rows is None or rows.ndim != 1:
+        raise InputError(f"Choose rows by a list of numbers below {size:,}, or by a mask of {size:,} values.")
+    return rows
+
+
 def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType") or _is_nan(value)
 

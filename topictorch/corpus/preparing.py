@@ -14,7 +14,7 @@ from topictorch.corpus.options import DataOptions
 from topictorch.corpus.remarks import Remarks
 from topictorch.corpus.rules import Sieve, TextRules
 from topictorch.corpus.source import Content, Counted
-from topictorch.corpus.texts import SEEDS, Texts, sizes_of, taken
+from topictorch.corpus.texts import Texts, sizes_of, taken
 from topictorch.corpus.tokens import Tokens, column_sums
 from topictorch.corpus.vocabulary import learn, prune
 from topictorch.corpus.word_lists import rules_for
@@ -58,7 +58,7 @@ def _cache_key(content: Ordered, rules: TextRules, options: DataOptions) -> str 
     if isinstance(content, list) or sizes_of(content).sum() < _MIN_CACHED_BYTES:
         return None
     settings = asdict(rules), [getattr(options, name) for name in _SHAPING]
-    return cache.digest(*(content.hash(seed).to_numpy() for seed in SEEDS), settings)
+    return f"{cache.name_of(content)}-{cache.digest(settings)[:32]}"
 
 
 def _learned(content: Ordered, rules: TextRules, options: DataOptions) -> cache.Entry:

@@ -2,11 +2,13 @@
 
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from topictorch.corpus.corpus import Corpus
 from topictorch.corpus.encoder import Encoder
+from topictorch.corpus.inputs import pandas_index
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.folders import read_path
 from topictorch.corpus.readers.frames import is_frame, table_of
@@ -50,6 +52,6 @@ def read(path: Any = None, encoder: Encoder | None = None, **options: Any) -> Co
             table, content = read_path(settings.path, request)
     else:
         table, content = table_of(path), None
-    source = source_of(table, content, settings, remarks, usual)
+    source = replace(source_of(table, content, settings, remarks, usual), index=pandas_index(path))
     del table  # large texts are on disk by now, and their memory is needed
     return Corpus.of(source, settings, encoder, use_cache=True)

@@ -10,6 +10,7 @@ import polars as pl
 from scipy import sparse
 
 from topictorch.corpus.dates import parse_dates
+from topictorch.corpus.missing import without_placeholders
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.columns import (
     UNREAD,
@@ -21,13 +22,12 @@ from topictorch.corpus.readers.columns import (
     unique_names,
 )
 from topictorch.corpus.remarks import Remarks, counted
+from topictorch.corpus.roles import first_alike, labels_of
 from topictorch.corpus.room import require_room
 from topictorch.corpus.texts import Texts, kept
 from topictorch.errors import InputError
 
 _RESERVED = re.compile(r"id|status|topic_\d+", re.IGNORECASE)
-# How R, pandas, SQL and Excel write a missing text.
-_MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "None", "null", "NULL", "\\N"]
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,11 @@ class Source:
     dates: pl.Series | None
     groups: pl.Series | None
     clusters: pl.Series | None
-    pools: np.ndarray | None  # a number per row, from 0 in order of appearance
+    pools: np.ndarray | None  # per row: the first row of its pool
     columns: dict[str, Any]  # the columns that took a role, as options
     remarks: Remarks = field(default_factory=Remarks)
     unread: pl.Series | None = None  # per row: why its file could not be read
+    index: Any = None  # of the pandas frame or column that the rows came from
 
 
 def text_names(options: DataOptions, usual: Mapping[str, Any]) -> list[list[str]]:
@@ -90,7 +91,7 @@ def source_of(
     if table.width and table.height != n_rows:
         raise InputError(f"There are {n_rows:,} documents, but {table.height:,} ids or rows of metadata.")
     if isinstance(content, pl.Series):
-        content = kept(_unmarked(content))
+        content = kept(without_placeholders(content))
 
     for role in ("id", "date", "group", "cluster"):
         if (name := getattr(options, role)) is not None:
@@ -116,13 +117,14 @@ def source_of(
     )
     for old, new in renamed.items():
         remarks.note(f"Your column {old} is kept as {new}, since the output uses that name.")
+    pooled = [labels_of(table[require_column(table, name, "pool")], "pool") for name in options.pool or ()]
     return Source(
         content=content,
         rows=pl.DataFrame([ids, *(table[name].alias(renamed.get(name, name)) for name in others)]),
         dates=_dates(table[used["date"]], options, remarks) if used["date"] else None,
         groups=_labels(table, used["group"], "group"),
         clusters=_labels(table, used["cluster"], "cluster"),
-        pools=_pools(table, options.pool) if options.pool else None,
+        pools=first_alike(*pooled) if pooled else None,
         columns={key: value for key, value in used.items() if value is not None},
         remarks=remarks,
         unread=unread,
@@ -144,14 +146,9 @@ def _joined(table: pl.DataFrame, names: list[str]) -> pl.Series | list[list[str]
     parts = pl.DataFrame([table[name].cast(pl.String).alias(str(i)) for i, name in enumerate(names)])
     if len(names) > 1:
         require_room(parts.estimated_size(), f"Joining the columns {' and '.join(names)}")
-        parts = pl.DataFrame([_unmarked(part) for part in parts])
+        parts = pl.DataFrame([without_placeholders(part) for part in parts])
         parts = parts.select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True))
     return parts.to_series().alias("text")
-
-
-def _unmarked(texts: pl.Series) -> pl.Series:
-    missing = texts.is_in(_MISSING)
-    return texts.set(missing, None) if missing.any() else texts
 
 
 def _dates(column: pl.Series, options: DataOptions, remarks: Remarks) -> pl.Series | None:
@@ -164,19 +161,13 @@ def _dates(column: pl.Series, options: DataOptions, remarks: Remarks) -> pl.Seri
         return None
 
 
-def _labels(table: pl.DataFrame, name: str | None, option: str) -> pl.Series | None:
-    if name is None:
-        return None
-    return as_strings(table[require_column(table, name, option)]).str.strip_chars().replace("", None)
+def _labels(table: pl.DataFrame, name: str | None, role: str) -> pl.Series | None:
+    return None if name is None else labels_of(table[require_column(table, name, role)], role)
 
 
-def _pools(table: pl.DataFrame, names: list[str]) -> np.ndarray:
-    """A row with a blank in a pooling column stays a document of its own."""
-    keys = pl.DataFrame({str(i): _labels(table, name, "pool") for i, name in enumerate(names)})
-    row = pl.int_range(pl.len())
-    first = (
-        pl.when(pl.any_horizontal(pl.all().is_null()))
-        .then(row)
-        .otherwise(pl.col("row").min().over(keys.columns))
-    )
-    return np.unique(keys.with_columns(row=row).select(first).to_series().to_numpy(), return_inverse=True)[1]
+def as_given(rows: pl.DataFrame, id_column: str | None) -> pl.DataFrame:
+    """A Source's `rows`, whose columns also answer to the names that they had in the input."""
+    stems = {name: name.removesuffix("_input") for name in rows.columns}
+    names = {name: stem for name, stem in stems.items() if stem != name and _RESERVED.fullmatch(stem)}
+    names |= {"id": id_column} if id_column else {}
+    return rows.with_columns(pl.col(name).alias(given) for name, given in names.items())

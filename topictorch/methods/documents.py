@@ -58,6 +58,16 @@ class Documents:
     def stays_on_host(self) -> bool:
         return self.device.type == "cpu" or self.block_entries is not None
 
+    def require_company(self) -> None:
+        """Topics are words that occur together. A stray text in a thousand does not make up for the rest."""
+        together = np.count_nonzero(np.diff(self.host.indptr) > 1)
+        if together <= len(self) // 1000:
+            where = " in nearly all the documents" if together else ""
+            raise InputError(
+                f"No two words occur together{where}, so there are no topics to find; "
+                "check data.text, or join the texts with data.pool."
+            )
+
     def __len__(self) -> int:
         return self.host.shape[0]
 

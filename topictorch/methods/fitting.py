@@ -140,6 +140,7 @@ class Fitting(pl.LightningModule, ABC):
         self._began = time.perf_counter()
         resumed, self._resumed = self._resumed, None
         docs = Documents.of(corpus, self.device)
+        docs.require_company()
         limit = self.max_k(len(docs), docs.n_words)
         if self.size_option == "k" and self.k > limit:
             raise InputError(

@@ -77,7 +77,7 @@ class LDA(MixtureModel[LDAOptions]):
     work: _Work
 
     @property
-    def update(self) -> str:
+    def update_rule(self) -> str:
         return self.options.update
 
     @property

@@ -28,7 +28,7 @@ class MixtureModel(TopicModel[OptionsT]):
     alpha: Tensor  # (K,)
 
     @property
-    def update(self) -> str:
+    def update_rule(self) -> str:
         return "leave_out"
 
     def max_k(self, n_documents: int, n_words: int) -> int:
@@ -53,7 +53,7 @@ class MixtureModel(TopicModel[OptionsT]):
         return (self.word_topic / self.word_topic.sum(0)).T
 
     def infer(self, counts: Csr) -> Tensor:
-        return self._from_learned(lambda: FixedTopics(self.word_topic, self.update)).shares(
+        return self._from_learned(lambda: FixedTopics(self.word_topic, self.update_rule)).shares(
             counts, self.alpha
         )
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from topictorch.corpus import Corpus
+from topictorch.corpus.tokens import Tokens
 from topictorch.errors import InputError
 from topictorch.kernels import Csr
 from topictorch.kernels.cooccurrence import BLOCK_TOKENS
@@ -18,15 +19,15 @@ _prepared: WeakKeyDictionary[Corpus, dict[torch.device, "Reference"]] = WeakKeyD
 
 
 class Reference:
-    """The words' ids and the text. On CPU the text is the corpus's own array, not a copy."""
+    """The words' ids and the text. On CPU the text is the corpus's own array, not a copy.
+
+    It is that of the input rows, so that fits to pools, to passages and to the rows themselves compare.
+    """
 
     def __init__(self, corpus: Corpus, device: torch.device) -> None:
-        self.has_order = corpus.tokens is not None
-        tokens, offsets = (
-            (corpus.counts.indices, corpus.counts.indptr)
-            if corpus.tokens is None
-            else (corpus.tokens, corpus.offsets)
-        )
+        self.has_order = corpus.row_tokens is not None
+        rows = Tokens.of_entries(corpus.row_counts) if corpus.row_tokens is None else corpus.row_tokens
+        tokens, offsets = rows.ids, rows.offsets
         if not len(tokens):
             raise InputError("The reference corpus has no words, so coherence cannot be counted on it.")
         home = device if len(tokens) <= RESIDENT_TOKENS else torch.device("cpu")

@@ -14,12 +14,13 @@ import polars as pl
 import torch
 
 from topictorch import __version__
-from topictorch.corpus import DEMO, Corpus
+from topictorch.corpus import DEMO, Corpus, cache
+from topictorch.corpus.roles import FEWEST_TOKENS_OF_A_COPY, cluster_numbers
 from topictorch.corpus.segmenting import is_unspaced
 from topictorch.errors import InputError
 from topictorch.methods.base import TopicModel
 from topictorch.metrics import COHERENCE_WORDS, DIVERSITY_WORDS, coherence, coherences, diversity
-from topictorch.report import excerpts, maps, trends, words
+from topictorch.report import excerpts, maps, words
 from topictorch.report.blocks import row_lengths
 from topictorch.report.options import ReportOptions
 from topictorch.report.run import COHERENCES, Run
@@ -41,19 +42,19 @@ def gather(
     # A bare matrix would be checked and copied. The scores are read a topic at a time.
     scores = model.transform(corpus if counts is corpus.row_counts else counts).cpu().numpy()
     scores = np.asfortranarray(scores)
-    sizes = _sizes(scores, lengths, model.scores)
+    topic_word = model.topic_word.detach().float().cpu()
+    sizes = _sizes(scores, lengths, model.scores, topic_word)
     metrics["topics"] = {**metrics["topics"], "size": sizes.tolist()}
 
     poles = ("positive", "negative") if model.scores == "signed" else ("positive",)
     heaviest = {pole: model.top_word_ids(words.CANDIDATES, pole).cpu().numpy() for pole in poles}
-    topic_word = model.topic_word.detach().float().cpu()
     # Signed components are often orthogonal by design, so they are compared by the words that they rest on.
     directions = torch.nn.functional.normalize(
         topic_word**2 if model.scores == "signed" else topic_word, dim=1
     )
     on_map = maps.sample_rows(lengths > 0, max(options.map_documents, 1), model.seed)
-    return Run(
-        facts=_facts(model, corpus, options.excerpts),
+    run = Run(
+        facts=_facts(model, corpus),
         metrics=metrics,
         rows=_rows(corpus, scores, lengths),
         design=_design(corpus),
@@ -65,7 +66,12 @@ def gather(
         snippets=excerpts.snippets(corpus.texts if options.excerpts else None, on_map),
         labels={},
         options=options,
+        index=corpus.index,
     )
+    if options.excerpts:
+        return run
+    cache.forget(corpus.cache_name)
+    return run.without_text()
 
 
 def measure(model: TopicModel[Any], reference: Corpus, is_reference: bool = False) -> dict[str, Any]:
@@ -120,10 +126,12 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _sizes(scores: np.ndarray, lengths: np.ndarray, kind: str) -> np.ndarray:
+def _sizes(scores: np.ndarray, lengths: np.ndarray, kind: str, topic_word: torch.Tensor) -> np.ndarray:
     scored = lengths > 0
     if kind == "signed":
         mass = np.array([column[scored].var(dtype=np.float64) for column in scores.T])
+        # Factors and the networks' scores are standardised, so their sizes lie in the words' weights.
+        mass *= topic_word.square().sum(1).numpy()
     else:
         weights = lengths[scored] if kind == "shares" else 1
         mass = np.array([(column[scored] * weights).sum(dtype=np.float64) for column in scores.T])
@@ -139,12 +147,19 @@ def _rows(corpus: Corpus, scores: np.ndarray, lengths: np.ndarray) -> pl.DataFra
 
 
 def _design(corpus: Corpus) -> pl.DataFrame:
-    clusters = pl.int_range(len(corpus), eager=True) if corpus.clusters is None else corpus.clusters
-    roles = {"cluster": trends.cluster_numbers(clusters), "date": corpus.dates, "group": corpus.groups}
+    alone = -1 - np.arange(len(corpus))
+    copies = pl.Series(
+        np.where(row_lengths(corpus.row_counts) < FEWEST_TOKENS_OF_A_COPY, alone, corpus.row_copy_groups)
+    )
+    roles: dict[str, pl.Series | None] = {
+        "cluster": cluster_numbers(corpus.clusters, copies),
+        "copies": copies,
+    }
+    roles |= {"date": corpus.dates, "group": corpus.groups}
     return pl.DataFrame({role: values for role, values in roles.items() if values is not None})
 
 
-def _facts(model: TopicModel[Any], corpus: Corpus, quote: bool) -> dict[str, Any]:
+def _facts(model: TopicModel[Any], corpus: Corpus) -> dict[str, Any]:
     named = {"date": corpus.dates, "group": corpus.groups, "cluster": corpus.clusters}
     columns = {role: getattr(corpus.options, role) or corpus.encoder.columns.get(role) for role in named}
     is_segmented = not model.encoder.rules.as_given and any(map(is_unspaced, model.vocabulary))
@@ -157,6 +172,7 @@ def _facts(model: TopicModel[Any], corpus: Corpus, quote: bool) -> dict[str, Any
         "description": model.describe(),
         "references": list(model.references),
         "source": source_name(corpus),
+        "cache_name": corpus.cache_name,
         "columns": {role: columns[role] if values is not None else None for role, values in named.items()},
         "data": {name: _without_private(value) for name, value in asdict(corpus.options).items()},
         "corpus": _numbers_of(corpus.summary)
@@ -165,9 +181,9 @@ def _facts(model: TopicModel[Any], corpus: Corpus, quote: bool) -> dict[str, Any
         "tokenised": not model.encoder.rules.as_given,
         "segmented": model.encoder.rules.segment if is_segmented else None,
         "stemmed": model.encoder.rules.stemmer is not None,
+        "stemmer": model.encoder.rules.stemmer,
         "found_phrases": bool(model.encoder.phrases),
-        # These may quote a line of boilerplate, or a cell that could not be read.
-        "notes": [*corpus.summary["warnings"], *corpus.notes[1:]] if quote else [],
+        "notes": [*corpus.summary["warnings"], *corpus.notes[1:]],
         "warnings": [],
         "versions": {"topictorch": __version__, "python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},

@@ -10,9 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from topictorch.corpus.readers.columns import require_column
+from topictorch.corpus.roles import cluster_numbers, labels_of
+from topictorch.corpus.source import as_given
 from topictorch.errors import InputError, warn
 from topictorch.files import atomic
-from topictorch.report import exports, maps, trends
+from topictorch.report import exports, maps, privacy, trends
 from topictorch.report.options import ReportOptions
 from topictorch.settings import require, require_choice
 
@@ -26,6 +29,7 @@ NEAR_DUPLICATE = 0.8  # the cosine of two topics' word weights
 # together may never meet, and many good topics would be flagged.
 WEAK_IN_WINDOWS, WEAK_IN_DOCUMENTS = 0.0, 0.1
 LINKED = 0.2  # the least cosine for a line on the map of topics
+GENERAL = 0.5  # of the median topic's unevenness over the documents
 TINY = 0.1  # of an even share
 TABLE_WORDS = 25
 
@@ -37,7 +41,7 @@ class Run:
     facts: dict[str, Any]  # what was done, as in run.json
     metrics: dict[str, Any]  # as in metrics.json
     rows: pl.DataFrame  # as in documents.csv
-    design: pl.DataFrame  # each row's cluster, and its date and group if there are any
+    design: pl.DataFrame  # each row's cluster and set of copies, and its date and group if there are any
     candidates: pl.DataFrame  # each topic's heaviest words
     similarity: np.ndarray  # (K, K) cosines of word weights
     typical: pl.DataFrame  # topic, pole, row, and the excerpt's pieces, of which every second one is marked
@@ -45,6 +49,7 @@ class Run:
     labels: dict[int, str]
     options: ReportOptions
     drawn: maps.Maps = field(default_factory=maps.Maps)  # by an earlier report
+    index: Any = None  # pandas', if the rows came from pandas
 
     @staticmethod
     def of(model: Any, corpus: Any, **report_options: Any) -> "Run":
@@ -62,15 +67,31 @@ class Run:
 
     def with_options(self, **report_options: Any) -> "Run":
         """A copy with other `report.*` settings, such as period="month" or excerpts=False."""
-        return replace(self, options=ReportOptions.of(asdict(self.options) | report_options))
+        run = replace(self, options=ReportOptions.of(asdict(self.options) | report_options))
+        return run if run.options.excerpts else run.without_text()
 
-    def grouped_by(self, column: str) -> "Run":
-        """A copy whose groups are the values of another of the documents' columns."""
-        return self._with_role("group", column, lambda values: values)
+    def without_text(self) -> "Run":
+        """A copy that holds nothing of what the documents say but the topics' words."""
+        modelled, roles = self.facts["data"]["text"] or (), self.facts["columns"].values()
+        return replace(
+            self,
+            facts=self.facts | {"notes": []},  # which may quote boilerplate, or a cell that could not be read
+            rows=self.rows.drop(privacy.text_columns(self.rows, modelled, roles)),
+            typical=self.typical.with_columns(pl.col("pieces").list.head(0)),
+            snippets=self.snippets.clear(),
+        )
 
-    def clustered_by(self, column: str) -> "Run":
+    def grouped_by(self, column: str | None) -> "Run":
+        """A copy whose groups are the values of another of the documents' columns; None for no groups."""
+        run, groups = self._with_role("group", column)
+        design = self.design.drop("group", strict=False)
+        return replace(run, design=design if groups is None else design.with_columns(group=groups))
+
+    def clustered_by(self, column: str | None) -> "Run":
         """A copy whose intervals treat the documents that share a value of `column` as one cluster."""
-        return self._with_role("cluster", column, trends.cluster_numbers)
+        run, clusters = self._with_role("cluster", column)
+        copies = self.design.get_column("copies", default=pl.int_range(len(self.design), eager=True))
+        return replace(run, design=self.design.with_columns(cluster_numbers(clusters, copies)))
 
     # Frames and figures.
 
@@ -83,8 +104,9 @@ class Run:
         return exports.to_pandas(self.word_table(n, pole))
 
     def documents(self) -> "pd.DataFrame":
-        """A row for each input row: id, your columns, status and the scores."""
-        return exports.to_pandas(self.rows)
+        """A row for each input row: id, your columns, status and the scores. pandas' index is kept."""
+        frame = exports.to_pandas(self.rows)
+        return frame if self.index is None else frame.set_axis(self.index)
 
     def trends(self, period: str | None = None) -> "pd.DataFrame":
         table = (self.with_options(period=period) if period else self).trend_table
@@ -165,7 +187,7 @@ class Run:
     @property
     def size_name(self) -> str:
         """What a topic's size is a part of."""
-        return {"shares": "the words", "weights": "all weight", "signed": "the scores' variance"}[self.kind]
+        return {"shares": "the words", "weights": "all weight", "signed": "the topics' variance"}[self.kind]
 
     @property
     def quotes(self) -> bool:
@@ -218,10 +240,10 @@ class Run:
         flags: list[list[str]] = [[] for _ in range(self.k)]
         for topic, size in enumerate(measured["size"]):
             near, anywhere = measured["c_npmi"][topic], measured["c_npmi_document"][topic]
+            if topic in self._general_topics:
+                flags[topic].append("general")
             if near is not None and near < WEAK_IN_WINDOWS and anywhere < WEAK_IN_DOCUMENTS:
-                # The words that all documents share end up in the largest topic, which is no fault.
-                is_general = self.kind == "shares" and size == max(measured["size"])
-                flags[topic].append("general" if is_general else "weak")
+                flags[topic].append("weak")
             if self.kind != "signed" and size < TINY / self.k:
                 flags[topic].append("tiny")
             for other in self.neighbours[topic, :1]:
@@ -284,6 +306,15 @@ class Run:
             return self.drawn.topics
         return maps.map_topics(self.similarity, self.facts["seed"]) if self.k > 2 else None
 
+    @cached_property
+    def _general_topics(self) -> list[int]:
+        """Large topics whose share hardly varies. Unevenness is 0 if it is constant, 1 if all or none."""
+        if self.kind != "shares" or self.k < 2 or self.scored.sum() < 2:
+            return []
+        mean, variance = (np.array(table.row(0)) for table in (self.scores.mean(), self.scores.var(ddof=0)))
+        unevenness = variance / np.maximum(mean * (1 - mean), 1e-30)
+        return np.flatnonzero((unevenness < GENERAL * np.median(unevenness)) & (mean >= 1 / self.k)).tolist()
+
     def _has(self, role: str) -> bool:
         return role in self.design.columns and self.design[role].filter(self.scored).is_not_null().any()
 
@@ -296,10 +327,11 @@ class Run:
         label = pl.col("topic").replace_strict(self.labels, default=None, return_dtype=pl.String)
         return table.with_columns(label=label)
 
-    def _with_role(self, role: str, column: str, convert: Any) -> "Run":
-        require_choice(f"The column to {role} by", column, tuple(self.rows.columns[: -self.k]))
-        design = self.design.with_columns(
-            convert(exports.flat(self.rows.select(column)).to_series()).alias(role)
-        )
-        facts = self.facts | {"columns": self.facts["columns"] | {role: column}}
-        return replace(self, design=design, facts=facts)
+    def _with_role(self, role: str, column: str | None) -> tuple["Run", pl.Series | None]:
+        """With the facts of a fit that had named `column`, and the labels that it would have read."""
+        own, labels = as_given(self.rows.select(self.rows.columns[: -self.k]), self.facts["data"]["id"]), None
+        if column is not None:
+            column = require_column(own, column, role)
+            labels = labels_of(own[column], role)
+        changed = {part: self.facts[part] | {role: column} for part in ("columns", "data")}
+        return replace(self, facts=self.facts | changed), labels

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ INK, MUTED, RULE = "#1C2530", "#5B6673", "#DDE2E8"
 PAGE_WIDTH = 7.2  # inches: a journal's two columns
 DPI = 300
 
+_MOST_LINES = 6
 _FONT = "DejaVu Sans"  # which comes with matplotlib
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -59,6 +61,13 @@ def shortened(text: str, width: int) -> str:
     return text
 
 
+def wrapped(text: str, width: int) -> str:
+    """`text` on lines of about `width` Latin letters. Only a name of over `_MOST_LINES` lines is cut."""
+    text = shortened(text, _MOST_LINES * width)
+    wide = sum(east_asian_width(character) in "WF" for character in text)
+    return textwrap.fill(text, max(1, width * len(text) // max(len(text) + wide, 1)))
+
+
 @contextmanager
 def figure_style(texts: Iterable[str] = ()) -> Iterator[None]:
     """Draw figures inside this block. `texts` are the users' words that they show, to find fonts for."""
@@ -69,8 +78,10 @@ def figure_style(texts: Iterable[str] = ()) -> Iterator[None]:
 
 
 def save_figure(figure: "Figure", stem: Path, formats: Iterable[str] = ("png", "pdf")) -> None:
-    """Write <stem>.png and so on."""
+    """Write <stem>.png and so on. The figure's label is its caption, and goes in <stem>.txt."""
     stem.parent.mkdir(parents=True, exist_ok=True)
+    if caption := figure.get_label():
+        Path(f"{stem}.txt").write_text(f"{caption}\n", encoding="utf-8")
     with figure_style():
         for suffix in formats:
             quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if suffix == "png" else {}

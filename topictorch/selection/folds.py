@@ -5,13 +5,13 @@ unless it is too large a part of the corpus to go to one side.
 """
 
 import heapq
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from topictorch.corpus.copies import first_copies, groups_of
+from topictorch.corpus.roles import first_alike
 from topictorch.errors import InputError, warn
 
 if TYPE_CHECKING:
@@ -37,8 +37,7 @@ def hold_out(corpus: "Corpus", share: float, seed: int) -> tuple["Corpus", "Corp
             f"{divided:,} of the clusters in data.cluster lie partly among the held-out documents, being too "
             "large or tied to others by copies, so the held-out figure may flatter the model."
         )
-    bare = replace(corpus, texts=None)  # a subset would copy them
-    return bare.subset(~is_held), bare.subset(is_held)
+    return corpus.documents_as_rows(~is_held), corpus.documents_as_rows(is_held)
 
 
 def deal(corpus: "Corpus", folds: int, seed: int, share: float = 1) -> np.ndarray:
@@ -99,11 +98,9 @@ def _units(corpus: "Corpus", eligible: np.ndarray, most: float) -> np.ndarray:
 
 def _first_in_cluster(corpus: "Corpus", documents: np.ndarray) -> np.ndarray:
     """The place among `documents` of the first of each one's cluster. One without a cluster stands alone."""
-    everyone = np.arange(len(documents))
     if corpus.clusters is None:
-        return everyone
-    names = corpus.clusters.gather(corpus.source_rows[documents])
-    return np.where(names.is_null().to_numpy(), everyone, first_copies(names))
+        return np.arange(len(documents))
+    return first_alike(corpus.clusters.gather(corpus.source_rows[documents]))
 
 
 def _draw(units: np.ndarray, eligible: np.ndarray, share: float, seed: int) -> np.ndarray:

@@ -60,8 +60,8 @@ class Material:
     def fold(self, number: int) -> Fold:
         if number in self._made:
             return self._made[number]
-        training = self.corpus.subset((self.folds != number) & (self.folds != LEFT_OUT))
-        fold = Fold(training, self.corpus.subset(self.folds == number), self.seed)
+        training = self.corpus.documents_as_rows((self.folds != number) & (self.folds != LEFT_OUT))
+        fold = Fold(training, self.corpus.documents_as_rows(self.folds == number), self.seed)
         if training.counts.nnz * (self.folds.max() + 1) <= KEPT_ENTRIES:
             self._made[number] = fold
         return fold
@@ -76,7 +76,7 @@ class Material:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self.corpus.fingerprint, self.reference.fingerprint, self.folds, self.seed)
+        return digest(self.corpus.fingerprint, self.reference.row_fingerprint, self.folds, self.seed)
 
 
 def measure(material: Material, trial: Trial) -> Record:

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 
+from topictorch.corpus import cache
 from topictorch.errors import InputError
 from topictorch.report.options import export_formats
 from topictorch.tasks import destination, labels, study, study_folder, terminal
@@ -21,20 +22,25 @@ def run(job: Job) -> None:
     finished = open_run(folder)
     if job.typed.get("report.excerpts") is True and finished.snippets.is_empty():
         raise InputError(f"{folder} holds none of the documents' text; to quote it, fit the model again.")
+    if "group" in data:
+        finished = finished.grouped_by(data["group"])
+    if "cluster" in data:
+        finished = finished.clustered_by(data["cluster"])
     finished = finished.with_options(**job.report_options(asdict(finished.options)))
     if (folder / "report.html").exists():  # it must not fall behind the labels, or go on quoting
         finished = finished.with_options(write=True)
-    if data.get("group"):
-        finished = finished.grouped_by(data["group"])
-    if data.get("cluster"):
-        finished = finished.clustered_by(data["cluster"])
     job.check_exports(*finished.rows.shape)
     export = export_formats([*finished.facts["export"], *job.exports])
     finished = replace(finished, facts=finished.facts | {"export": export})
 
-    with destination.amend(folder, anew=("figures/",)) as place, terminal.working("Writing the report"):
-        write_views(finished, place.draft)
+    with (
+        destination.amend(folder, anew=("figures/", "groups.csv")) as place,
+        terminal.working("Writing the report"),
+    ):
+        write_views(finished, place.draft, documents=not finished.options.excerpts)
         if not (folder / labels.NAME).exists():
             labels.write(finished, place.draft / labels.NAME)
+    if not finished.options.excerpts:
+        cache.forget(finished.facts.get("cache_name", ""))
     terminal.say(f"{len(finished.labels):,} of {finished.k:,} topics have a label.")
     show_files(finished, folder)

@@ -1,0 +1,80 @@
+import polars as pl
+import pytest
+
+import topictorch as tt
+from topictorch.corpus.roles import cluster_numbers, labels_of
+
+COLUMNS = [
+    (
+        ["Lab", "Lab ", " ", "NA", None, "n/a", "Con", "."],
+        ["Lab", "Lab", None, None, None, None, "Con", None],
+    ),
+    (["1", "1.0", "2.00", "1.5", "10", "nan"], ["1", "1", "2", "1.5", "10", None]),
+    ([1.0, float("nan"), 2.5], ["1", None, "2.5"]),
+    (["labour", "Labour", "LABOUR", "Labour ", "Green"], ["Labour"] * 4 + ["Green"]),
+    (["Caf\u00e9", "Cafe\u0301", "CAFÉ", "Cafe"], ["Café", "Café", "Café", "Cafe"]),
+    (["New\u00a0York", "New  York", "Wave 1", "wave 1"], ["New York", "New York", "Wave 1", "Wave 1"]),
+    (["ZA", "NA", "BW", "UK"], ["ZA", "NA", "BW", "UK"]),
+    (["EU", "NA", "AS", "OC"], ["EU", "NA", "AS", "OC"]),
+    (["CA", "NA", "NY", "TX"], ["CA", None, "NY", "TX"]),
+    (["aB3x", "Ab3X", "qRst", "qrst", "NA"], ["aB3x", "Ab3X", "qRst", "qrst", None]),
+    (["007", "7"], ["007", "7"]),
+    (["NA", None], [None, None]),
+]
+
+
+@pytest.mark.parametrize(("cells", "expected"), COLUMNS)
+def test_one_value_is_one_label_in_every_role(cells, expected):
+    frame = {"text": ["tax vote"] * len(cells), "key": cells}
+    corpus = tt.read(frame, group="key", cluster="key", pool="key", language="none")
+    assert corpus.groups.to_list() == corpus.clusters.to_list() == expected
+    assert corpus.counts.shape[0] == len(set(expected) - {None}) + expected.count(None)
+
+
+def test_none_can_be_a_group_but_ties_no_rows():
+    column = pl.Series(["None", "Catholic", "None"])
+    assert labels_of(column, "group").to_list() == column.to_list()
+    assert labels_of(column, "cluster").to_list() == [None, "Catholic", None]
+
+
+def partition(numbers):
+    return sorted(
+        rows.tolist() for rows in (pl.Series(numbers == n).arg_true().to_numpy() for n in set(numbers))
+    )
+
+
+def test_clusters_that_share_a_copy_are_one_unless_that_would_join_most_rows():
+    labels, copies = (
+        pl.Series(["a", "a", "b", "b", None, None, "c", "d"]),
+        pl.Series([0, 1, 1, 2, 3, 4, 5, 5]),
+    )
+    assert partition(cluster_numbers(labels, copies)) == [[0, 1, 2, 3], [4], [5], [6, 7]]
+    chain, copies = pl.Series(list("aabbccdd")), pl.Series([0, 1, 1, 2, 2, 3, 3, 4])
+    assert partition(cluster_numbers(chain, copies)) == [[0, 1, 2], [3, 4], [5, 6], [7]]
+
+
+PLACEHOLDERS = [
+    "[deleted]",
+    " [removed]\n",
+    "[No abstract available]",
+    "No abstract available.",
+    "[ Removed by Reddit ]",
+]
+PLACEHOLDERS += ["<Media omitted>", "This message was deleted", "(blank)", "NA "]
+ANSWERS = [
+    "deleted",
+    "no comment",
+    "[Missing teeth in adults]",
+    "My post was deleted by moderators",
+    "[removed] tax",
+]
+
+
+@pytest.mark.parametrize("columns", [["text"], ["text", "title"]])
+def test_a_placeholder_is_no_text(columns):
+    texts = pl.Series([*PLACEHOLDERS, *ANSWERS])
+    corpus = tt.read(
+        pl.DataFrame({"text": texts, "title": "[deleted]"}), text=columns, language="none", min_df=1
+    )
+    assert corpus.rows["status"].to_list() == ["no text"] * len(PLACEHOLDERS) + ["ok"] * len(ANSWERS)
+    assert texts.null_count() == 0
