@@ -9,9 +9,9 @@ format: null  # csv, lines, text, ldac, uci, mm ...; null goes by the file's nam
 encoding: null  # such as cp1252; null detects it
 quotes: true  # false reads the quotation marks in a CSV or TSV file as ordinary characters
 sheet: null  # the sheet of a workbook; null takes the one that has the text column
-date_order: null  # dmy, mdy or ymd, where dates such as 01/02/2024 could be read either way
-date_origin: null  # excel, stata, r or unix, where dates are bare counts of days or seconds
-metadata: null  # a table with a row for each document, joined by file name, by id, or else in order
+date_order: null  # dmy, mdy, ymd or ym, where dates such as 01/02/2024 or 200112 could be read two ways
+date_origin: null  # excel, stata, sas, spss, r or unix, where dates are bare counts of days or seconds
+metadata: null  # a table with a row for each document, joined on file names or on the keys that both hold
 vocabulary: null  # the word list of a count file; null looks beside the file
 documents_in: null  # rows or columns of a Matrix Market file; null goes by the word list's length
 

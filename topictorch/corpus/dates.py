@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache
 
@@ -33,8 +34,16 @@ _TIME = re.compile(
     r"(?:z\b|(?:gmt|utc)? ?[+-]\d\d(?::?\d\d)?\b)?"
 )
 _NUMERIC = re.compile(r"(\d{1,4}) ?[-/.年년 ] ?(\d{1,2}) ?[-/.月월 ] ?(\d{1,4})(?!\d)")
-_EXCEL_EPOCH, _UNIX_EPOCH = date(1899, 12, 30), date(1970, 1, 1)
-_ORDERS = ("dmy", "mdy", "ymd")
+_NUMBER = re.compile(r"(-?\d{1,19})(?:[.,]\d+)?")
+_ORDERS = ("dmy", "mdy", "ymd", "ym")
+# Fixed, so that a file is read the same in any year: two-digit years and guessed day counts end here.
+_LAST_YEAR = 2039
+_EPOCHS = {
+    "excel": date(1899, 12, 30),
+    **dict.fromkeys(["stata", "sas"], date(1960, 1, 1)),
+    **dict.fromkeys(["r", "unix"], date(1970, 1, 1)),
+    "spss": date(1582, 10, 14),
+}
 
 Readings = dict[str, date]  # what a value means under each order in which it is a date
 
@@ -53,26 +62,78 @@ def parse_dates(
     ]
     if not distinct:
         return None
-    readings = {value: _readings(value) for value in distinct}
-    order = order or _only_order(readings, column.name)
-    known = {value: found[order] for value, found in readings.items() if order in found}
-    dates = values.replace_strict(known, default=None, return_dtype=pl.Date)
+    numbers = {value: found[1] for value in distinct if (found := _NUMBER.fullmatch(value))}
+    if not origin and any(len(digits) == 6 and _from_digits(digits) for digits in numbers.values()):
+        numbers = {
+            value: each.zfill(6) if len(each) == 5 else each for value, each in numbers.items()
+        }  # 090113
+    counts = _counts(numbers, origin, column.name, remarks)
+    readings = {
+        value: _from_digits(numbers[value]) if len(numbers.get(value, "")) > 4 else _readings(value)
+        for value in distinct
+        if value not in counts
+    }
+    order = _order_of(readings, order, column.name)
+    written = {value: found[order] for value, found in readings.items() if order in found}
+    dates = values.replace_strict(written | counts, default=None, return_dtype=pl.Date)
     unread = (values.is_in(distinct) & dates.is_null()).arg_true()
     if len(unread):
-        example = f"{excerpt(values[unread[0]])} in row {unread[0] + 1:,}"
+        first = values[unread[0]]
+        example = f"{excerpt(first)} in row {unread[0] + 1:,}"
         if len(unread) > dates.count():
+            fix = "if they count days, set data.date_origin; else " if first in numbers and not origin else ""
             raise InputError(
                 f"The column {column.name} holds values that are not dates, such as {example}; "
-                "write them as 2024-01-31, or set data.date to another column."
+                f"{fix}write them as 2024-01-31, or set data.date to another column."
             )
         remarks.warn(
             f"The column {column.name} has no readable date in {counted(len(unread), 'row')}, such as "
             f"{example}; such rows are fitted, but left out of trends."
         )
-    if any(not re.search(r"\d{4}", value) for value in known):
-        remarks.note(f"Two-digit years in {column.name} were read as the latest such year that has begun.")
-    if serial := next((value for value in known if re.fullmatch(r"\d{5}([.,]\d+)?", value)), None):
-        remarks.note(f"Numbers in {column.name} were read as Excel dates: {serial} is {known[serial]}.")
+    if any(f"{day.year}" not in value for value, day in written.items()):
+        remarks.note(f"Two-digit years in {column.name} were read as {_LAST_YEAR - 99} to {_LAST_YEAR}.")
+    return dates
+
+
+def _counts(numbers: dict[str, str], origin: str | None, name: str, remarks: Remarks) -> dict[str, date]:
+    """The dates of those values that count days, seconds or smaller units from a program's first day."""
+    if origin:
+        return _since(
+            origin, {value: n for value, n in numbers.items() if len(n) != 8 or not _from_digits(n)}
+        )
+    stamps = _since(
+        "unix",
+        {v: n for v, n in numbers.items() if len(n) in (9, 10, 12, 13, 16, 19) and not _from_digits(n)},
+    )
+    days = {value: n for value, n in numbers.items() if len(n) == 5 and 10_000 <= int(n) < 80_000}
+    if days:
+        latest = max(days, key=days.__getitem__)
+        meanings = {each: _since(each, {latest: days[latest]})[latest] for each in ("excel", "stata", "r")}
+        if meanings["stata"].year <= _LAST_YEAR:
+            raise InputError(
+                f"The column {name} counts days, but from when is not known: {latest} is "
+                f"{meanings['excel']} in Excel, {meanings['stata']} in Stata or SAS, "
+                f"and {meanings['r']} in R; set data.date_origin=excel, stata or r."
+            )
+    serials = _since("excel", days)
+    for program, found in (("Excel dates", serials), ("Unix times", stamps)):
+        for value in list(found)[:1]:
+            remarks.note(f"Numbers in {name} were read as {program}: {value} is {found[value]}.")
+    return serials | stamps
+
+
+def _since(origin: str, numbers: dict[str, str]) -> dict[str, date]:
+    """A number's size tells its unit. SPSS counts only seconds, and Stata's times are in milliseconds."""
+    dates = {}
+    for value, digits in numbers.items():
+        number, size = int(digits), len(digits.lstrip("-"))
+        if origin == "stata" and size > 6:
+            days = number // 86_400_000
+        else:
+            days = number if size <= 6 else number // (86_400 * 1000 ** max(0, (size - 9) // 3))
+        with suppress(OverflowError):
+            if 1600 <= (day := _EPOCHS[origin] + timedelta(days)).year <= 2200:
+                dates[value] = day
     return dates
 
 
@@ -82,10 +143,12 @@ def parse_date(value: str) -> date | None:
     return days.pop() if len(days) == 1 else None
 
 
-def _only_order(readings: dict[str, Readings], name: str) -> str:
+def _order_of(readings: dict[str, Readings], given: str | None, name: str) -> str:
     """The order of day, month and year that the whole column fits, unless several do and they disagree."""
     dated = {value: found for value, found in readings.items() if found}
     orders = [order for order in _ORDERS if all(order in found for found in dated.values())]
+    if given:
+        return "ym" if orders == ["ym"] else given
     if not orders:
         examples = _first_each(
             next((v for v in dated if order not in dated[v]), "") for order in ("mdy", "dmy")
@@ -94,13 +157,13 @@ def _only_order(readings: dict[str, Readings], name: str) -> str:
             f"The column {name} mixes day-first and month-first dates, such as {examples}; write them "
             "one way, or set data.date_order=dmy or mdy to leave the others out."
         )
-    if len(orders) > 1:
-        orders = orders[:2]  # a two-digit year comes first only where nothing else fits, or on request
     for value, found in dated.items():
-        if found[orders[0]] != found[orders[-1]]:
+        # Among separators, a two-digit year comes first only where little else fits, or on request.
+        meanings = {found[order]: order for order in (orders if value.isdigit() else orders[:2])}
+        if len(meanings) > 1:
             raise InputError(
-                f"In column {name}, day and month can't be told apart: {value} may be {found[orders[0]]} "
-                f"or {found[orders[-1]]}; set data.date_order={orders[0]} or data.date_order={orders[-1]}."
+                f"In column {name}, year, month and day can't be told apart: {value} may be "
+                f"{' or '.join(map(str, meanings))}; set data.date_order={' or '.join(meanings.values())}."
             )
     return orders[0]
 
@@ -114,14 +177,20 @@ def _readings(value: str) -> Readings:
         c for c in unicodedata.normalize("NFKD", value[:100].lower()) if not unicodedata.combining(c)
     )
     text = _TIME.sub(" ", unicodedata.normalize("NFC", plain)).strip(" ,'\"")
+    if text.isdecimal() and len(text) > 4:
+        return _from_digits(text)
     numeric = _NUMERIC.search(text)
     if numeric is None or _month_in(text[numeric.start() :]):
-        day = _from_number(text) or _from_period(text) or _from_words(text)
+        day = _from_year(text) or _from_period(text) or _from_words(text)
         return dict.fromkeys(_ORDERS, day) if day else {}
     first, second, third = numeric.groups()
     if len(first) == 4:
         day = _day(first, second, third)
         return dict.fromkeys(_ORDERS, day) if day else {}
+    return _in_each_order(first, second, third)
+
+
+def _in_each_order(first: str, second: str, third: str) -> Readings:
     days = {
         "dmy": _day(third, second, first),
         "mdy": _day(third, first, second),
@@ -133,28 +202,37 @@ def _readings(value: str) -> Readings:
 def _day(year: str, month: str | int, day: str | int) -> date | None:
     if len(year) not in (2, 4) or len(str(day)) > 2:
         return None
-    now = date.today().year
+    full_year = int(year) if len(year) == 4 else _LAST_YEAR - (_LAST_YEAR - int(year)) % 100
     try:
-        return date(int(year) if len(year) == 4 else now - (now - int(year)) % 100, int(month), int(day))
+        return date(full_year, int(month), int(day))
     except ValueError:
         return None
 
 
-def _from_number(text: str) -> date | None:
-    found = re.fullmatch(r"(\d+)([.,]\d+)?", text)
-    if found is None:
-        return None
-    digits, number = found[1], int(found[1])
-    if len(digits) == 4 and (found[2] or ".0")[1:] == "0":
-        return _day(digits, 1, 1) if 1000 <= number <= 2200 else None
-    if len(digits) == 5:
-        return _EXCEL_EPOCH + timedelta(number) if number < 80_000 else None
-    if len(digits) in (6, 8) and 1500 <= int(digits[:4]) <= 2200:
-        return _day(digits[:4], digits[4:6], digits[6:] or 1)
-    if len(digits) in (9, 10, 12, 13):  # seconds or milliseconds since 1970
-        seconds = number if len(digits) <= 10 else number // 1000
-        return _UNIX_EPOCH + timedelta(seconds // 86_400)
-    return None
+def _from_digits(digits: str) -> Readings:
+    """A date without separators: 200112, 15012020, 20200115, or that with its time."""
+    if not digits.isdecimal():
+        return {}
+    begins_with_year = 1500 <= int(digits[:4]) <= 2200
+    if len(digits) == 6:
+        month = begins_with_year and _day(digits[:4], digits[4:], 1)
+        return _in_each_order(digits[:2], digits[2:4], digits[4:]) | ({"ym": month} if month else {})
+    # As a Unix time, 202001151030 would fall in 1976, and 2020011510 in 2034.
+    is_with_time = len(digits) in (10, 12, 14) and digits.startswith(("19", "20"))
+    if (
+        begins_with_year
+        and (len(digits) == 8 or is_with_time)
+        and (day := _day(digits[:4], digits[4:6], digits[6:8]))
+    ):
+        return dict.fromkeys(_ORDERS, day)
+    if len(digits) in (7, 8) and 1500 <= int(digits[-4:]) <= 2200:
+        return _in_each_order(digits[:-6], digits[-6:-4], digits[-4:])
+    return {}
+
+
+def _from_year(text: str) -> date | None:
+    found = re.fullmatch(r"(\d{4})([.,]0)?", text)
+    return _day(found[1], 1, 1) if found and 1000 <= int(found[1]) <= 2200 else None
 
 
 def _from_period(text: str) -> date | None:
@@ -164,6 +242,10 @@ def _from_period(text: str) -> date | None:
         return _day(found[2], found[1], 1)
     if found := re.fullmatch(r"(?:(\d{4})[- ]?q([1-4])|q([1-4])[- /]?(\d{4}))", text):
         return _day(found[1] or found[4], 3 * int(found[2] or found[3]) - 2, 1)
+    if found := re.fullmatch(r"([12]\d{3})w([1-4]?\d|5[0-2])", text):  # Stata's weeks begin with the year
+        return date(int(found[1]), 1, 1) + timedelta(weeks=int(found[2]) - 1)
+    if found := re.fullmatch(r"(\d{4})h([12])", text):
+        return _day(found[1], 6 * int(found[2]) - 5, 1)
     return _day(text[:4], 1, 1) if re.fullmatch(r"\d{4}年", text) else None
 
 

@@ -64,7 +64,9 @@ class DataOptions:
             require(value is None or value >= 1, f"data.{name}", value, "1 or more")
         share = self.max_df
         require(share is None or 0 < share <= 1, "data.max_df", share, "a share above 0 and at most 1")
-        require_choice("data.date_order", self.date_order, ("dmy", "mdy", "ymd", None))
+        require_choice("data.date_order", self.date_order, ("dmy", "mdy", "ymd", "ym", None))
+        origins = ("excel", "stata", "sas", "spss", "r", "unix", None)
+        require_choice("data.date_origin", self.date_origin, origins)
         require_choice("data.documents_in", self.documents_in, ("rows", "columns", None))
         require(not (self.passage and self.pool), "data.pool", self.pool, "null when data.passage is set")
 
@@ -72,6 +74,8 @@ class DataOptions:
 def _plain(key: str, value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if key in ("date_order", "date_origin") and isinstance(value, str):
+        return value.lower()
     if value is None or key not in _ONE_OR_SEVERAL + _FILE_OR_LIST:
         return value
     if isinstance(value, Iterable) and not isinstance(value, str):
