@@ -5,6 +5,7 @@ The standard library's parser streams, tells short rows from blank cells and kno
 
 import csv
 import re
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,9 +16,10 @@ from typing import Any
 import polars as pl
 
 from topictorch.corpus.readers import grids
+from topictorch.corpus.readers.fragments import fragments
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import File
-from topictorch.corpus.remarks import counted
+from topictorch.corpus.remarks import counted, excerpt
 from topictorch.errors import InputError
 
 _SEPARATORS = ",;\t|"
@@ -123,7 +125,8 @@ def _body(
 ) -> pl.DataFrame:
     """The rows below the header, with null for an empty cell. `exact` refuses short rows too."""
     width, separator = len(layout.header), layout.separator
-    batches, rows, size, n_rows, short = [], [], 0, 0, []
+    batches, rows, size, n_rows = [], [], 0, 0
+    lines_above, short = array("q"), {}  # for each row; the number of cells of those that lack some
     with file.open() as stream, _long_fields():
         header_line = list(islice(stream, layout.header_line + 1))[-1]
         is_padded = width > 1 and header_line.count(separator + " ") >= width - 1
@@ -145,7 +148,7 @@ def _body(
                             f"put quotation marks around text that contains {separator!r}."
                         )
                     if len(cells) < width and any(map(str.strip, cells)):
-                        short.append(place())
+                        short[n_rows] = len(cells)
                     cells = (cells + [""] * width)[:width]
                 n_lines = reader.line_num - lines_done
                 if (
@@ -155,6 +158,7 @@ def _body(
                 ):
                     raise csv.Error  # whole rows, caught between two quotation marks of the text
                 rows.append(cells)
+                lines_above.append(lines_done)
                 size, n_rows, lines_done = size + sum(map(len, cells)), n_rows + 1, reader.line_num
                 if size > _BATCH_CHARACTERS or len(rows) == _BATCH_ROWS:
                     batches.append(_frame(rows, width))
@@ -164,12 +168,35 @@ def _body(
                 f"A quotation mark in {place()} is never closed, or stands inside a quoted cell; "
                 "mend it, or set data.quotes=false if this file does not quote its cells."
             ) from None
+    body = pl.concat([*batches, _frame(rows, width)], rechunk=False)
+    text_at = min(map(layout.header.index, request.text_columns(layout.header) or layout.header[:1]))
+    suspects = fragments(body, short, text_at, separator, is_padded) if width > 1 else []
+    _refuse_fragment(
+        file, {layout.header_line + lines_above[row] + 2: row in short for row in suspects}, separator
+    )
     if short:
-        request.remarks.warn(
-            f"Cells are missing in {counted(len(short), 'row')}, first in {short[0]}; they were read as "
-            "blank, which is wrong if a text there has a line break and no quotation marks."
+        request.remarks.note(
+            f"The last cells of {counted(len(short), 'row')} of {file.name} are missing, so blank."
         )
-    return pl.concat([*batches, _frame(rows, width)], rechunk=False)
+    return body
+
+
+def _refuse_fragment(file: File, is_short: dict[int, bool], separator: str) -> None:
+    """Name the first of these lines, unless quotation marks show that it is a whole row."""
+    with file.open() as stream:
+        for number, line in enumerate(islice(stream, max(is_short, default=0)), 1):
+            if number not in is_short:
+                continue
+            if is_short[number]:
+                fault, mend = "has fewer cells than the header", f"add the missing {separator!r}"
+            elif any(cell.lstrip().startswith('"') for cell in line.split(separator, 2)[:2]):
+                continue
+            else:
+                fault, mend = "looks like part of a text, not like a row", "put them around its first cell"
+            raise InputError(
+                f"Line {number:,} of {file.name}, {excerpt(line, 40)}, {fault}; put quotation marks around "
+                f"a text that has line breaks, or if the line is a whole row, {mend}."
+            )
 
 
 def _with_backslashes_kept(line: str) -> str:
