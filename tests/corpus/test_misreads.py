@@ -94,8 +94,7 @@ def test_statas_value_labels(tmp_path):
     frame.to_stata(file, value_labels={"party": {1: "Red", 2: "Blue"}})
     assert read(file, group="party").groups.to_list() == ["Red", "Blue"]
     frame.to_stata(file, value_labels={"party": {1: "Other", 2: "Other"}})
-    with pytest.warns(TopictorchWarning, match="read as their codes"):
-        assert read(file, group="party").groups.to_list() == ["1", "2"]
+    assert read(file, group="party").groups.to_list() == ["Other (1)", "Other (2)"]
 
 
 @pytest.mark.parametrize("version", [117, 118])
@@ -173,8 +172,8 @@ def test_linked_folders_are_read_once_and_a_broken_link_is_named(folder):
     (data / "in" / "loop").symlink_to(data / "in")
     assert read(data / "in").rows["id"].to_list() == ["a.txt", "linked/b.txt"]
     (data / "in" / "c.txt").symlink_to(data / "gone.txt")
-    with pytest.raises(InputError, match=r"c\.txt cannot be read"):
-        read(data / "in")
+    with pytest.warns(TopictorchWarning, match=r"c\.txt cannot be read"):
+        assert read(data / "in").rows.row(1) == ("c.txt", ".", "unreadable: cannot be opened")
 
 
 def test_the_unpacking_limit_holds_for_all_files_together(tmp_path, monkeypatch):

@@ -125,9 +125,47 @@ def test_text_columns_are_joined_and_may_be_numbers(saved):
     assert corpus.rows.columns == ["id", "Title", "status"]
 
 
-def test_short_rows_are_reported(saved):
-    with pytest.warns(TopictorchWarning, match=r"row 2 of .*\(line 3\)"):
-        read(saved("a.csv", "id,text\n1,tax\nand law\n"))
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("id,text\n1,navy ships sail\nHowever, ocean fleet admiral\n2,farm wheat corn\n", 3),
+        ("id,text\n1,navy\nHowever,ocean\n2,farm\n", 3),
+        ("id,text\n1,tax\nand law\n", 3),
+        ("id,text\n1,tax\n2020\n5,law\n", 3),
+        ("Title\n\nid;text\nd7;navy\n\nIn 2019; the fleet\nd3;farm\n", 6),
+        ('id,text\n9,"navy,\nships"\n4,farm\nÉtant donné, le blé\n', 5),
+        ("id, text\n7, navy\nHowever, ocean\n3, farm\n", 3),
+        ("id,text\na,navy\nhowever, ocean\nb,farm\n", 3),
+        ("speaker,text\nObama,navy\nHowever, ocean\nBush,farm\n", 3),
+        ("date,text\n2020-01-15,navy\nToday, ocean\n2020-01-16,farm\n", 3),
+        ("id,text,party\n1,navy\nocean fleet,Red\n2,farm,Blue\n", 3),
+        ("id,text,party\n1,tax,Red\n5,navy\nHowever, ocean,Red\n2,farm,Blue\n", 4),
+        ("id,party,text\n1,Red,navy\nYes, ships, ocean\n7,Blue,farm\n", 3),
+        ("text,id\nnavy ships\nocean,1\nfarm,2\n", 2),
+        ("id\ttext\n1\t海军\n舰队，海洋\n2\t农场\n", 3),
+    ],
+)
+def test_a_text_with_a_bare_line_break_is_refused_by_its_line(saved, content, line):
+    with pytest.raises(InputError, match=rf"Line {line} of .*a\.csv.*put quotation marks"):
+        read(saved("a.csv", content))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("id,text,party\n1,tax\n2,law\n3,farm,Red\n", ["tax", "law", "farm"]),
+        ("id,text\n1,tax\n2, law\nNA, farm\n3,rain\npilot,vote\n", ["tax", " law", " farm", "rain", "vote"]),
+        (
+            'id,text\n1,tax\n"pilot", law\ntest," farm, rain"\n2,vote\n',
+            ["tax", " law", " farm, rain", "vote"],
+        ),
+        ("speaker,text\nObama, tax\nGeorge Bush, law\n", [" tax", " law"]),
+        ('speaker,text\nObama,"tax, law"\nBush, farm\n', ["tax, law", " farm"]),
+    ],
+)
+def test_whole_rows_are_not_taken_for_pieces_of_text(saved, content, texts):
+    assert read(saved("a.csv", content)).texts.to_list() == texts
 
 
 @pytest.mark.parametrize(
@@ -149,7 +187,7 @@ def test_short_rows_are_reported(saved):
         ("cut.xlsx", TWINS["book.xlsx"][:-99], "cut short"),
         ("cut.parquet", TWINS["table.parquet"][:-9], "cut short"),
         ("cut.dta", TWINS["stata.dta"][:99], "cut short"),
-        ("paper.pdf", "%PDF-1.7", "a PDF file"),
+        ("paper.pdf", "%PDF-1.7", "cut short"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
 )

@@ -3,19 +3,17 @@
 import re
 from collections.abc import Iterable
 from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import polars as pl
 
 from topictorch.corpus.dates import parse_date
 from topictorch.corpus.readers.request import Request
-from topictorch.corpus.readers.streams import File, damaged, opened_zip
+from topictorch.corpus.readers.streams import File, UnreadableError
 from topictorch.errors import InputError
 
 Article = dict[str, str | None]
 
 _COLUMNS = ("title", "date", "outlet", "byline", "section", "text")
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 
 _NEXIS_START = re.compile(r"^ *(?:\d+ of \d+ DOCUMENTS?|Do[ck]ument \d+ (?:of|von|de|van) \d+) *$", re.M)
 _NEXIS_HEAD = (
@@ -31,6 +29,7 @@ _FOOT_FIELD = re.compile(rf"({_NEXIS_FOOT}):")
 _COPYRIGHT = re.compile(r"(?:Copyright|©|\(c\))\s*(?:©|\(c\))?\s*\d{4}\b|All Rights Reserved", re.I)
 _NEXIS_NAMES = {"autor": "byline", "auteur": "byline", "rubrik": "section", "rubrique": "section"}
 _UNI_END = "End of Document"
+_UNI_LIST = re.compile(r"(?=(?:.*\n){0,30}(?:Date and Time:|Documents? \(\d))(?:.*\n){0,9}Job Number:")
 _UNI_FOOT = re.compile(r"Load-Date:|(?:Classification|Graphic|Notes)$")
 
 _PROQUEST_RULE = re.compile(r"^_{60} *$", re.M)
@@ -82,13 +81,29 @@ def kind_of_export(head: str) -> str | None:
     return kind
 
 
-def refusal(file: File, kind: str) -> InputError:
-    may_be_text = re.search("HTML|XML|Word file that|unknown", kind)
-    return InputError(
-        f"{file.name} is {kind}, which cannot be read; use a table with a row for each document, "
-        "or an export from Nexis (TXT or DOCX), Factiva (HTML) or ProQuest (TXT)"
-        + ("; if each file is one document, set data.format=text." if may_be_text else ".")
+def kind_of_document(text: str) -> str | None:
+    """The same for a Word or PDF file. Prose may quote any format, so only an archive's own marks count."""
+    if _UNI_LIST.match(text) or (_UNI_END in text and re.search(r"^Body\s*$", text, re.M)):
+        return "nexis_uni"
+    kind = kind_of_export(text[:100_000]) or ""
+    return (
+        kind
+        if kind in READERS or kind.startswith(("a Factiva", "a NewsBank", "a Gale", "a Europresse"))
+        else None
     )
+
+
+def refusal(file: File, kind: str) -> UnreadableError:
+    may_be_text = file.is_converted or re.search("HTML|XML|unknown", kind)
+    if re.search("old Word|RTF|office", kind):
+        advice = "save it as DOCX or PDF"
+    else:
+        advice = (
+            "use a table with a row for each document, "
+            "or an export from Nexis (TXT or DOCX), Factiva (HTML) or ProQuest (TXT)"
+        )
+    advice += "; if each file is one document, set data.format=text" if may_be_text else ""
+    return UnreadableError(f"{file.name} is {kind}, which cannot be read; {advice}.", kind.partition(" (")[0])
 
 
 def _text(file: File) -> str:
@@ -158,27 +173,8 @@ def _nexis_article(record: str) -> Article:
     }
 
 
-def word_paragraphs(file: File) -> list[str]:
-    try:
-        with opened_zip(file) as archive, archive.open("word/document.xml") as xml:
-            root = ElementTree.parse(xml).getroot()
-    except ElementTree.ParseError as error:
-        raise damaged(file, error) from None
-    spacing = {f"{_WORD}br": " ", f"{_WORD}tab": " ", f"{_WORD}noBreakHyphen": "-"}
-    return [
-        "".join(
-            node.text or "" if node.tag == f"{_WORD}t" else spacing.get(node.tag, "")
-            for node in paragraph.iter()
-        )
-        for paragraph in root.iter(f"{_WORD}p")
-    ]
-
-
 def read_nexis_uni(file: File, request: Request) -> pl.DataFrame:
-    is_word = file.magic.startswith(b"PK")
-    lines = [
-        " ".join(line.split()) for line in (word_paragraphs(file) if is_word else _text(file).split("\n"))
-    ]
+    lines = [" ".join(line.split()) for line in file.text().split("\n")]
     records: list[list[str]] = [[]]
     for line in filter(None, lines):
         if line == _UNI_END:
@@ -188,10 +184,10 @@ def read_nexis_uni(file: File, request: Request) -> pl.DataFrame:
     if "Body" not in records[-1]:
         records.pop()
     if not any("Body" in record for record in records):
-        if any(line.startswith("Job Number:") for line in lines[:10]):
+        if _UNI_LIST.match("\n".join(lines)):
             request.remarks.note(f"Skipped {file.name}, which only lists the articles of an export.")
             return pl.DataFrame()
-        raise refusal(file, kind_of_export("\n".join(lines)) or "a Word file that is not a Nexis export")
+        records = []
     return _table(map(_nexis_uni_article, records), file)
 
 

@@ -1,14 +1,10 @@
-"""Workbooks, Parquet and Stata files."""
+"""Workbooks and Parquet files."""
 
-import struct
-import warnings
-from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from topictorch.corpus.readers import grids
-from topictorch.corpus.readers.frames import table_of
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import File, damaged
 from topictorch.corpus.remarks import excerpt
@@ -73,34 +69,3 @@ def read_parquet(file: File, request: Request) -> pl.DataFrame:
         return table.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise damaged(file, error) from None
-
-
-def read_stata(file: File, request: Request) -> pl.DataFrame:
-    import pandas as pd
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about old files' Latin-1, which it reads correctly
-            with pd.read_stata(file.path, compression=None, iterator=True) as reader:
-                labels = reader.value_labels()
-            shared = [name for name, each in labels.items() if len(set(each.values())) < len(each)]
-            table = table_of(pd.read_stata(file.path, compression=None, convert_categoricals=not shared))
-    except (ValueError, struct.error, EOFError, KeyError, IndexError) as error:
-        raise damaged(file, error) from None
-    if shared:  # pandas refuses these
-        request.remarks.warn(
-            f"The value labels {shared[0]} of {file.name} give one label to several codes, so all labelled "
-            "columns were read as their codes; to see labels, decode those columns in Stata."
-        )
-    with file.path.open("rb") as stream:
-        is_unicode = stream.read(31).endswith((b"<release>118", b"<release>119"))
-    return table if is_unicode else pl.DataFrame([_decoded(column, file) for column in table])
-
-
-def _decoded(column: pl.Series, file: File) -> pl.Series:
-    """Before Stata 14 a file names no encoding. pandas reads Latin-1, yet writes long strings in UTF-8."""
-    if column.dtype == pl.String:
-        for encoding in [file.encoding] if file.named_encoding else ["utf-8", "cp1252"]:
-            with suppress(UnicodeError):
-                texts = [text and text.encode("latin-1").decode(encoding) for text in column]
-                return pl.Series(column.name, texts, pl.String)
-    return column

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import islice
@@ -15,11 +16,11 @@ from pathlib import Path, PurePath
 
 import polars as pl
 
-from topictorch.corpus.readers import archives, count_files, formats, streams
+from topictorch.corpus.readers import archives, count_files, documents, formats, streams
 from topictorch.corpus.readers.columns import as_strings, find_column, no_column, unique_names
 from topictorch.corpus.readers.metadata import joined_by_name, joined_to_rows
-from topictorch.corpus.readers.request import Reading, Request
-from topictorch.corpus.readers.streams import File
+from topictorch.corpus.readers.request import UNREAD, Reading, Request
+from topictorch.corpus.readers.streams import File, UnreadableError
 from topictorch.corpus.remarks import counted
 from topictorch.corpus.room import require_room
 from topictorch.errors import InputError
@@ -29,17 +30,32 @@ _LITTER = re.compile(r"(^|/)(\.[^./]|__MACOSX/|~\$|Thumbs\.db$|desktop\.ini$|_SU
 _ABOUT = re.compile(r"(readme|licen[cs]e|codebook)(\.\w+)?$", re.IGNORECASE)
 _MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|svg|tiff?|mp[34]|css|js|py|r|do)")
 
+Faults = dict[File, UnreadableError]
+
 
 def read_path(given: str, request: Request) -> Reading:
+    faults: Faults = {}
     try:
-        found = _files(given, request)
-        files = [
-            member for file in found for member in _members(streams.unpacked(file, request.scratch), request)
-        ]
+        files = [member for file in _files(given, request) for member in _members(file, faults, request)]
         streams.check_count(given, len(files))
-        return _read_files(given, files, request)
+        return _read_files(given, files, faults, request)
     except OSError as error:
-        raise InputError(f"{error.filename or given} cannot be read: {error.strerror or error}.") from None
+        raise _unopened(error.filename or given, error) from None
+
+
+def _unopened(name: str, error: OSError) -> UnreadableError:
+    return UnreadableError(f"{name} cannot be read: {error.strerror or error}.", "cannot be opened")
+
+
+@contextmanager
+def _noting_faults(file: File, faults: Faults) -> Iterator[None]:
+    """A document that cannot be read does not stop the others. A table does, and so does a full disk."""
+    try:
+        yield
+    except (UnreadableError, PermissionError, FileNotFoundError) as error:
+        if formats.holds_many(file):
+            raise
+        faults[file] = _unopened(file.name, error) if isinstance(error, OSError) else error
 
 
 def _in_order(files: list[File]) -> list[File]:
@@ -72,7 +88,10 @@ def _files(given: str, request: Request) -> list[File]:
     )
     if not files:
         raise InputError(_nothing_at(given, path))
-    size = sum(file.path.stat().st_size for file in files)
+    size = 0
+    for file in files:
+        with suppress(FileNotFoundError):
+            size += file.path.stat().st_size
     streams.check_size(given, size, size)
     return files
 
@@ -109,9 +128,19 @@ def _nothing_at(given: str, path: Path) -> str:
     )
 
 
-def _members(file: File, request: Request) -> list[File]:
+def _unpacked(file: File, faults: Faults, request: Request) -> File:
+    with _noting_faults(file, faults):
+        return streams.unpacked(file, request.scratch)
+    return file
+
+
+def _members(file: File, faults: Faults, request: Request) -> list[File]:
     """The files in a zip, or else the file itself. They are stored by number, never by their own paths."""
-    if formats.format_by_magic(file) != "zip":
+    is_zip = False
+    with _noting_faults(file, faults):
+        file = streams.unpacked(file, request.scratch)
+        is_zip = formats.format_by_magic(file) == "zip"
+    if not is_zip:
         return [file]
     folder, members = Path(tempfile.mkdtemp(dir=request.scratch.folder)), []
     with streams.opened_zip(file) as archive:
@@ -133,26 +162,56 @@ def _members(file: File, request: Request) -> list[File]:
     shared = len(posixpath.commonpath([posixpath.dirname(member.name) for member in members]))
     prefix = "" if file.name == request.options.path else f"{file.name}/"
     return [
-        streams.unpacked(replace(each, name=prefix + each.name[shared:].lstrip("/")), request.scratch)
+        _unpacked(replace(each, name=prefix + each.name[shared:].lstrip("/")), faults, request)
         for each in members
     ]
 
 
-def _read_files(given: str, files: list[File], request: Request) -> Reading:
-    options, is_alone = request.options, len(files) == 1
-    named = [Path(name).expanduser().resolve() for name in options.files_named]
-    kinds: dict[File, str] = {}
-    is_mixed = len({file.suffix for file in files}) > 1
+def _kinds(files: list[File], faults: Faults, request: Request) -> dict[File, str]:
+    """The format of each file that is meant to be read. One that cannot be is "unread", and has a fault."""
+    named = [Path(name).expanduser().resolve() for name in request.options.files_named]
+    is_alone, is_mixed = len(files) == 1, len({file.suffix for file in files}) > 1
+    kinds, strays = {}, []
     for file in files:
-        is_aside = _ABOUT.match(file.bare_name) or (named and file.path.resolve() in named)
-        if is_aside and not is_alone:
+        if not is_alone and (_ABOUT.match(file.bare_name) or (named and file.path.resolve() in named)):
             request.remarks.note(f"{file.name} was not read as a document.")
-        else:
-            is_media = _MEDIA.fullmatch(file.suffix)
-            kinds[file] = "a file of another kind" if is_media else formats.format_of(file, request, is_mixed)
+            continue
+        if _MEDIA.fullmatch(file.suffix):
+            strays.append(file)
+            continue
+        kind = "unread"
+        with _noting_faults(file, faults):
+            kind = "unread" if file in faults else formats.format_of(file, request, is_mixed)
+            if kind in formats.DOCUMENTS:
+                file = documents.as_plain_text(file, kind, request)
+                kind = formats.format_of(file, request)
+        if kind not in formats.FORMATS and file not in faults:
+            faults[file] = archives.refusal(file, "a zip inside a zip" if kind == "zip" else kind)
+        kinds[file] = "unread" if file in faults else kind
+    if strays and not kinds:
+        raise archives.refusal(strays[0], "a file of another kind")
+    _report_skipped(strays, request)
+    return kinds
+
+
+def _report_skipped(files: list[File], request: Request) -> None:
+    if files:
+        names = ", ".join(file.name for file in files[:3])
+        request.remarks.warn(f"Skipped {counted(len(files), 'file')} of another kind, such as {names}.")
+
+
+def _read_files(given: str, files: list[File], faults: Faults, request: Request) -> Reading:
+    options, is_alone = request.options, len(files) == 1
+    kinds = _kinds(files, faults, request)
     if not kinds:
         raise InputError(f"{given} has no documents; check data.path.")
-    require_room(sum(formats.memory_needed(file, kind) for file, kind in kinds.items()), f"Reading {given}")
+    unread = [file for file, kind in kinds.items() if kind == "unread"]
+    if len(unread) == len(kinds):
+        raise faults[unread[0]]
+    require_room(
+        sum(formats.memory_needed(file, kind) for file, kind in kinds.items() if kind != "unread"),
+        f"Reading {given}",
+    )
     metadata = (
         _read_metadata(streams.existing(options.metadata, "metadata"), request) if options.metadata else None
     )
@@ -168,41 +227,51 @@ def _read_files(given: str, files: list[File], request: Request) -> Reading:
             else files
         )
         table, content = count_files.read_counts(counts[0], kinds[counts[0]], beside, request)
-        return joined_to_rows(table, content.counts.shape[0] if content else 0, metadata, request), content
+        return joined_to_rows(table, metadata, request, content.counts.shape[0] if content else 0), content
 
-    _skip_unreadable(kinds, request)
-    texts = [file for file, kind in kinds.items() if kind == "text"]
-    if len(kinds) == 1 and texts and not options.format:
-        kinds[texts.pop()] = "lines"
-    tables = [file for file in kinds if kinds[file] != "text"]
-    if not texts:
-        table = _stacked(
-            {file.name: formats.TABLE_READERS[kinds[file]](file, request) for file in tables}, request
-        )
-        return joined_to_rows(table, table.height, metadata, request), None
+    tables = [file for file, kind in kinds.items() if kind not in ("text", "unread")]
+    singles = [file for file, kind in kinds.items() if kind in ("text", "unread")]
+    plain = [file for file in singles if kinds[file] == "text" and not file.is_converted]
+    if len(kinds) == len(plain) == 1 and not options.format:
+        kinds[plain[0]] = "lines"
+        tables, singles, plain = plain, [], []
+    # Word and PDF files join an archive's articles. Beside a table they only describe it.
+    are_exports = all(kinds[file] in archives.READERS for file in tables)
+    if tables and not plain and (are_exports or len(singles) <= len(tables)):
+        table = _batches(kinds, are_exports, faults, request)
+        return joined_to_rows(
+            table, metadata, request, table.height if "lines" in kinds.values() else None
+        ), None
     if len(tables) == 1 and metadata is None and kinds[tables[0]] not in archives.READERS:
         metadata = _read_metadata(tables.pop(), request)
     if tables:
         raise InputError(
-            f"{given} mixes plain texts ({texts[0].name}) with tables or exports ({tables[0].name}); "
-            "choose with a pattern such as data.path='folder/*.txt', and give metadata as data.metadata."
+            f"{given} mixes documents ({singles[0].name}) with tables or exports ({tables[0].name}); "
+            f"choose with a pattern such as data.path='folder/*{singles[0].suffix}', "
+            "and give metadata as data.metadata."
         )
-    return joined_by_name(_documents(texts, request), metadata, request.remarks), None
+    return joined_by_name(_documents(singles, faults, request), metadata, request.remarks), None
 
 
-def _skip_unreadable(kinds: dict[File, str], request: Request) -> None:
-    """An export that cannot be read stops the run. A stray picture or PDF is only reported."""
-    unreadable = [file for file, kind in kinds.items() if kind not in formats.FORMATS]
-    for file in unreadable:
-        if "export" in kinds[file] or 2 * len(unreadable) > len(kinds):
-            raise archives.refusal(file, "a zip inside a zip" if kinds[file] == "zip" else kinds[file])
-    if unreadable:
-        names = ", ".join(file.name for file in unreadable[:3])
+def _batches(kinds: dict[File, str], are_exports: bool, faults: Faults, request: Request) -> pl.DataFrame:
+    singles = [file for file, kind in kinds.items() if kind not in formats.TABLE_READERS]
+    tables = [file for file, kind in kinds.items() if kind in formats.TABLE_READERS]
+    table = _stacked({file.name: formats.read_table(file, kinds[file], request) for file in tables}, request)
+    if singles and are_exports:
+        return pl.concat([table, _documents(singles, faults, request)], how="diagonal")
+    _report_skipped(singles, request)
+    return table
+
+
+def _statuses(files: list[File], faults: Faults, request: Request) -> pl.Series:
+    if unread := [file for file in files if file in faults]:
         request.remarks.warn(
-            f"Skipped {counted(len(unreadable), 'file')} that cannot be read as text, such as {names}."
+            f"{counted(len(unread), 'file')} could not be read, and the column status says why. "
+            f"{faults[unread[0]]}"
         )
-    for file in unreadable:
-        del kinds[file]
+    return pl.Series(
+        [f"unreadable: {faults[file].reason}" if file in faults else None for file in files], dtype=pl.String
+    )
 
 
 def _read_metadata(file: File, request: Request) -> tuple[str, pl.DataFrame]:
@@ -210,24 +279,28 @@ def _read_metadata(file: File, request: Request) -> tuple[str, pl.DataFrame]:
     file = streams.unpacked(file, request.scratch)
     kind = formats.format_of(file, plain)
     if kind not in formats.FORMATS:
-        raise archives.refusal(file, kind)
-    return file.name, formats.TABLE_READERS.get(kind, formats.read_delimited)(file, plain)
+        raise InputError(f"{file.name} is not a table that can be read; save the metadata as CSV or xlsx.")
+    return file.name, formats.read_table(file, kind if kind in formats.TABLE_READERS else "csv", plain)
 
 
-def _documents(files: list[File], request: Request) -> pl.DataFrame:
+def _documents(files: list[File], faults: Faults, request: Request) -> pl.DataFrame:
     """A row for each file, with the name of its subfolder, which is often a group."""
 
-    def text(file: File) -> str:
-        return (
-            "\n".join(archives.word_paragraphs(file)) if file.magic.startswith(b"PK\x03\x04") else file.text()
-        )
+    def text(file: File) -> str | None:
+        with _noting_faults(file, faults):
+            return None if file in faults else file.text()
+        return None
 
-    batches = [pl.Series([text(file) for file in files[at : at + 1000]]) for at in range(0, len(files), 1000)]
+    batches = [
+        pl.Series([text(file) for file in files[at : at + 1000]], dtype=pl.String)
+        for at in range(0, len(files), 1000)
+    ]
     columns = {
         "file": [file.name for file in files],
         "folder": [str(PurePath(file.name).parent) for file in files],
     }
     table = pl.DataFrame({**columns, request.main_text_name: pl.concat(batches, rechunk=False)})
+    table = table.with_columns(_statuses(files, faults, request).alias(UNREAD))
     return table.drop("folder") if table["folder"].n_unique() == 1 else table
 
 

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import polars as pl
 
-from topictorch.corpus.readers import archives, binary, count_files
+from topictorch.corpus.readers import archives, binary, count_files, statistical, surveys
 from topictorch.corpus.readers.columns import folded
 from topictorch.corpus.readers.delimited import layout_of, read_delimited
+from topictorch.corpus.readers.documents import WORD_BODY
 from topictorch.corpus.readers.grids import filled
 from topictorch.corpus.readers.records import read_json
 from topictorch.corpus.readers.request import Request
@@ -20,12 +21,22 @@ _BY_SUFFIX = {
     **dict.fromkeys([".mtx", ".mm"], "mm"),
     ".ldac": "ldac",
     ".dta": "stata",
+    **dict.fromkeys([".sav", ".zsav", ".por"], "spss"),
+    **dict.fromkeys([".sas7bdat", ".xpt"], "sas"),
     ".parquet": "parquet",
 }
-_ALIASES = {"tsv": "csv", "jsonl": "json", "excel": "xlsx", "dta": "stata", "txt": "text", "mtx": "mm"}
-_UNREADABLE_MAGIC = {
-    b"%PDF": "a PDF file",
-    **dict.fromkeys([b"$FL2", b"$FL3"], "an SPSS file"),
+_DOCUMENT_SUFFIXES = {".docx": "word", ".docm": "word", ".pdf": "pdf"}
+DOCUMENTS = ("word", "pdf")
+_ALIASES = {
+    **{"tsv": "csv", "jsonl": "json", "excel": "xlsx", "dta": "stata", "sav": "spss", "mtx": "mm"},
+    **dict.fromkeys(["txt", "docx", *DOCUMENTS], "text"),
+}
+_BY_MAGIC = {
+    b"%PDF-": "pdf",
+    b"PAR1\x15": "parquet",
+    **dict.fromkeys([b"$FL2", b"$FL3"], "spss"),
+    b"<stata_dta>": "stata",
+    b"\x1c\0\0\0\0\0\0\0ENCRYPTE": "an SPSS file with a password",
     **dict.fromkeys([b"RDX2", b"RDX3"], "an R data file"),
     b"X\n\0\0": "an R data file",
     b"7z\xbc\xaf": "a 7-Zip archive",
@@ -62,19 +73,30 @@ TABLE_READERS: dict[str, Callable[[File, Request], pl.DataFrame]] = {
     "json": read_json,
     "xlsx": binary.read_workbook,
     "parquet": binary.read_parquet,
-    "stata": binary.read_stata,
+    "stata": statistical.read_stata,
+    "spss": statistical.read_spss,
+    "sas": statistical.read_sas,
     "lines": read_lines,
     **archives.READERS,
 }
 FORMATS = (*TABLE_READERS, "text", *count_files.FORMATS)
 
 
+def read_table(file: File, kind: str, request: Request) -> pl.DataFrame:
+    return surveys.answers_only(TABLE_READERS[kind](file, request), file.name, request.remarks)
+
+
+def holds_many(file: File) -> bool:
+    """Whether its name is that of a table or an archive, whose loss one row could not stand for."""
+    return file.suffix in (*_BY_SUFFIX, ".xlsx", ".xls", ".ods", ".zip")
+
+
 def memory_needed(file: File, kind: str) -> float:
     """To read it. Text is held once as a table, and a file that is parsed whole is held thrice."""
-    is_whole = kind in (*count_files.FORMATS, "stata", "xlsx") or (
+    is_whole = kind in (*count_files.FORMATS, "stata", "spss", "sas", "xlsx") or (
         kind == "json" and file.magic.startswith(b"[")
     )
-    return file.path.stat().st_size * (3 if is_whole else 1.1) * (kind in FORMATS)
+    return file.path.stat().st_size * (3 if is_whole else 1.1)
 
 
 def named_format(request: Request) -> str | None:
@@ -89,24 +111,31 @@ def format_by_magic(file: File) -> str | None:
     if file.magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         with opened_zip(file) as archive:
             names = set(archive.namelist())
-        if "word/document.xml" in names:
-            return "nexis_uni"
-        return "xlsx" if names & {"xl/workbook.xml", "xl/workbook.bin"} or file.suffix == ".ods" else "zip"
+        if any(map(WORD_BODY.fullmatch, names)):
+            return "word"
+        if names & {"xl/workbook.xml", "xl/workbook.bin"} or file.suffix == ".ods":
+            return "xlsx"
+        return "an office file of another kind" if names & {"mimetype", "[Content_Types].xml"} else "zip"
     if file.magic.startswith(b"\xd0\xcf\x11\xe0") and file.suffix != ".doc":
-        return "xlsx"
-    if file.magic.startswith(b"PAR1\x15"):
-        return "parquet"
-    return next((kind for magic, kind in _UNREADABLE_MAGIC.items() if file.magic.startswith(magic)), None)
+        return _DOCUMENT_SUFFIXES.get(file.suffix) or (
+            "an office file of another kind" if file.suffix in (".ppt", ".msg") else "xlsx"
+        )
+    return next((kind for magic, kind in _BY_MAGIC.items() if file.magic.startswith(magic)), None)
 
 
 def format_of(file: File, request: Request, is_mixed: bool = False) -> str:
-    """One of FORMATS, or else the name of a kind of file that cannot be read. Plain text is "text".
+    """One of FORMATS or DOCUMENTS, or else the name of a kind that cannot be read. Plain text is "text".
 
     `is_mixed` says that the file lies among others of another suffix.
     """
-    named, magic = named_format(request), format_by_magic(file)
-    if named == "text" and (magic not in (None, "nexis_uni") or (is_mixed and file.suffix in _BY_SUFFIX)):
-        named = None  # a table or a PDF among the documents is still what it is
+    named = named_format(request)
+    if file.is_converted:
+        return named or archives.kind_of_document(file.text()) or "text"
+    magic = format_by_magic(file) or _DOCUMENT_SUFFIXES.get(file.suffix)
+    if magic in DOCUMENTS:
+        return magic
+    if named == "text" and (magic or (is_mixed and file.suffix in _BY_SUFFIX)):
+        named = None  # a table among the documents is still what it is
     known = named or magic or _UNREADABLE_SUFFIXES.get(file.suffix)
     if known or (known := _BY_SUFFIX.get(file.suffix)):
         return known

@@ -6,6 +6,7 @@ import polars as pl
 
 from topictorch.corpus.readers.columns import no_column, unique_names
 from topictorch.corpus.readers.request import Request
+from topictorch.corpus.readers.surveys import named_by_choice
 from topictorch.corpus.remarks import counted, excerpt
 from topictorch.errors import InputError
 
@@ -32,7 +33,9 @@ def find_header(rows: Sequence[Cells], request: Request) -> int | None:
         is_title = filled(rows[i]) == 1 and any(filled(rows[j]) > 1 for j in naming[:2])
         if not is_value and not is_title:
             return i
-    return None
+    top = [i for i, cells in enumerate(rows) if filled(cells)][:2]
+    is_survey = len(top) == 2 and request.text_columns(named_by_choice(rows[top[0]], rows[top[1]]))
+    return top[0] if is_survey and not naming else None
 
 
 def _first_full(rows: Sequence[Cells]) -> int | None:

@@ -1,4 +1,4 @@
-"""Joining a table of metadata to documents that came without columns."""
+"""Joining a table of metadata to documents."""
 
 import unicodedata
 from collections import Counter
@@ -7,48 +7,88 @@ from pathlib import PurePosixPath
 import polars as pl
 
 from topictorch.corpus.readers.columns import as_strings, find_column, unique_names
-from topictorch.corpus.readers.request import Request
+from topictorch.corpus.readers.request import UNREAD, Request
+from topictorch.corpus.readers.row_keys import find_link, is_counter, key_of, keys
 from topictorch.corpus.remarks import Remarks, counted, excerpt
 from topictorch.errors import InputError
 
 Metadata = tuple[str, pl.DataFrame] | None  # with its file's name
 
 
-def joined_to_rows(table: pl.DataFrame, n_rows: int, metadata: Metadata, request: Request) -> pl.DataFrame:
-    """Join on the column of ids where both have it, and otherwise row by row."""
+def joined_to_rows(
+    table: pl.DataFrame, metadata: Metadata, request: Request, n_lines: int | None = None
+) -> pl.DataFrame:
+    """Join on the columns that hold the same keys, or row by row where there is no key to go by.
+
+    `n_lines` counts the documents of a file of lines or of counts, which has no place for a key.
+    """
     if metadata is None:
         return table
     name, extra = metadata
-    own, theirs = (find_column(each.columns, request.options.id or "id") for each in (table, extra))
-    if own and theirs:
-        ids, keys = as_strings(table[own]), as_strings(extra[theirs])
-        request.remarks.note(f"Metadata comes from {name}, joined on its column {theirs}.")
-        return _beside(
-            table, extra.drop(theirs) if ids.equals(keys) else _by_id(ids, keys, metadata, request)
+    id_name = request.options.id
+    texts = [
+        each for each in request.text_columns(table.columns) or [] if not find_column(extra.columns, each)
+    ]
+    labels = table.drop(UNREAD, *texts, strict=False)
+    link = find_link(labels, extra, id_name, name)
+    if link is None:
+        _require_same_order(labels, metadata, id_name, n_lines, table.height)
+        request.remarks.note(
+            f"Metadata comes from {name}, whose rows were taken to be in the documents' order."
         )
-    if extra.height != n_rows:
+        return _beside(table, extra)
+    request.remarks.note(f"Metadata comes from {name}, joined on its column {' and '.join(link.theirs)}.")
+    if link.rows.has_nulls():
+        example = as_strings(table[link.own[0]]).filter(link.rows.is_null())[0]
+        request.remarks.warn(
+            f"{name} has no row for {counted(link.rows.null_count(), 'document')}, such as the {link.own[0]} "
+            f"{excerpt(example or '')}; their metadata is blank."
+        )
+    # The key stays if an option names it, or if it is to be the id.
+    options = request.options
+    wanted = [id_name or "id", options.date, options.group, options.cluster, *(options.pool or [])]
+    kept = {
+        find_column(extra.columns, each) for each in wanted if each and not find_column(table.columns, each)
+    }
+    return _beside(table, extra.drop(set(link.theirs) - kept).select(pl.all().gather(link.rows)))
+
+
+def _require_same_order(
+    labels: pl.DataFrame,
+    metadata: tuple[str, pl.DataFrame],
+    id_name: str | None,
+    n_lines: int | None,
+    height: int,
+) -> None:
+    """Refuse to go by position if anything says that the rows may be in another order."""
+    name, extra = metadata
+    own, theirs = key_of(labels, id_name), key_of(extra, id_name)
+    if own and (theirs or n_lines is None):
+        raise InputError(
+            f"No column of {name} holds the documents' {own}, such as {excerpt(keys(labels[own])[0] or '')}; "
+            f"add the column {own} to it."
+        )
+    if theirs and n_lines is None:
+        raise InputError(
+            f"No column of the documents holds the {theirs} of {name}; add it to them, "
+            f"or remove it from {name} if its rows are in the documents' order."
+        )
+    if extra.height != (n_rows := n_lines or height):
         raise InputError(
             f"{name} has {extra.height:,} rows for {n_rows:,} documents; it needs one each, in order."
         )
-    request.remarks.note(f"Metadata comes from {name}, whose rows were taken to be in the documents' order.")
-    return _beside(table, extra)
-
-
-def _by_id(
-    ids: pl.Series, keys: pl.Series, metadata: tuple[str, pl.DataFrame], request: Request
-) -> pl.DataFrame:
-    name, extra = metadata
-    repeated = keys.filter(keys.is_duplicated()).drop_nulls()
-    if len(repeated):
-        raise InputError(f"{name} has several rows for the id {excerpt(repeated[0])}; keep one for each.")
-    row_of = {key: row for row, key in enumerate(keys) if key is not None}
-    rows = pl.Series([row_of.get(id) for id in ids], dtype=pl.UInt32)
-    if rows.has_nulls():
-        request.remarks.warn(
-            f"{name} has no row for {counted(rows.null_count(), 'document')}, such as the id "
-            f"{excerpt(ids.filter(rows.is_null())[0] or '')}; their metadata is blank."
+    numbers = keys(extra[theirs]).cast(pl.Int64, strict=False) if theirs else None
+    if numbers is not None and is_counter(numbers.sort()) and not is_counter(numbers):
+        raise InputError(
+            f"The column {theirs} of {name} looks like the documents' numbers, out of order; "
+            "sort it by them, or remove the column if the rows are in the documents' order."
         )
-    return extra.drop(keys.name).select(pl.all().gather(rows))
+    for column in labels:
+        if (other := find_column(extra.columns, column.name)) and not keys(column).equals(keys(extra[other])):
+            raise InputError(
+                f"The column {other} of {name} differs from the documents', "
+                "so its rows may be in another order; give both tables a column named id."
+            )
 
 
 def joined_by_name(documents: pl.DataFrame, metadata: Metadata, remarks: Remarks) -> pl.DataFrame:
@@ -108,8 +148,8 @@ def _evidence(values: pl.Series, matches: list[int | None], files: list[str]) ->
     pairs = [(value, file) for value, file in zip(values, matches, strict=True) if file is not None]
     in_full = {file for value, file in pairs if _forms(value)[1] == _forms(files[file])[1]}
     n_files = len({file for _, file in pairs})
-    is_counter = any(values.to_list() == [str(i + first) for i in range(len(values))] for first in (0, 1))
-    return len(in_full), not is_counter and n_files == len(pairs) > min(len(values), len(files)) / 2, n_files
+    names_most = n_files == len(pairs) > min(len(values), len(files)) / 2
+    return len(in_full), names_most and not is_counter(values), n_files
 
 
 def _forms(name: str) -> list[str]:

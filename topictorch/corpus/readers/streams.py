@@ -31,11 +31,20 @@ _HEAD_CHARACTERS = 100_000
 _EVIDENCE_BYTES = 64 * 2**20  # the encoding is judged by the first part of this size that is not plain ASCII
 
 
+class UnreadableError(InputError):
+    """A fault of one file. Among other documents, it only gives that file's row its status."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 @dataclass(frozen=True)
 class File:
     path: Path  # where its bytes are, which may be a scratch folder
     name: str  # what the user calls it
     named_encoding: str | None = None
+    is_converted: bool = False  # it is the text of a Word or PDF file
 
     @property
     def suffix(self) -> str:
@@ -70,7 +79,10 @@ class File:
         size = len(raw) - 4 if is_cut else len(raw) + 1
         found = chardet.detect(raw, max_bytes=size, prefer_superset=len(first) == _EVIDENCE_BYTES)["encoding"]
         if found is None:
-            raise InputError(f"{self.name} is not a text file; save the data as CSV, xlsx or plain text.")
+            raise UnreadableError(
+                f"{self.name} is not a text file; save the data as CSV, xlsx or plain text.",
+                "not a text file",
+            )
         return found
 
     @contextmanager
@@ -80,8 +92,9 @@ class File:
             with self.path.open(encoding=self.encoding) as stream:
                 yield stream
         except UnicodeError:
-            raise InputError(
-                f"{self.name} is not all in {self.encoding}; save it as UTF-8, or set data.encoding."
+            raise UnreadableError(
+                f"{self.name} is not all in {self.encoding}; save it as UTF-8, or set data.encoding.",
+                f"not all in {self.encoding}",
             ) from None
 
     def text(self) -> str:
@@ -171,9 +184,11 @@ def check_count(name: str, n_files: int) -> None:
         )
 
 
-def damaged(file: File, error: BaseException) -> InputError:
+def damaged(file: File, error: BaseException) -> UnreadableError:
     reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")[:150]
-    return InputError(f"{file.name} is damaged or cut short ({reason}); export or copy it again.")
+    return UnreadableError(
+        f"{file.name} is damaged or cut short ({reason}); export or copy it again.", "damaged or cut short"
+    )
 
 
 def existing(given: str, option: str) -> File:

@@ -1,0 +1,95 @@
+"""Metadata goes to the rows that its keys name, or is refused."""
+
+import pytest
+
+from topictorch.corpus import read
+from topictorch.errors import InputError
+
+TEXTS = ["tax", "law", "farm", "rain"]
+
+
+@pytest.fixture
+def joined(folder):
+    """The texts are tax, law, farm and rain, so a column `about` that repeats them shows a right join."""
+
+    def join(header, rows, metadata, **options):
+        table = "\n".join([f"{header},text", *map(",".join, zip(rows.split(), TEXTS, strict=True))])
+        data = folder({"a.csv": table, "meta.csv": metadata.replace(" ", "\n")})
+        return read(data / "a.csv", metadata=data / "meta.csv", **options)
+
+    return join
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("header", "rows", "metadata", "options"),
+    [
+        ("doc_id", "A B C D", "id,about D,rain C,farm B,law A,tax", {"id": "doc_id"}),
+        ("doc_id", "A B C D", "id,about D,rain C,farm B,law A,tax", {}),
+        ("id", "A B C D", "about,speech rain,D farm,C law,B tax,A vote,E", {}),
+        ("name", "A B C D", "speech,about D,rain C,farm B,law A,tax", {}),
+        ("name", "A B C D", "id,name,about 1,D,rain 2,C,farm 3,B,law 4,A,tax", {}),
+        ("id", "1 2 3 4", ",nr,about 1,4,rain 2,3,farm 3,2,law 4,1,tax", {}),
+        ("doc_id", "1 2 3 4", "id,about 4.0,rain 3.0,farm 2.0,law 1.0,tax", {"id": "doc_id"}),
+        ("nr", "11 12 13 14", "case,about 14,rain 13,farm 12,law 11,tax", {}),
+        ("id", "1 2 3 4", "id,rank,about 1,4,tax 2,3,law 3,2,farm 4,1,rain", {}),
+        ("doc", "1 2 3 4", "id,doc,about 1,4,rain 2,3,farm 3,2,law 4,1,tax", {"id": "doc"}),
+        ("id,doc", "1,A 2,B 3,C 4,D", "id,doc,about 1,D,rain 2,C,farm 3,B,law 4,A,tax", {"id": "doc"}),
+        ("id", "3 1 4 2", "case,about 1,law 2,rain 3,tax 4,farm", {}),
+        ("id", "a A b B", "id,about B,rain b,farm A,law a,tax", {}),
+        ("id", "7 7 8 8", "id,about 7,tax 7,law 8,farm 8,rain", {}),
+        ("land,year", "FR,1 FR,2 DE,1 DE,2", "land,year,about DE,2,rain DE,1,farm FR,2,law FR,1,tax", {}),
+        ("wave", "1 1 2 2", "about tax law farm rain", {}),
+    ],
+)
+def test_each_row_gets_its_own_metadata(joined, header, rows, metadata, options):
+    assert joined(header, rows, metadata, **options).rows["about"].to_list() == TEXTS
+
+
+def test_many_documents_may_share_a_row(joined):
+    corpus = joined(
+        "id,speaker", "1,Jo 2,Al 3,Jo 4,Al", "name,party Al,Red Bo,Tan Jo,Blue Di,Tan", group="party"
+    )
+    assert corpus.groups.to_list() == ["Blue", "Red", "Blue", "Red"]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "metadata", "message"),
+    [
+        ("doc_id", "A B C D", "id,party W,a X,b Y,c Z,d", "holds the documents' doc_id"),
+        ("id", "A B C D", "party e f g h", "add the column id"),
+        ("id", "3 1 2 4", ",party 1,a 2,b 3,c 4,d", "add the column id"),
+        ("id", "001 002 003 004", "id,party 4,a 3,b 2,c 1,d", "such as '001'"),
+        ("wave", "1 1 2 2", "id,party 4,a 3,b 2,c 1,d", "remove it from"),
+        ("wave", "1 1 2 2", "wave,party 2,a 2,b 1,c 1,d", "may be in another order"),
+        ("id", "A B C D", "id,party A,a A,b C,c D,d", "several rows for the id 'A'"),
+        ("id", "A B C D", "sender,receiver A,B B,C C,D D,A", "sender or receiver"),
+        ("id,doc", "1,A 2,B 3,C 4,D", "id,doc 1,D 2,C 3,B 4,A", "id or doc"),
+    ],
+)
+def test_a_join_in_doubt_is_refused(joined, header, rows, metadata, message):
+    with pytest.raises(InputError, match=message):
+        joined(header, rows, metadata)
+
+
+def test_the_texts_themselves_may_be_the_key(joined):
+    corpus = joined("wave", "1 1 2 2", "text,about rain,rain farm,farm law,law tax,tax")
+    assert corpus.rows["about"].to_list() == TEXTS and corpus.rows.columns == [
+        "id",
+        "wave",
+        "about",
+        "status",
+    ]
+
+
+def test_lines_take_their_ids_in_order_unless_these_are_line_numbers(folder):
+    data = folder(
+        {
+            "a.txt": "tax\nlaw\n",
+            "named.csv": "id,party\nB,Red\nA,Tan\n",
+            "back.csv": "id,party\n2,Red\n1,Tan\n",
+        }
+    )
+    assert read(data / "a.txt", metadata=data / "named.csv").rows["id"].to_list() == ["B", "A"]
+    with pytest.raises(InputError, match="out of order"):
+        read(data / "a.txt", metadata=data / "back.csv")
