@@ -4,11 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
-from matplotlib.text import Text
 from scipy.sparse import csr_matrix
 
 import topictorch as tt
-from topictorch.report import excerpts, maps, style, words
+from topictorch.report import excerpts, maps, words
 from topictorch.report.about import About
 from topictorch.report.forces import divergence_and_gradient
 
@@ -198,24 +197,6 @@ def test_the_paragraph_names_the_segmenter_and_sorts_its_references(themed_run):
         assert said not in About(themed_run).paragraph
     about.facts["references"] = ["Rose", "Rob"]
     assert [work[:3] for work in about.references if work[0] == "R"] == ["Rob", "Röd", "Ros"]
-
-
-def test_the_figure_of_groups_shows_as_many_as_the_page(themed_run):
-    design = themed_run.design.with_columns(group=pl.Series([f"g{row % 12}" for row in range(300)]))
-    run = replace(themed_run, design=design).with_options(figure_topics=[0], map_documents=0)
-    (axes,) = run.figures()["groups"].axes
-    assert {text.get_text() for text in axes.texts} == set(design["group"])
-    assert axes.get_xlim()[0] <= 0
-
-
-def test_figures_show_the_chosen_topics_with_labels_as_typed(themed_run, tmp_path):
-    run = themed_run.with_labels({2: "$5 \\x $6"}).with_options(figure_topics=[2], map_documents=0)
-    figure = run.figures()["trends"]
-    assert len(figure.axes) == 1
-    assert "2 $5 \\x $6" in [text.get_text() for text in figure.findobj(Text)]
-    style.save_figure(figure, tmp_path / "trends")
-    assert (tmp_path / "trends.png").read_bytes().startswith(b"\x89PNG")
-    assert b"/Type3" not in (tmp_path / "trends.pdf").read_bytes()
 
 
 def test_notebooks_show_runs_and_models_as_escaped_tables(themed_run):

@@ -27,7 +27,7 @@ def test_everything_follows_the_labels_without_the_source_or_the_model(cli, them
     for table in ("topics", "topic_summary", "trends", "groups"):
         named = {(row["topic"], row["label"]) for row in read_table(f"moved/{table}.csv")}
         assert named == {("0", "'=Bateaux, régates"), ("1", ""), ("2", "Pêche à la ligne")}
-    figures = list(Path("moved/figures").iterdir())
+    figures = list(Path("moved/figures").glob("*.svg"))
     assert len(figures) == 5
     for file in [Path("moved/report.html"), *figures]:
         assert "Pêche à la ligne" in file.read_text(encoding="utf-8"), file
