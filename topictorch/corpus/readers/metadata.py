@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from topictorch.corpus.readers.columns import as_strings, find_column, unique_names
-from topictorch.corpus.readers.request import UNREAD, Request
+from topictorch.corpus.readers.columns import UNREAD, as_strings, find_column, unique_names
+from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.row_keys import find_link, is_counter, key_of, keys
 from topictorch.corpus.remarks import Remarks, counted, excerpt
 from topictorch.errors import InputError
