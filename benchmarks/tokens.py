@@ -55,7 +55,7 @@ class Tokens:
         """A new Corpus, with nothing cached for it yet, whose vocabulary is `words`."""
         # from_tokens would take seconds to spell every token out and look it up, and would sort the words.
         ordered = Sequences(self.ids, self.offsets)
-        return replace(self._bags, _tokens=ordered, _row_tokens=ordered)
+        return replace(self._bags, _tokens=ordered, row_tokens=ordered)
 
     @cached_property
     def _bags(self) -> Corpus:

@@ -62,7 +62,8 @@ def test_tiny_corpora_give_finite_results_or_a_message(method, data):
             model = method(k=k, **options).fit(corpus_of(counts), "cpu")
         except tt.InputError as error:
             weights = counts if model_takes_counts(options) else tfidf_directions(counts)
-            assert np.allclose(weights, weights[0], atol=2e-3 * weights.max()), error
+            are_alike = np.allclose(weights, weights[0], atol=2e-3 * weights.max())
+            assert (counts > 0).sum(1).max() == 1 if "No two words" in str(error) else are_alike, error
             return
         unseen = corpus_of(np.vstack([counts, np.ones_like(counts[:1])]))
         assert model.transform(unseen).isfinite().all()

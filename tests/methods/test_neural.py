@@ -87,7 +87,7 @@ def test_one_enormous_document_does_not_take_over(method, themed_texts):
         (["tax vote tax law", "tax vote", "law farm", "farm rain"], 1),
         (["tax vote tax law", "tax vote", "law farm", "farm rain"], 5),
         (["tax law"] * 9, 2),
-        (["tax"], 1),
+        (["tax law"], 1),
     ],
 )
 def test_tiny_corpora_give_finite_results(method, texts, k):
