@@ -6,7 +6,6 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,11 +16,12 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
-from yaml import YAMLError
+from yaml import YAMLError, safe_dump
 
 from topictorch.errors import InputError
-from topictorch.settings import CONF, choices_in, defaults
-from topictorch.tasks.job import FILE_OPTIONS, Job, groups, literal, method_names
+from topictorch.settings import CONF, choices_in, defaults, near_spelling
+from topictorch.tasks import stored_config, terminal
+from topictorch.tasks.job import FILE_OPTIONS, Job, groups, literal, method_names, method_of
 
 # Hydra's grammar gives meaning to commas, brackets, "=" and "${", and rejects most of Unicode.
 # The values of these options, and of those that name files, are taken as typed.
@@ -31,7 +31,8 @@ TEXT_OPTIONS = {"reference_text"} | {
 
 _SINGLE_FILES = {"out", "run", "reference", "checkpoints", "data.path"}  # brackets in these make no list
 _FOLDER_FLAGS = {"--config-path", "-cp", "--config-dir", "-cd"}
-_FLAGS_WITH_VALUE = _FOLDER_FLAGS | {"--config-name", "-cn", "--cfg", "-c", "--package", "-p", "--info", "-i"}
+_NAME_FLAGS = {"--config-name", "-cn"}
+_FLAGS_WITH_VALUE = {"--cfg", "-c", "--package", "-p", "--info", "-i"}
 _BARE_FLAGS = {"--multirun", "-m", "--run", "-r", "--resolve", "--hydra-help"}
 
 
@@ -41,38 +42,57 @@ def is_sweep(arguments: list[str]) -> bool:
 
 def compose(arguments: list[str]) -> list[Job]:
     """The jobs that `arguments` ask for: one, several with -m, or none if Hydra only showed something."""
-    flags, overrides = _split(arguments)
+    flags, overrides, file = _split(arguments)
+    stored = stored_config.read(file) if file else {}
+    is_only_shown = bool(stored) and bool({"--cfg", "-c"} & set(flags))  # Hydra would show the defaults
+    chosen = {override.partition("=")[0] for override in overrides}
+    implied = [f"method={method_of(stored['method'])}"] if "method" in set(stored) - chosen else []
+    overrides = implied + overrides
     listed: list[tuple[DictConfig, list[str]]] = []
 
     # Hydra only lists the jobs. They run afterwards, so that a sweep is checked whole and shares its corpus.
     @hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
     def collect(config: DictConfig) -> None:
-        listed.append((config, list(HydraConfig.get().overrides.task)))
+        listed.append((config, list(HydraConfig.get().overrides.task)[len(implied) :]))
 
     with tempfile.TemporaryDirectory() as scratch:
         quiet = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null"]
         quiet += [f"hydra.{mode}.dir={_quoted(scratch)}" for mode in ("run", "sweep")]
         try:
-            with _handed_to_hydra([*overrides, *quiet, *flags]):
+            with _handed_to_hydra([*overrides, *quiet, *([] if is_only_shown else flags)]):
                 collect()
-            return [_job(config, typed) for config, typed in listed]
+            jobs = [_job(config, typed) for config, typed in listed]
         except InputError:
             raise
         except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
             raise InputError(_explain(error, overrides)) from None
+    if file:
+        repeats = file.parent if file.name == stored_config.NAME else None
+        jobs = [
+            Job(stored_config.lay_under(j.config, stored, j.typed), j.typed, repeats=repeats) for j in jobs
+        ]
+    if is_only_shown:
+        terminal.say(safe_dump(jobs[0].config, sort_keys=False, allow_unicode=True))
+    return [] if is_only_shown else jobs
 
 
-def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """Hydra's flags, and the options in its grammar."""
-    flags, overrides = [], []
-    words = iter(arguments)
+def _split(arguments: list[str]) -> tuple[list[str], list[str], Path | None]:
+    """Hydra's flags, the options in its grammar, and the stored configuration if one is named."""
+    flags, overrides, folder, name = [], [], None, None
+    words = _without_single_quotes(arguments)
     for word in words:
         key, equals, value = word.partition("=")
         if word in _BARE_FLAGS:
             flags.append(word)
+        elif key in _FOLDER_FLAGS:
+            folder = Path(value if equals else next(words, "")).expanduser()
+            if not folder.exists():
+                raise InputError(f"{key} takes a run's folder or a YAML file, and {folder} does not exist.")
+        elif key in _NAME_FLAGS:
+            name = value if equals else next(words, "")
         elif key in _FLAGS_WITH_VALUE:
             value = value if equals else next(words, "")
-            flags += _in_folder(key, value) if key in _FOLDER_FLAGS else [key, value] if value else [key]
+            flags += [key, value] if value else [key]
         elif key.startswith("-"):
             example = f"{key.lstrip('-')}={value or next(words, 'VALUE')}"
             raise InputError(f"Options take no dashes: write {example}, or see --help.")
@@ -87,32 +107,33 @@ def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
             raise InputError(_no_such_choice(key, value))
         else:
             value = _in_grammar(key, value, is_sweep(arguments)) if equals else ""
-            overrides.append(f"{'++' * _may_be_absent(key, arguments)}{key}{equals}{value}")
-    return flags, overrides
+            # Hydra wants a plus before an option that the defaults lack.
+            overrides.append(f"{'++' * key.startswith('study.options.')}{key}{equals}{value}")
+    return flags, overrides, _stored_file(folder, name)
 
 
-def _may_be_absent(key: str, arguments: list[str]) -> bool:
-    """Hydra wants a plus before an option that the configuration lacks, as an older run's may."""
-    if key.startswith("study.options."):
-        return True
-    if not any(word.partition("=")[0] in _FOLDER_FLAGS for word in arguments):
-        return False
-    group, _, name = key.rpartition(".")
-    if group == "method":
-        return any(name in defaults(f"method/{method}") for method in method_names())
-    file = f"{group}/{groups()[group]}" if group in groups() else None if group else "config"
-    return file is not None and name in defaults(file)
+def _without_single_quotes(arguments: list[str]) -> Iterator[str]:
+    """cmd.exe leaves them on, and splits what is between them at its spaces."""
+    words = iter(arguments)
+    for word in words:
+        if re.match(r"'[+~]*\w[\w.]*=", word):
+            while not word.endswith("'") and (more := next(words, None)) is not None:
+                word += f" {more}"
+            word = word[1:-1] if word.endswith("'") else word
+        yield word
+
+
+def _stored_file(folder: Path | None, name: str | None) -> Path | None:
+    if folder is None and name in (None, "config", stored_config.NAME):
+        return None  # which are the defaults
+    if folder is not None and not folder.is_dir():
+        return folder
+    name = name or stored_config.NAME
+    return (folder or Path()) / (name if name.endswith((".yaml", ".yml")) else f"{name}.yaml")
 
 
 def _is_a_name(value: str) -> bool:
     return bool(re.fullmatch(r"[^\W\d][\w-]*", value)) and value.lower() not in ("null", "true", "false")
-
-
-def _in_folder(flag: str, value: str) -> list[str]:
-    path = Path(value).expanduser().resolve()  # Hydra would look beside this file, not in the user's folder
-    if not value or not path.exists():
-        raise InputError(f"{flag} takes a run's folder or a YAML file, and {value!r} does not exist.")
-    return [flag, str(path)] if path.is_dir() else [flag, str(path.parent), "--config-name", path.name]
 
 
 def _in_grammar(key: str, value: str, sweeping: bool) -> str:
@@ -148,7 +169,6 @@ def _parses(value: str) -> bool:
 
 def _job(composed: DictConfig, overrides: list[str]) -> Job:
     config = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
-    # A run's config.yaml lacks the groups that the run had no use for, and the options that came since.
     usual = {key: value for key, value in defaults("config").items() if key != "defaults"}
     usual |= {group: dict(defaults(f"{group}/{choice}")) for group, choice in groups().items()}
     for key, value in config.items():
@@ -201,10 +221,10 @@ def _no_such_choice(group: str, choice: str) -> str:
     if group == "data":
         return f"A file is given as data.path={choice}, not as data={choice}."
     choices = choices_in(group)
-    near = get_close_matches(choice.lower(), choices, n=1, cutoff=0.7)
+    near = near_spelling(choice, choices)
     if choice.startswith("["):
         return f"{group}= takes one name; to run several, write -m {group}={choice.strip('[]')}."
-    hint = f"did you mean {near[0]}? The" if near else "the"
+    hint = f"did you mean {near}? The" if near else "the"
     return f"There is no {group} called {choice!r}; {hint} choices are {', '.join(choices)}."
 
 
@@ -218,9 +238,12 @@ def _unknown_option(key: str, overrides: list[str]) -> str:
             known += [group, *(f"{group}.{name}" for name in defaults(f"{group}/{choice}"))]
     known = [name for name in known if name != key and not name.endswith(("_target_", ".defaults"))]
     leaf = key.rpartition(".")[2].lower()
-    near = [name for name in known if name.rpartition(".")[2] == leaf] or get_close_matches(key, known, n=1)
+    # Only last parts are compared, or all of a group's options would seem alike. Its own group's come first.
+    known.sort(key=lambda name: name.rpartition(".")[0] != key.rpartition(".")[0])
+    alike = near_spelling(leaf, [name.rpartition(".")[2] for name in known])
+    near = next((n for n in known if n.rpartition(".")[2] == alike or n.replace(".", "_") == leaf), None)
     owners = [name for name in method_names() if leaf in defaults(f"method/{name}")]
     if key.startswith("method.") and owners:
         return f"{key} is an option of {', '.join(owners)}, but not of every method that you chose."
-    hint = f"did you mean {near[0]}?" if near else "--help lists them all."
+    hint = f"did you mean {near}?" if near else "--help lists them all."
     return f"There is no option {key}; {hint}"

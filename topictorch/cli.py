@@ -15,8 +15,9 @@ from typing import Any
 
 from topictorch import __version__
 from topictorch.errors import FitError, InputError, TopictorchWarning, explaining_memory, first_line
+from topictorch.files import explained
 from topictorch.settings import CONF
-from topictorch.tasks import TASKS, terminal
+from topictorch.tasks import TASKS, sources, terminal
 from topictorch.tasks.job import groups, method_names
 
 _LESS_MEMORY = "Lower k or data.max_words, or use fewer documents"
@@ -51,7 +52,7 @@ def _run(arguments: list[str]) -> int:
         terminal.complain(f"Error: {error}")
         return 2 if isinstance(error, InputError) else 1
     except OSError as error:
-        terminal.complain(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.")
+        terminal.complain(f"Error: {explained(error)}")
         return 1
     except RuntimeError as error:
         kernels = sys.modules.get("topictorch.kernels")
@@ -73,7 +74,7 @@ def _dispatch(arguments: list[str]) -> None:
         return terminal.say(f"topictorch {__version__}")
     from topictorch.arguments import compose, is_sweep
 
-    jobs = compose(arguments)
+    jobs = [sources.with_kept_word_lists(job) for job in compose(arguments)]
     for job in jobs:
         job.check()
     if not jobs:
@@ -82,6 +83,7 @@ def _dispatch(arguments: list[str]) -> None:
     with nullcontext() if task == "report" else _saying_if_compiling():  # a report seldom loads numba
         if len(jobs) > 1 or is_sweep(arguments):  # hydra.mode=MULTIRUN needs no -m
             return import_module("topictorch.tasks.sweep").run(jobs)
+        sources.refuse_inside([jobs[0].config["out"]], [jobs[0].config])
         return import_module(f"topictorch.tasks.{task}").run(jobs[0])
 
 

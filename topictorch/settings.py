@@ -1,11 +1,11 @@
 """Defaults stand once, in conf/. Hydra composes those files; Python callers read them here."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import fields
-from difflib import get_close_matches
 from functools import cache, lru_cache
+from itertools import product
 from pathlib import Path
 from types import NoneType
 from typing import Any, TypeVar, cast
@@ -43,8 +43,8 @@ def _checked(schema: Any, name: str, /, **overrides: Any) -> dict[str, Any]:
     known = [field.name for field in fields(schema)]
     for key in overrides:
         if key not in known:
-            near = get_close_matches(key, known, n=1)
-            hint = f"Did you mean {near[0]}?" if near else f"The options are {', '.join(known)}."
+            near = near_spelling(key, known)
+            hint = f"Did you mean {near}?" if near else f"The options are {', '.join(known)}."
             raise InputError(f"{schema.__name__} has no option {key}. {hint}")
     values = {key: value for key, value in defaults(name).items() if key in known} | overrides
     checked = cast(DictConfig, OmegaConf.structured(schema))
@@ -65,6 +65,28 @@ def _checked(schema: Any, name: str, /, **overrides: Any) -> dict[str, Any]:
 
 # OmegaConf takes milliseconds, which is much of loading a model or of a small fit.
 _remembered: Callable[..., dict[str, Any]] = lru_cache(typed=True)(_checked)
+
+
+def near_spelling(word: str, known: Iterable[str]) -> str | None:
+    """The name that `word` is a slip for: a letter off, or one in four of a long name. Case is no slip."""
+    slips = {name: _slips(word.lower(), name.lower()) for name in known}
+    near = [
+        name
+        for name, count in slips.items()
+        if count <= max(len(name) // 4, 1) and count < max(len(word), len(name))
+    ]
+    return min(near, key=slips.__getitem__, default=None)
+
+
+def _slips(typed: str, name: str) -> int:
+    """The fewest letters to add, drop, change or swap with their neighbour."""
+    table = [[max(i, j) for j in range(len(name) + 1)] for i in range(len(typed) + 1)]
+    for i, j in product(range(1, len(typed) + 1), range(1, len(name) + 1)):
+        ways = [table[i - 1][j] + 1, table[i][j - 1] + 1, table[i - 1][j - 1] + (typed[i - 1] != name[j - 1])]
+        if min(i, j) > 1 and typed[i - 2 : i] == name[j - 2 : j][::-1]:
+            ways.append(table[i - 2][j - 2] + 1)
+        table[i][j] = min(ways)
+    return table[-1][-1]
 
 
 def require(holds: bool, option: str, value: Any, allowed: str) -> None:

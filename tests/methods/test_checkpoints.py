@@ -129,10 +129,18 @@ def test_a_short_fit_writes_nothing_and_one_cut_short_keeps_its_checkpoint(corpu
     assert passes_taken(model, corpus, tmp_path) == len(model.history) - 2
 
 
-def test_a_damaged_checkpoint_is_named_and_the_fit_starts_afresh(corpus, tmp_path):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: whole[:-100],
+        lambda whole: whole[:-300] + bytes(200) + whole[-100:],
+        lambda whole: whole.replace(b"perplexity", b"perplexitx", 1),
+    ],
+)
+def test_a_damaged_checkpoint_is_named_and_the_fit_starts_afresh(corpus, tmp_path, damage):
     stop(tt.LDA(k=3), corpus, tmp_path)
     (file,) = tmp_path.iterdir()
-    file.write_bytes(file.read_bytes()[:-100])
+    file.write_bytes(damage(file.read_bytes()))
     with pytest.warns(tt.TopictorchWarning, match=f"{file.name} cannot be read"):
         model = tt.LDA(k=3).fit(corpus, checkpoints=tmp_path)
     assert torch.equal(model.topic_word, tt.LDA(k=3).fit(corpus).topic_word)

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -69,3 +71,40 @@ def test_what_a_killed_write_left_goes_with_the_next_but_a_write_under_way_stays
         with atomic(target) as quick:
             quick.write_text("quick")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("scores.csv", "slow")]
+
+
+def zero_some(file):
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-40] + bytes(32) + whole[-8:])
+    assert file.read_bytes() != whole
+
+
+def test_weights_or_words_that_are_not_as_they_were_saved_are_refused(saved):
+    description = (saved / "model.json").read_text(encoding="utf-8")
+    (saved / "model.json").write_text(description.replace("applea", "applez"), encoding="utf-8")
+    with pytest.raises(tt.InputError, match=r"model\.json is damaged"):
+        tt.load(saved)
+    (saved / "model.json").write_text(description, encoding="utf-8")
+    zero_some(saved / "weights.safetensors")
+    with pytest.raises(tt.InputError, match=r"weights\.safetensors is damaged"):
+        tt.load(saved)
+
+
+def test_a_model_of_the_first_release_is_checked_against_its_runs_manifest(tmp_path):
+    run = shutil.copytree(Path(__file__).parents[1] / "tasks/format_1/run", tmp_path / "run")
+    assert tt.load(run).k == 3
+    zero_some(run / "model/weights.safetensors")
+    for path in (run, run / "model"):
+        with pytest.raises(tt.InputError, match=r"weights\.safetensors is damaged"):
+            tt.load(path)
+
+
+def test_a_model_can_be_saved_into_the_working_directory(model, saved, monkeypatch):
+    monkeypatch.chdir(saved)
+    model.save(".", overwrite=True)
+    assert tt.load(".").top_words() == model.top_words()
+
+
+def test_a_model_keeps_the_release_that_fitted_it(tmp_path):
+    tt.load(Path(__file__).parent / "format_1/lda").save(tmp_path / "again")
+    assert tt.load(tmp_path / "again").summary["topictorch"] == "0.1.0"

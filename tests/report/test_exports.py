@@ -87,3 +87,14 @@ def test_stata_gets_legal_names_and_every_value(table, tmp_path):
 def test_pandas_keeps_long_integers_beside_missing_ones():
     frame = exports.to_pandas(pl.DataFrame({"tweet": [1234567890123456789, None]}))
     assert frame["tweet"][0] == 1234567890123456789
+
+
+@pytest.mark.filterwarnings("error")
+def test_stata_gets_no_name_that_it_reserves(tmp_path):
+    reserved = ["str5", "str2045", "strL", "alias", "if", "_n", "_r_b", "_weight", "CO₂", "µg"]
+    free = ["str", "str5a", "strength"]
+    exports.write_stata(pl.DataFrame({name: [1] for name in reserved + free}), tmp_path / "out.dta", {})
+    with pd.read_stata(tmp_path / "out.dta", iterator=True) as reader:
+        labels = reader.variable_labels()
+    assert list(labels.values()) == reserved + free
+    assert set(labels) & {*reserved, *free} == set(free)

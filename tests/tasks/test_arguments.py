@@ -1,14 +1,19 @@
 import os
+import re
+import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+import topictorch as tt
 from topictorch.arguments import compose
 from topictorch.settings import defaults
+from topictorch.tasks import terminal
 from topictorch.tasks.job import method_names
 
 ROOT = Path(__file__).parents[2]
@@ -18,6 +23,15 @@ ROOT = Path(__file__).parents[2]
     ("arguments", "said"),
     [
         (["kk=3"], "did you mean k?"),
+        (["data.covariates=party"], "--help lists them all"),
+        (["data.year=2020"], "--help lists them all"),
+        (["report.title=Mine"], "--help lists them all"),
+        (["topics=3"], "--help lists them all"),
+        (["n=3"], "--help lists them all"),
+        (["method=stm"], "'stm'; the choices"),
+        (["data.stopwords=[a]"], "did you mean data.stop_words?"),
+        (["data.gorup=party"], "did you mean data.group?"),
+        (["data_path=a.csv"], "did you mean data.path?"),
         (["min_df=3"], "did you mean data.min_df?"),
         (["method=ldaa"], "did you mean lda?"),
         (["method=lsa", "method.eta=1"], "option of"),
@@ -105,3 +119,53 @@ def test_lists_sweeps_and_names_that_look_like_numbers(tmp_path):
     data = jobs[0].config["data"]
     assert (data["path"], data["id"], jobs[0].config["out"]) == (str(file), "1e5", "x,y")
     assert (data["text"], data["stop_words"]) == (["título", "body text"], ["für", "über"])
+
+
+def test_python_suggests_only_near_spellings_too():
+    with pytest.raises(tt.InputError, match="The options are"):
+        tt.Corpus.from_texts(["a b"], covariates="party")
+    with pytest.raises(tt.InputError, match="Did you mean stop_words"):
+        tt.Corpus.from_texts(["a b"], stopwords=["a"])
+
+
+@pytest.mark.parametrize(
+    ("path", "printed"),
+    [
+        (r"runs\lda-k50", r'"run=runs\lda-k50"'),
+        (r"C:\My files\Ann's & Bo's", '''"run=C:\\My files\\Ann's & Bo's"'''),
+        ("D:\\", '"run=D:\\\\"'),
+        ("données", "run=données"),
+    ],
+)
+def test_a_printed_option_can_be_pasted_into_cmd(monkeypatch, path, printed):
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert terminal.option("run", path) == printed
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+@pytest.mark.parametrize("path", ["a b", "it's", "$HOME", 'a"b', "a\\b", "a\\\\b\\", "[1]*", "a!b", "~;#é"])
+def test_a_printed_option_can_be_pasted_into_sh(path):
+    done = subprocess.run(["sh", "-c", f"printf %s {terminal.option('run', path)}"], capture_output=True)
+    assert done.stdout.decode() == f"run={path}"
+
+
+def test_the_next_command_runs_as_it_is_printed(cli, quick):
+    printed = cli(*quick, "method=lsa", "k=2", "out=my runs/a").out.splitlines()[-1]
+    assert "'" not in printed
+    cli(*shlex.split(printed)[1:], "report=none")
+
+
+def test_single_quotes_that_cmd_leaves_on_are_taken_off():
+    (job,) = compose(["'data.text=[title,body]'", "'out=my", "runs\\a'", "data.path=Ann's"])
+    assert job.typed == {"data.text": ["title", "body"], "out": "my runs\\a", "data.path": "Ann's"}
+
+
+def test_the_version_stands_once_and_heads_the_changelog(cli):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    assert "version" not in project["project"]
+    assert (
+        f'__version__ = "{tt.__version__}"'
+        in (ROOT / project["tool"]["hatch"]["version"]["path"]).read_text()
+    )
+    newest = re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(encoding="utf-8"), re.M)[1]
+    assert cli("--version").out == f"topictorch {newest}\n"

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from topictorch.corpus.cache import digest
 from topictorch.errors import warn
 from topictorch.files import SCRATCH, atomic, remove_leftovers
 from topictorch.methods.state import Resumable
@@ -64,9 +65,10 @@ class Checkpoints(Callback):
         try:
             _write(model.fit_state(), file)
             self.file = file
-        except (OSError, SafetensorError) as error:  # a full disk is no reason to lose the fit as well
+        except OSError as error:  # a full disk is no reason to lose the fit as well
             self._warn(
-                f"The fit goes on without a new checkpoint, since {self.folder} cannot be used: {error}"
+                f"The fit goes on without a new checkpoint, since {self.folder} cannot be used: "
+                f"{error.strerror or error}."
             )
         self._saved_at = time.monotonic()
 
@@ -86,6 +88,15 @@ class Checkpoints(Callback):
         return self.folder / f"{model.name}-{model.fit_digest(corpus_of(model.trainer))[:24]}.safetensors"
 
 
+def checksum_of(state: dict[str, Any]) -> str:
+    """Of a `fit_state`, whichever device its tensors are on."""
+
+    def of_tensor(tensor: Tensor) -> str:
+        return digest(str(tensor.dtype), tensor.shape, tensor.detach().cpu().numpy().ravel())
+
+    return digest(json.dumps(state, default=of_tensor))
+
+
 def _write(state: dict[str, Any], file: Path) -> None:
     tensors: dict[str, Tensor] = {}
     storages: set[int] = set()
@@ -99,12 +110,15 @@ def _write(state: dict[str, Any], file: Path) -> None:
 
     outline = json.dumps(state, default=set_aside)
     with atomic(file) as draft:
-        save_file(tensors, draft, {"state": outline})
+        save_file(tensors, draft, {"state": outline, "checksum": checksum_of(state)})
 
 
 def _read(file: Path) -> dict[str, Any]:
     with safe_open(file, "pt") as stored:
-        return json.loads(
+        state = json.loads(
             stored.metadata()["state"],
             object_hook=lambda part: stored.get_tensor(part["$tensor"]) if "$tensor" in part else part,
         )
+        if checksum_of(state) != stored.metadata()["checksum"]:
+            raise ValueError("it is damaged")
+        return state

@@ -11,10 +11,12 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-from topictorch import __version__, kernels
+from topictorch import __version__, drafts, kernels
+from topictorch.checksums import checksum, read_manifest, verify
 from topictorch.corpus import Encoder
+from topictorch.corpus.cache import digest
 from topictorch.errors import InputError
-from topictorch.files import atomic, read_versioned
+from topictorch.files import read_versioned, write_text, writing
 from topictorch.settings import choices_in, defaults, require_choice
 
 if TYPE_CHECKING:
@@ -35,7 +37,7 @@ def save(model: "TopicModel[Any]", path: str | PathLike[str], overwrite: bool) -
     folder = Path(path).expanduser().resolve()
     description = {
         "format": FORMAT,
-        "topictorch": __version__,
+        "topictorch": model.summary.get("topictorch", __version__),
         "method": model.name,
         "k": model.k,
         "seed": model.seed,
@@ -44,24 +46,32 @@ def save(model: "TopicModel[Any]", path: str | PathLike[str], overwrite: bool) -
         "history": model.history,
         "encoder": model.encoder.to_json(),
     }
-    if folder.exists():
-        if not folder.is_dir() or {file.name for file in folder.iterdir()} - {_DESCRIPTION, _WEIGHTS}:
-            raise InputError(f"{path} holds something other than a model; save to another folder.")
-        if any(folder.iterdir()) and not overwrite:
-            raise InputError(f"{path} already holds a model; pass overwrite=True to replace it.")
-    with atomic(folder) as draft:
-        draft.mkdir()
+    _check(path, folder, overwrite)
+    with drafts.drafting(folder) as draft:
+        _check(path, folder, overwrite)  # another may have saved just before the lock was taken
         tensors = {name: getattr(model, name) for name in model.learned}
-        save_file({n: t.cpu().contiguous() for n, t in tensors.items() if t is not None}, draft / _WEIGHTS)
-        (draft / _DESCRIPTION).write_text(json.dumps(description, ensure_ascii=False), encoding="utf-8")
+        with writing(weights := draft.path / _WEIGHTS):
+            save_file({name: t.cpu().contiguous() for name, t in tensors.items() if t is not None}, weights)
+        description["checksums"] = {_DESCRIPTION: digest(description), _WEIGHTS: checksum(weights)}
+        write_text(draft.path / _DESCRIPTION, json.dumps(description, ensure_ascii=False))
+        draft.commit()
+
+
+def _check(path: str | PathLike[str], folder: Path, overwrite: bool) -> None:
+    names = {file.name for file in folder.iterdir()} - {drafts.SCRATCH} if folder.is_dir() else set()
+    if folder.is_file() or names - {_DESCRIPTION, _WEIGHTS}:
+        raise InputError(f"{path} holds something other than a model; save to another folder.")
+    if names and not overwrite:
+        raise InputError(f"{path} already holds a model; pass overwrite=True to replace it.")
 
 
 def load(path: str | PathLike[str], device: str | torch.device = "auto") -> "TopicModel[Any]":
     """Read a saved model, or the model of a run's folder."""
     target = kernels.resolve_device(device)
     folder = Path(path).expanduser()
+    drafts.recover(folder)
     if (folder / "model" / _DESCRIPTION).exists():
-        folder = folder / "model"
+        drafts.recover(folder := folder / "model")
     file = folder / _DESCRIPTION
     if not file.is_file():
         raise InputError(f"{path} is not a saved model: it has no {_DESCRIPTION}.")
@@ -70,8 +80,18 @@ def load(path: str | PathLike[str], device: str | torch.device = "auto") -> "Top
         model = method_named(description["method"])(seed=description["seed"], **description["options"])
         model.k, model.summary, model.history = (description[key] for key in ("k", "summary", "history"))
         model._encoder = Encoder.from_json(description["encoder"])
-        file = folder / _WEIGHTS
-        for name, tensor in load_file(file).items():
+        if (written := description.pop("checksums", None)) is None:
+            # The first release's models have none of their own, but their run's folder has.
+            listed = read_manifest(folder.resolve().parent)
+            written = {
+                name: listed.get(f"{folder.resolve().name}/{name}") for name in (_DESCRIPTION, _WEIGHTS)
+            }
+            verify(file, written[_DESCRIPTION])
+        elif written[_DESCRIPTION] != digest(description):
+            raise ValueError("it is not as it was written")
+        if description["topictorch"] != __version__:  # a paper must name the release that made the fit
+            model.summary["topictorch"] = description["topictorch"]
+        for name, tensor in load_file(verify(file := folder / _WEIGHTS, written[_WEIGHTS])).items():
             model.register_buffer(name, tensor.clone())  # a copy, since the file is only mapped
         if model.topic_word.shape != (model.k, len(model.vocabulary)):
             raise ValueError(f"it does not belong with {_DESCRIPTION}")

@@ -1,7 +1,10 @@
 """Tables as CSV, Parquet, xlsx, Stata and pandas. Text stays text in each."""
 
+import io
 import json
 import re
+import string
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +13,7 @@ import polars as pl
 import polars.selectors as cs
 
 from topictorch.errors import InputError, warn
+from topictorch.files import writing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +26,7 @@ _MENTION = r"^\s*@\w[^(|!]*$"  # as a tweet or a list of accounts begins
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
 _EXACT_INTEGERS = 10**15  # Excel keeps 15 digits, and Stata's doubles little more
 _STATA_NAME, _STATA_LABEL, _STATA_SHORT_TEXT = 32, 80, 244
+_STATA_TYPES = r"str\d+|alias"  # reserved, beside the words that pandas lists
 
 
 def write_csv(table: pl.DataFrame, path: Path, include_bom: bool = False) -> list[str]:
@@ -30,7 +35,8 @@ def write_csv(table: pl.DataFrame, path: Path, include_bom: bool = False) -> lis
     changed = [text for text in table.select(cs.string()) if _is_formula(text).any()]
     table = table.with_columns(map(_as_text, changed))
     table.columns = _as_text(pl.Series(table.columns)).to_list()
-    table.write_csv(path, include_bom=include_bom)
+    with writing(path):
+        table.write_csv(path, include_bom=include_bom)
     return [text.name for text in changed]
 
 
@@ -51,10 +57,25 @@ def check_xlsx_size(rows: int, columns: int) -> None:
         )
 
 
+class _Unclosing(io.BytesIO):
+    """After a failure xlsxwriter leaves its zip open, and that writes here when it is collected."""
+
+    def close(self) -> None:
+        pass
+
+
 def write_xlsx(sheets: Mapping[str, pl.DataFrame], path: Path) -> None:
+    # xlsxwriter cleans up after no failure, so it gets a folder that we remove, and packs in memory.
+    with writing(path), tempfile.TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as scratch:
+        packed = _Unclosing()
+        _pack_xlsx(sheets, packed, scratch)
+        path.write_bytes(packed.getbuffer())
+
+
+def _pack_xlsx(sheets: Mapping[str, pl.DataFrame], packed: io.BytesIO, scratch: str) -> None:
     import xlsxwriter
 
-    with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
+    with xlsxwriter.Workbook(packed, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch}) as book:
         bold = book.add_format({"bold": True})
         for name, table in sheets.items():
             check_xlsx_size(*table.shape)
@@ -83,8 +104,10 @@ def write_stata(table: pl.DataFrame, path: Path, labels: Mapping[str, str]) -> N
     reserved = StataParser().RESERVED_WORDS
     # Columns whose names need no change have first call on them.
     for column in sorted(table.columns, key=lambda name: not name.isidentifier()):
-        base = re.sub(r"[\W\x80-\xbf]", "_", column)
-        base = f"_{base}" if not base[:1].isalpha() or base in reserved else base
+        base = "".join(c if c.isalpha() or c in string.digits else "_" for c in column)
+        base = re.sub(r"[\x80-\xbf]", "_", base)  # pandas takes none of these, not even µ
+        if not base[:1].isalpha() or base in reserved or re.fullmatch(_STATA_TYPES, base):
+            base = f"_{base}"
         name, number = base[:_STATA_NAME], 1
         while name in names.values():
             number += 1

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class Records:
         """None if there is none, or it is damaged: fitting again is the cure for both."""
         if self.folder is not None:
             with (
-                suppress(OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile),
+                suppress(Exception),  # a zip has checksums, and a damaged one raises errors of many kinds
                 (self.folder / f"{key}.npz").open("rb") as stream,
                 np.load(stream, allow_pickle=False) as saved,
             ):

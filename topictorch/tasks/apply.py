@@ -1,7 +1,6 @@
 """task=apply: score new documents with a finished run's model and text settings."""
 
 import json
-import shutil
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -13,9 +12,9 @@ from topictorch.corpus import Corpus, Encoder, read
 from topictorch.errors import InputError
 from topictorch.report.about import FIT_ONLY
 from topictorch.report.options import ReportOptions
-from topictorch.tasks import destination, terminal
+from topictorch.tasks import destination, sources, terminal
 from topictorch.tasks.computing import computing, load_torch
-from topictorch.tasks.folder import INTERNAL, open_topics, write_run
+from topictorch.tasks.folder import open_topics, read_fitted, write_fitted, write_run
 from topictorch.tasks.job import Job
 from topictorch.tasks.reproducing import row_fingerprints
 from topictorch.tasks.showing import show_run
@@ -36,6 +35,7 @@ def run(job: Job) -> None:
     if config["out"] is not None and Path(config["out"]).expanduser().resolve() == source.resolve():
         raise InputError("out= is the run that is being applied; choose another folder for the new scores.")
     earlier = None if (source / "model.json").exists() else open_topics(source)  # a model may be saved alone
+    fitted = read_fitted(source)
     options = ReportOptions.of(job.report_options(asdict(earlier.options) if earlier else {}))
     job = replace(job, config=config | {"report": asdict(options)})
 
@@ -44,6 +44,7 @@ def run(job: Job) -> None:
             encoder = _encoder_of(source)
             corpus = read(encoder=encoder, **job.chosen("data") | job.privacy)
             reference = job.read_reference(encoder)
+            sources.refuse_changed(job, made_from := sources.describe(corpus, config))
         terminal.say("\n".join(corpus.notes))
         load_torch()
         with terminal.working("Scoring"), computing(job):
@@ -57,15 +58,14 @@ def run(job: Job) -> None:
                 metrics = earlier.metrics
             else:
                 metrics = measure(model, reference or corpus, is_reference=reference is not None)
-            fitted = source / INTERNAL / "fitted.npy"
             metrics = with_heldout(metrics, model, *_heldout(model, corpus, fitted))
             metrics["unknown_words"] = {
                 key: corpus.summary["unknown_words"][key] for key in ("terms", "tokens")
             }
             applied = gather(model, corpus, options, metrics).with_labels(earlier.labels if earlier else {})
-            applied = write_run(place, applied, model, corpus, config)
-        if fitted.exists():
-            shutil.copyfile(fitted, place.draft / INTERNAL / fitted.name)
+            applied = write_run(place, applied, model, corpus, config, made_from, job.repeats)
+        if fitted is not None:
+            write_fitted(fitted, place.draft)
     show_run(applied, place.folder)
 
 
@@ -80,14 +80,14 @@ def _encoder_of(source: Path) -> Encoder:
         return load(source, "cpu").encoder  # which says what is wrong
 
 
-def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: Path) -> tuple[float | None, int]:
+def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: np.ndarray | None) -> tuple[float | None, int]:
     """The model's own measure of the documents that were not in its corpus, and their number."""
-    if not fitted.exists():
+    if fitted is None:
         terminal.say("There is no held-out figure, since it is not known which documents the model has seen.")
         return None, 0
     entries = np.diff(corpus.row_counts.indptr)
     has_words = entries > 0
-    is_new = has_words & ~np.isin(row_fingerprints(corpus.row_counts), np.load(fitted))
+    is_new = has_words & ~np.isin(row_fingerprints(corpus.row_counts), fitted)
     if seen := int((has_words & ~is_new).sum()):
         terminal.say(f"{seen:,} of the documents were in the run's own corpus, and do not count as held out.")
     if entries[is_new].sum() > _MOST_HELD_OUT:

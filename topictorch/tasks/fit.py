@@ -1,14 +1,14 @@
 """task=fit: one model, from the corpus to the run's folder."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from topictorch.errors import InputError
+from topictorch.errors import InputError, warn
 from topictorch.report.options import ReportOptions
 from topictorch.selection.advice import noting_warnings
-from topictorch.tasks import destination, terminal
+from topictorch.tasks import destination, sources, terminal
 from topictorch.tasks.computing import computing, load_torch
 from topictorch.tasks.job import Job
 
@@ -18,11 +18,14 @@ if TYPE_CHECKING:
     from topictorch.methods.checkpoints import Checkpoints
     from topictorch.report.run import Run
 
+_BEAR_ON_TOPICS = ("task", "method", "k", "seed", "holdout", "data")
+
 
 @dataclass(frozen=True)
 class Inputs:
     corpus: "Corpus"
     reference: "Corpus"  # for coherence
+    made_from: sources.Sources
 
 
 def run(job: Job) -> None:
@@ -38,6 +41,22 @@ def run(job: Job) -> None:
     from topictorch.tasks.showing import show_run
 
     show_run(finished, place.folder)
+    _say_if_different(job, finished)
+
+
+def _say_if_different(job: Job, finished: "Run") -> None:
+    """Another release, device or number of threads can change the topics that a repeated run finds."""
+    from topictorch.tasks.folder import open_topics
+
+    if job.repeats is None or any(option.partition(".")[0] in _BEAR_ON_TOPICS for option in job.typed):
+        return
+    with suppress(InputError):  # a configuration may stand alone
+        if open_topics(job.repeats).top_words() != finished.top_words():
+            warn(
+                f"These topics are not those of {job.repeats}, so its labels do not apply: its settings or "
+                "data, topictorch or the device have changed. To keep its topics, use task=apply "
+                f"{terminal.option('run', job.repeats)}."
+            )
 
 
 def check(job: Job) -> None:
@@ -51,7 +70,10 @@ def check(job: Job) -> None:
 def read_inputs(job: Job) -> Inputs:
     with terminal.working("Reading"):
         corpus = job.read_corpus()
-        inputs = Inputs(corpus, job.read_reference(corpus.encoder) or corpus)
+        inputs = Inputs(
+            corpus, job.read_reference(corpus.encoder) or corpus, sources.describe(corpus, job.config)
+        )
+        sources.refuse_changed(job, inputs.made_from)
         notes = corpus.notes
     terminal.say("\n".join(notes))
     return inputs
@@ -92,7 +114,7 @@ def fit_into(place: destination.Destination, job: Job, inputs: Inputs, kept: lis
         with noting_warnings(job.worded) as said:
             held_out = _fit(model, job, corpus, place, checkpoints)
             corpus.warn_if_small(model.k, "method.truncation" if job.finds_own_k else "k")
-            metrics = measure(model, inputs.reference, is_reference=config["reference"] is not None)
+            metrics = measure(model, inputs.reference, is_reference=inputs.reference is not corpus)
             n_held = 0 if held_out is None else int((held_out.rows["status"] == "ok").sum())
             if held_out is not None:
                 metrics = with_heldout(metrics, model, model.heldout(held_out, config["seed"]), n_held)
@@ -104,7 +126,8 @@ def fit_into(place: destination.Destination, job: Job, inputs: Inputs, kept: lis
         }
         with terminal.working("Writing the results"):
             gathered = gather(model, corpus, ReportOptions.of(config["report"]), metrics)
-            return write_run(place, replace(gathered, facts=gathered.facts | facts), model, corpus, config)
+            gathered = replace(gathered, facts=gathered.facts | facts)
+            return write_run(place, gathered, model, corpus, config, inputs.made_from, job.repeats)
 
 
 def check_memory(model: "TopicModel[Any]", job: Job, corpus: "Corpus") -> None:
@@ -133,6 +156,6 @@ def _fit(
     from topictorch.tasks.watching import curves, watching
 
     training, held_out = hold_out(corpus, job.config["holdout"], job.config["seed"])
-    with watching(job.name, checkpoints) as callbacks:
-        model.fit(training, job.config["device"], logger=curves(place.draft), callbacks=callbacks)
+    with watching(job.name, checkpoints) as callbacks, curves(place.draft) as logger:
+        model.fit(training, job.config["device"], logger=logger, callbacks=callbacks)
     return held_out

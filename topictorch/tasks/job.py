@@ -1,12 +1,15 @@
 """One piece of work, as the command line describes it."""
 
 import re
+import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from topictorch.errors import InputError
+from topictorch.files import writing
 from topictorch.report.options import export_formats
 from topictorch.selection.advice import in_study_terms
 from topictorch.selection.options import finds_own_k
@@ -17,10 +20,10 @@ if TYPE_CHECKING:
     from topictorch.corpus import Corpus, Encoder
     from topictorch.methods.base import TopicModel
 
+WORD_LISTS = {"data.stop_words", "data.keep_words", "data.phrase_list"}
 # The options that name a file or folder.
-FILE_OPTIONS = {"out", "run", "reference", "checkpoints"} | {
-    f"data.{name}" for name in ("path", "metadata", "vocabulary", "stop_words", "keep_words", "phrase_list")
-}
+FILE_OPTIONS = WORD_LISTS | {"out", "run", "reference", "checkpoints"}
+FILE_OPTIONS |= {"data.path", "data.metadata", "data.vocabulary"}
 _SWITCHES = ("true", "false", "none", "on", "off", "yes", "no", "0")
 
 
@@ -29,14 +32,11 @@ class Job:
     config: dict[str, Any]  # conf/ with the user's options laid over it, as plain values
     typed: dict[str, Any] = field(default_factory=dict)  # the options that the user gave, by dotted name
     is_in_study: bool = False  # the fit of a recommended model, for which the user typed a study's options
+    repeats: Path | None = None  # the folder whose config.yaml this job began from
 
     @property
     def method(self) -> str:
-        """The name of the file in conf/method/. A configuration never names code to run itself."""
-        for name in method_names():
-            if defaults(f"method/{name}")["_target_"] == self.config["method"].get("_target_"):
-                return name
-        raise InputError(f"The configuration names no known method; choose from {', '.join(method_names())}.")
+        return method_of(self.config["method"])
 
     @property
     def finds_own_k(self) -> bool:
@@ -103,7 +103,8 @@ class Job:
     def read_corpus(self) -> "Corpus":
         from topictorch.corpus import read
 
-        return read(**self.config["data"] | self.privacy)
+        with writing(Path(tempfile.gettempdir())):  # where a large corpus is unpacked and kept
+            return read(**self.config["data"] | self.privacy)
 
     def read_reference(self, encoder: "Encoder") -> "Corpus | None":
         """The corpus for coherence, in the model's terms, if there is another."""
@@ -134,6 +135,8 @@ class Job:
         _require_whole("seed", config["seed"], 0)
         if config["threads"] is not None:
             _require_whole("threads", config["threads"], 1)
+        for option in ("out", "run", "reference"):
+            require(isinstance(config[option], str | PathLike | None), option, config[option], "a path")
         holdout = config["holdout"]
         require(isinstance(holdout, int | float) and 0 <= holdout <= 0.5, "holdout", holdout, "from 0 to 0.5")
         folder, minutes = config["checkpoints"], config["checkpoint_minutes"]
@@ -160,6 +163,14 @@ def groups() -> dict[str, str]:
 
 def method_names() -> tuple[str, ...]:
     return choices_in("method")
+
+
+def method_of(options: Mapping[str, Any]) -> str:
+    """The name of the file in conf/method/. A configuration never names code to run itself."""
+    for name in method_names():
+        if defaults(f"method/{name}")["_target_"] == options.get("_target_"):
+            return name
+    raise InputError(f"The configuration names no known method; choose from {', '.join(method_names())}.")
 
 
 def literal(text: str) -> str:

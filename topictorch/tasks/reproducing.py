@@ -11,10 +11,12 @@ from omegaconf import MISSING, OmegaConf
 
 from topictorch.corpus import DEMO, Corpus
 from topictorch.corpus.cache import digest
+from topictorch.files import write_text
 from topictorch.report.blocks import row_blocks
 from topictorch.report.options import ReportOptions
 from topictorch.settings import defaults
-from topictorch.tasks.job import FILE_OPTIONS, literal
+from topictorch.tasks import sources, stored_config
+from topictorch.tasks.job import literal
 
 if TYPE_CHECKING:
     from topictorch.methods.base import TopicModel
@@ -28,11 +30,9 @@ def config_of(
     config |= {"k": model.k, "seed": model.seed, "out": None, "overwrite": False}
     config["method"] = {"_target_": defaults(f"method/{model.name}")["_target_"], **asdict(model.options)}
     config["data"], config["report"] = asdict(corpus.options), asdict(report)
-    for option in FILE_OPTIONS - {"out", "checkpoints"}:
+    for option, absolute in sources.named_in(config).items():
         group, _, key = option.rpartition(".")
-        holder = config[group] if group else config
-        if isinstance(holder[key], str):
-            holder[key] = os.path.abspath(Path(holder[key]).expanduser())  # noqa: PTH100
+        (config[group] if group else config)[key] = absolute
     path = config["data"]["path"]
     # Documents that came from Python have no file, and must not be mistaken for the demo corpus.
     config["data"]["path"] = MISSING if path is None else None if Path(path) == DEMO else path
@@ -40,7 +40,7 @@ def config_of(
 
 
 def write_config(config: Mapping[str, Any], folder: Path) -> None:
-    OmegaConf.save(OmegaConf.create(dict(config)), folder / "config.yaml")
+    write_text(folder / stored_config.NAME, OmegaConf.to_yaml(OmegaConf.create(dict(config))))
 
 
 def row_fingerprints(counts: Any) -> np.ndarray:

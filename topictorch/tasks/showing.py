@@ -1,6 +1,5 @@
 """A finished run, in the terminal."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +41,7 @@ def show_files(run: Run, folder: Path) -> None:
         if (folder / name).exists():
             terminal.say(f"  {name:<15}{purpose}")
     terminal.say("To use your labels, run this; add export=[png,pdf,xlsx,dta] for figures, Excel and Stata.")
-    terminal.say(f"  {terminal.command()} task=report {shlex.quote(f'run={folder}')}")
+    terminal.say(f"  {terminal.command()} task=report {terminal.option('run', folder)}")
 
 
 def _show_topics(run: Run) -> None:

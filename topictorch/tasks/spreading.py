@@ -1,12 +1,13 @@
 """Fitting many runs on an engine. A worker's files come back through Ray, so no disk need be shared."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from topictorch.errors import InputError, warn
+from topictorch.errors import FitError, InputError, warn
+from topictorch.files import explained, writing
 from topictorch.selection import costs
 from topictorch.selection.engine import Engine, InProcess, open_engine
 from topictorch.tasks import destination, fit
@@ -14,6 +15,7 @@ from topictorch.tasks.computing import load_torch
 from topictorch.tasks.job import Job
 
 Outcome = dict[str, Any] | Exception  # a run's metrics, or why it failed
+OnDrafted = Callable[[Job, Path], None]
 
 
 def engine_for(jobs: Sequence[Job]) -> AbstractContextManager[Engine]:
@@ -35,10 +37,15 @@ def check_memory(engine: Engine, inputs: fit.Inputs, jobs: Sequence[Job]) -> Non
             raise InputError(f"No job was started, because {job.folder.name} cannot run. {error}")
 
 
-def fit_runs(engine: Engine, inputs: fit.Inputs, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
-    """Write each job's run to its out=, and yield it as it ends."""
+def fit_runs(
+    engine: Engine, inputs: fit.Inputs, jobs: Sequence[Job], on_drafted: OnDrafted = lambda *_: None
+) -> Iterator[tuple[Job, Outcome]]:
+    """Write each job's run to its out=, and yield it as it ends.
+
+    `on_drafted` gets the whole draft before it is put in place, so that no kill leaves a run unrecorded.
+    """
     if isinstance(engine, InProcess):
-        yield from engine.map(_fit_in_place, inputs, jobs)
+        yield from engine.map(_fit_in_place, (inputs, on_drafted), jobs)
         return
 
     def seconds(job: Job) -> float:
@@ -48,9 +55,11 @@ def fit_runs(engine: Engine, inputs: fit.Inputs, jobs: Sequence[Job]) -> Iterato
 
     for job, files in engine.map(_fit_and_pack, inputs, sorted(jobs, key=seconds, reverse=True)):
         try:
-            outcome = files if isinstance(files, Exception) else _unpack(job, inputs, files)
+            outcome = files if isinstance(files, Exception) else _unpack(job, inputs, files, on_drafted)
         except InputError as error:
             outcome = error
+        except OSError as error:
+            outcome = FitError(explained(error))
         yield job, outcome
 
 
@@ -63,9 +72,15 @@ def _check_memory(inputs: fit.Inputs, job: Job) -> None:
     fit.check_memory(model, job, inputs.corpus)
 
 
-def _fit_in_place(inputs: fit.Inputs, job: Job) -> dict[str, Any]:
-    with fit.resuming() as kept, destination.claim(job.folder, "", job.config["overwrite"]) as place:
-        return fit.fit_into(place, job, inputs, kept).metrics
+def _fit_in_place(shared: tuple[fit.Inputs, OnDrafted], job: Job) -> dict[str, Any]:
+    inputs, on_drafted = shared
+    try:
+        with fit.resuming() as kept, destination.claim(job.folder, "", job.config["overwrite"]) as place:
+            run = fit.fit_into(place, job, inputs, kept)
+            on_drafted(job, place.draft)
+    except OSError as error:
+        raise FitError(explained(error)) from None
+    return run.metrics
 
 
 def _fit_and_pack(inputs: fit.Inputs, job: Job) -> dict[str, bytes]:
@@ -77,7 +92,7 @@ def _fit_and_pack(inputs: fit.Inputs, job: Job) -> dict[str, bytes]:
         return {file.relative_to(scratch).as_posix(): file.read_bytes() for file in files}
 
 
-def _unpack(job: Job, inputs: fit.Inputs, files: dict[str, bytes]) -> dict[str, Any]:
+def _unpack(job: Job, inputs: fit.Inputs, files: dict[str, bytes], on_drafted: OnDrafted) -> dict[str, Any]:
     from topictorch.methods.storage import load
     from topictorch.report.options import ReportOptions
     from topictorch.tasks.folder import adopt_run
@@ -86,12 +101,14 @@ def _unpack(job: Job, inputs: fit.Inputs, files: dict[str, bytes]) -> dict[str, 
 
     with destination.claim(job.folder, "", job.config["overwrite"]) as place:
         for name, content in files.items():
-            (place.draft / name).parent.mkdir(parents=True, exist_ok=True)
-            (place.draft / name).write_bytes(content)
+            with writing(file := place.draft / name):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
         # The worker's own would name the data by paths on its machine.
         report = ReportOptions.of(job.config["report"])
         write_config(config_of(load(place.draft, "cpu"), inputs.corpus, report, job.config), place.draft)
-        run = adopt_run(place)
+        run = adopt_run(place, job.repeats)
+        on_drafted(job, place.draft)
     say_if_resumed(job.name, run.facts["resumed_at"])
     for said in run.facts["warnings"]:
         warn(said)

@@ -1,7 +1,7 @@
 """task=study and tt.study: compare methods and numbers of topics on one corpus."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from topictorch.errors import InputError
 from topictorch.report.options import ReportOptions
 from topictorch.selection.options import StudyOptions
 from topictorch.settings import defaults, require_choice
-from topictorch.tasks import destination, fit, study_folder, study_showing, terminal
+from topictorch.tasks import destination, fit, sources, study_folder, study_showing, terminal
 from topictorch.tasks.computing import load_torch
 from topictorch.tasks.job import Job
 
@@ -90,7 +90,9 @@ def study(
     job.check()
     ReportOptions.of(config["report"])
     grid = {name: value for name, value in (("methods", methods), ("k", k)) if value is not None}
-    inputs = fit.Inputs(corpus, corpus if reference is None else reference)
+    reference = corpus if reference is None else reference
+    sources.refuse_inside([out], [{"data": asdict(each.options)} for each in (corpus, reference)])
+    inputs = fit.Inputs(corpus, reference, {} if out is None else sources.describe(corpus, {}))
     watcher = study_showing.Watcher(quiet=not progress)
     return conduct(job, StudyOptions.of(options | grid, preset), inputs, watcher, saving=out is not None)
 
@@ -103,7 +105,10 @@ def report_again(job: Job) -> None:
     finished = study_folder.open_study(folder)
     if job.chosen("report"):
         example = folder / next(iter(finished.runs.values()), "lda-k20")
-        raise InputError(f"The report options are for one model's run; name its folder, as in run={example}.")
+        raise InputError(
+            f"The report options are for one model's run; name its folder, as in "
+            f"{terminal.option('run', example)}."
+        )
     with destination.amend(folder) as place, terminal.working("Writing the report"):
         study_folder.write_views(finished, place.draft, True, job.exports)
     study_showing.show_study(replace(finished, folder=folder))

@@ -10,16 +10,18 @@ from typing import Any
 
 import polars as pl
 
+from topictorch import drafts
+from topictorch.checksums import MANIFEST, read_manifest, untouched, verify
 from topictorch.errors import InputError
-from topictorch.files import atomic, read_versioned
+from topictorch.files import atomic, read_versioned, write_text
 from topictorch.report.exports import write_csv
 from topictorch.report.options import FIGURE_EXPORTS
 from topictorch.report.study import Study
-from topictorch.report.style import save_figure
 from topictorch.selection.agreement import Theme
 from topictorch.selection.findings import Findings
 from topictorch.selection.tables import PRIORS, SCORES, SPECTRA
 from topictorch.tasks import destination
+from topictorch.tasks.folder import write_figures
 
 FORMAT = 1
 DESCRIPTION = "study.json"
@@ -36,6 +38,7 @@ def check(out: str | PathLike[str] | None, overwrite: bool) -> None:
 
 
 def is_study(folder: Path) -> bool:
+    drafts.recover(folder)
     return (folder / DESCRIPTION).is_file()
 
 
@@ -70,24 +73,20 @@ def begin(folder: Path, identity: str) -> None:
         draft.write_text(identity, encoding="utf-8")
 
 
-def forget_other_runs(folder: Path, identity: str) -> None:
-    """Remove the models of an earlier study of other data or settings. Files that the user edited stay."""
-    if _finished_in(folder).get("identity") == identity:
-        return
-    remove_runs(folder)
+def forget_other_runs(place: destination.Destination, identity: str) -> None:
+    """Discard the models of an earlier study of other data or settings."""
+    if _finished_in(place.folder).get("identity") != identity:
+        discard_runs(place)
 
 
-def remove_runs(folder: Path, but: Collection[str] = ()) -> None:
-    """Only the study's own, and only their files that the user has not edited."""
-    for stamp in [stamp for stamp in (folder / FITS).glob("*.run") if stamp.stem not in but]:
-        stamp.unlink()
-        run = folder / stamp.stem
-        if (run / destination.MANIFEST).is_file():
-            with destination.claim(run, "", overwrite=True):
-                pass
-            if [entry.name for entry in run.iterdir()] == [destination.MANIFEST]:
-                (run / destination.MANIFEST).unlink()
-                run.rmdir()
+def discard_runs(place: destination.Destination, but: Collection[str] = ()) -> None:
+    """They go as the draft comes in: only the study's own, and only files that the user has not edited."""
+    for stamp in (place.folder / FITS).glob("*.run"):
+        if stamp.stem not in but:
+            drafts.recover(run := place.folder / stamp.stem)
+            names = untouched(run)
+            names |= {MANIFEST} if set(drafts.names_in(run)) <= names | {MANIFEST} else set()
+            place.discarded.update([f"{FITS}/{stamp.name}", *(f"{run.name}/{name}" for name in names)])
 
 
 def stamp_of(run: Path) -> Path:
@@ -115,7 +114,7 @@ def write_tables(study: Study, draft: Path) -> None:
         "recommendation.txt": study.recommendation,
     }
     for name, text in texts.items():
-        (draft / name).write_text(text + "\n", encoding="utf-8")
+        write_text(draft / name, text + "\n")
     write_csv(study.findings.choice_table, draft / "choices.csv")
     if study.shared_themes:
         write_csv(study.theme_table, draft / "themes.csv")
@@ -125,21 +124,24 @@ def write_views(study: Study, draft: Path, page: bool, export: list[str]) -> Non
     """report=none leaves out the figures too, unless export= asks for them."""
     write_tables(study, draft)
     if page:
-        (draft / "report.html").write_text(study.html(), encoding="utf-8")
+        write_text(draft / "report.html", study.html())
     if formats := [suffix for suffix in FIGURE_EXPORTS if suffix in export or (page and suffix != "svg")]:
-        for name, figure in study.figures().items():
-            save_figure(figure, draft / "figures" / name, formats)
+        write_figures(study.figures(), draft, formats)
 
 
 def open_study(path: str | PathLike[str]) -> Study:
     """Read a study's folder."""
     folder = Path(path).expanduser()
     file = folder / DESCRIPTION
-    if not file.is_file():
+    if not is_study(folder):
         fault = "holds no finished study" if folder.exists() else "does not exist"
         raise InputError(f"{path} {fault}; name the folder that task=study wrote.")
     try:
         facts = read_versioned(file, FORMAT)
+        listed = read_manifest(folder)
+        for name in (DESCRIPTION, "scores.csv", "spectra.csv"):
+            verify(file := folder / name, listed.get(name))
+        file = folder / DESCRIPTION
         del facts["format"]
         themes = [Theme(**theme) for theme in facts.pop("themes")]
         # A folder may come from someone else, so its links are not trusted to point outside it.

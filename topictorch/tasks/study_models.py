@@ -5,6 +5,7 @@ from pathlib import Path
 
 from topictorch.corpus.cache import digest
 from topictorch.errors import warn
+from topictorch.files import write_text
 from topictorch.report.study import Study
 from topictorch.selection.advice import in_study_terms
 from topictorch.selection.agreement import THEME_WORDS, themes
@@ -14,7 +15,7 @@ from topictorch.selection.search import Search
 from topictorch.selection.trials import Trial, refit
 from topictorch.settings import defaults
 from topictorch.tasks import fit, spreading, study_folder
-from topictorch.tasks.folder import open_topics
+from topictorch.tasks.folder import is_whole, open_topics
 from topictorch.tasks.job import Job
 from topictorch.tasks.reproducing import inputs_digest
 from topictorch.tasks.study_showing import Watcher
@@ -58,13 +59,14 @@ def refit_as_runs(
         method = dict(defaults(f"method/{trial.method}")) | trial.options
         one = Job(job.config | {"task": "fit", "method": method, "k": trial.k or 1}, is_in_study=True)
         run, runs[trial.method] = folder / one.name, one.name
+        one = replace(one, repeats=job.repeats and job.repeats / one.name)
         stamp = study_folder.stamp_of(run)
         key = digest(search.plan.material.key(trial, search.engine.device_type), written)
-        if (run / "run.json").is_file() and stamp.is_file() and stamp.read_text() == key:
+        if stamp.is_file() and stamp.read_bytes() == key.encode() and is_whole(run):
             continue
         # A run of the same name that the user put there is not the study's to replace.
         if is_ours := stamp.is_file() or not run.exists() or job.config["overwrite"]:
-            stamp.write_text("")
+            write_text(stamp, "")
         one.config.update(out=run, overwrite=is_ours)
         pending[one.name] = one, trial, key
     if pending:
@@ -75,7 +77,7 @@ def refit_as_runs(
             failures[trial] = outcome
             del runs[trial.method]
         else:
-            study_folder.stamp_of(one.folder).write_text(key)
+            write_text(study_folder.stamp_of(one.folder), key)
     runs = {method: runs[method] for method in findings.methods if method in runs}
     words = {method: open_topics(folder / name).top_words(THEME_WORDS) for method, name in runs.items()}
     return replace(_with_models(findings, words, failures), runs=runs, folder=folder)

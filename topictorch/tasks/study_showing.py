@@ -1,6 +1,5 @@
 """A study in the terminal: what it will take, how far it is, and what it found."""
 
-import shlex
 import sys
 import textwrap
 import time
@@ -125,7 +124,7 @@ def _show_files(study: Study) -> None:
                 f"These earlier runs were kept, but are not recommended: {', '.join(sorted(others))}."
             )
         terminal.say("To score new text with one:")
-        terminal.say(f"  {terminal.command()} task=apply {shlex.quote(f'run={example}')} data.path=FILE")
+        terminal.say(f"  {terminal.command()} task=apply {terminal.option('run', example)} data.path=FILE")
 
 
 def _paragraph(text: str, bullet: str = "") -> None:

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from topictorch import __version__
 from topictorch.corpus.cache import digest
 from topictorch.report.gather import source_name
 from topictorch.report.options import ReportOptions
@@ -13,7 +14,7 @@ from topictorch.selection.records import Records
 from topictorch.selection.search import Search
 from topictorch.selection.trials import Trial, code_version
 from topictorch.settings import defaults
-from topictorch.tasks import destination, fit, spreading, study_folder
+from topictorch.tasks import destination, fit, sources, spreading, stored_config, study_folder
 from topictorch.tasks.computing import computing
 from topictorch.tasks.job import Job, method_names
 from topictorch.tasks.reproducing import config_of, write_config
@@ -33,6 +34,7 @@ def conduct(job: Job, options: StudyOptions, inputs: fit.Inputs, watcher: Watche
         search = Search(plan, Records(folder and folder / study_folder.FITS), engine)
         search.check_memory()
         facts = {"identity": identity, "scope": scope, "source": source_name(inputs.corpus)}
+        facts["topictorch"] = __version__  # a later release may write this study's paragraph
         if folder is None:
             watcher.follow(search)
             return refit_in_memory(search, search.findings(facts), watcher)
@@ -50,12 +52,13 @@ def conduct(job: Job, options: StudyOptions, inputs: fit.Inputs, watcher: Watche
             study = Study(search.findings(facts), folder=folder)
             study_folder.write_scores(study, place.draft)
             write_config(_config(job, options, inputs), place.draft)
-            study_folder.forget_other_runs(folder, identity)
+            sources.write(inputs.made_from, place.draft)
+            study_folder.forget_other_runs(place, identity)
         try:
             with destination.amend(folder) as place:
                 study = refit_as_runs(job, inputs, search, study.findings, folder, watcher)
                 if not report.excerpts:  # earlier models' runs may quote the documents
-                    study_folder.remove_runs(folder, but=study.runs.values())
+                    study_folder.discard_runs(place, but=study.runs.values())
                 with watcher.working("Writing the report and figures"):
                     study_folder.write_views(study, place.draft, report.write, job.exports)
         except KeyboardInterrupt as stop:
@@ -92,4 +95,6 @@ def _config(job: Job, options: StudyOptions, inputs: fit.Inputs) -> dict[str, An
     """config.yaml, which repeats the study."""
     stand_in = Trial("lda", job.config["k"], None, job.config["seed"]).model()
     config = config_of(stand_in, inputs.corpus, ReportOptions.of(job.config["report"]), job.config)
+    if inputs.reference is not inputs.corpus and config["reference"] is None:  # it came from Python
+        config["reference"] = stored_config.MISSING
     return config | {"study": asdict(options), "engine": dict(defaults("engine/local"))}

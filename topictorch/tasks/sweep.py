@@ -6,12 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from topictorch import drafts
 from topictorch.corpus.cache import digest
 from topictorch.errors import FitError, InputError
-from topictorch.tasks import destination, fit, spreading, terminal
+from topictorch.tasks import destination, fit, sources, spreading, terminal
 from topictorch.tasks.computing import load_torch
 from topictorch.tasks.folder import open_topics
 from topictorch.tasks.job import Job
@@ -29,9 +31,12 @@ def run(jobs: list[Job]) -> None:
     with destination.reserve("sweep") if out is None else nullcontext(Path(out).expanduser()) as folder:
         if task != "report":  # which writes into each run's own folder
             jobs = _placed(jobs, varied, folder)
+            sources.refuse_inside([job.folder for job in jobs], [job.config for job in jobs])
         if task == "fit":
             with closing(Progress(folder, jobs)) as progress:
                 return _fit_and_compare(jobs, varied, folder, progress)
+        for job in jobs if task in ("apply", "prepare") else []:
+            destination.check(job.folder, job.config["overwrite"])
         for job in jobs:
             import_module(f"topictorch.tasks.{task}").run(job)
 
@@ -39,6 +44,7 @@ def run(jobs: list[Job]) -> None:
 def _fit_and_compare(jobs: list[Job], varied: list[str], folder: Path, progress: Progress) -> None:
     for job in jobs:
         fit.check(job)
+        drafts.recover(job.folder)
         destination.check(job.folder, job.config["overwrite"] or progress.lists(job))
     outcomes: dict[Path, Outcome] = {}
     try:
@@ -74,16 +80,15 @@ def _fit_all(jobs: list[Job], progress: Progress) -> Iterator[tuple[Job, Outcome
             made_from = digest(inputs_digest(inputs.corpus, inputs.reference), code_version())
             finished = {job.folder for job in sharing if progress.has_finished(job, made_from)}
             pending = [job for job in sharing if job.folder not in finished]
+            for job in filter(progress.lists, pending):  # the sweep's own, and damaged since
+                job.config["overwrite"] = True
             if number == 0:  # the other corpora are not read yet, so each of their fits checks for itself
                 spreading.check_memory(engine, inputs, pending)
             for job in (job for job in sharing if job.folder in finished):
+                drafts.sweep_up(job.folder)
                 yield job, open_topics(job.folder).metrics, "done before the sweep was stopped"
-            for job, outcome in spreading.fit_runs(engine, inputs, pending):
-                if isinstance(outcome, Exception):
-                    yield job, outcome, f"failed. {outcome}"
-                else:
-                    progress.add(job, made_from)
-                    yield job, outcome, "done"
+            for job, outcome in spreading.fit_runs(engine, inputs, pending, partial(progress.add, made_from)):
+                yield job, outcome, f"failed. {outcome}" if isinstance(outcome, Exception) else "done"
 
 
 def _by_corpus(jobs: list[Job]) -> list[list[Job]]:

@@ -10,6 +10,7 @@ from topictorch.corpus.cache import digest
 from topictorch.errors import InputError
 from topictorch.files import atomic
 from topictorch.tasks import destination
+from topictorch.tasks.folder import is_whole
 from topictorch.tasks.job import Job
 
 _NO_BEARING = ("out", "overwrite", "checkpoints", "checkpoint_minutes", "engine", "threads")
@@ -29,7 +30,7 @@ class Progress:
 
     def lists(self, job: Job) -> bool:
         """Whether this sweep wrote the run that is there, which another command may have replaced."""
-        return job.folder.name in self.results and self.results[job.folder.name] == _result(job)
+        return job.folder.name in self.results and self.results[job.folder.name] == _result(job.folder)
 
     def has_finished(self, job: Job, inputs: str) -> bool:
         if self.lists(job) and self.inputs[job.folder.name] != inputs and not job.config["overwrite"]:
@@ -37,13 +38,13 @@ class Progress:
                 f"The data or topictorch have changed since this sweep stopped, so {job.folder} cannot be "
                 "part of it; choose another out=, or add overwrite=true."
             )
-        return self.lists(job) and self.inputs[job.folder.name] == inputs
+        return self.lists(job) and self.inputs[job.folder.name] == inputs and is_whole(job.folder)
 
-    def add(self, job: Job, inputs: str) -> None:
+    def add(self, inputs: str, job: Job, draft: Path) -> None:
         self._hold()
-        self.inputs[job.folder.name], self.results[job.folder.name] = inputs, _result(job) or ""
-        with atomic(self.file) as draft:
-            draft.write_text(json.dumps([self.inputs, self.results]), encoding="utf-8")
+        self.inputs[job.folder.name], self.results[job.folder.name] = inputs, _result(draft) or ""
+        with atomic(self.file) as file:
+            file.write_text(json.dumps([self.inputs, self.results]), encoding="utf-8")
 
     def end(self) -> None:
         self.file.unlink(missing_ok=True)
@@ -70,10 +71,10 @@ def _lock_of(file: Path) -> BaseFileLock:
     return FileLock(file.with_suffix(".lock"), timeout=0)
 
 
-def _result(job: Job) -> str | None:
+def _result(run: Path) -> str | None:
     """The metrics hold the fit's time, so no two fits have the same."""
     with suppress(OSError, ValueError):
-        return digest((job.folder / "metrics.json").read_text(encoding="utf-8"))
+        return digest((run / "metrics.json").read_text(encoding="utf-8"))
     return None
 
 

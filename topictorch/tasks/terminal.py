@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,7 +21,25 @@ _WIDTH_OF_A_LOG = 140
 
 def command() -> str:
     """The command's name, as the user typed it."""
-    return "python train.py" if Path(sys.argv[0]).name == "train.py" else "topictorch"
+    program = Path(sys.argv[0])
+    if program.name == "train.py":
+        return f"python {_quoted(str(program))}"
+    is_off_the_path = program.stem == "topictorch" and not shutil.which("topictorch")
+    return _quoted(sys.argv[0]) if is_off_the_path else "topictorch"
+
+
+def option(name: str, value: str | os.PathLike[str]) -> str:
+    """name=value, fit to be pasted."""
+    return _quoted(f"{name}={os.fspath(value)}")
+
+
+def _quoted(word: str) -> str:
+    """Double quotes are the only kind that sh, PowerShell and cmd.exe all know."""
+    if re.fullmatch(r"[\w=:./+-]+", word):
+        return word
+    if sys.platform == "win32":
+        return '"' + re.sub(r"(\\+)$", r"\1\1", word) + '"'  # a last backslash would escape the quote
+    return shlex.quote(word) if re.search(r'["$`!]|\\(\\|$)', word) else f'"{word}"'
 
 
 def say(text: str = "") -> None:

@@ -1,5 +1,6 @@
 """Watching a fit: a progress bar, and curves for TensorBoard."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from pytorch_lightning import Callback
 from pytorch_lightning.loggers import TensorBoardLogger
 from rich.progress import Progress
 
+from topictorch.files import writing
 from topictorch.methods.checkpoints import Checkpoints
 from topictorch.tasks import terminal
 
@@ -41,7 +43,15 @@ def say_if_resumed(name: str, passes: int | None) -> None:
         terminal.say(f"{name} resumed from its checkpoint, {place}.")
 
 
-def curves(folder: Path) -> TensorBoardLogger:
+@contextmanager
+def curves(folder: Path) -> Iterator[TensorBoardLogger]:
     """Logs to <folder>/tensorboard."""
-    # An absolute path, since Lightning reads anything like "name:" in a relative one as a protocol.
-    return TensorBoardLogger(folder.resolve(), name="", version="tensorboard", default_hp_metric=False)
+    usual = threading.excepthook
+    # TensorBoard writes in a thread, which prints its failure as well as handing it to ours.
+    threading.excepthook = lambda died: None if isinstance(died.exc_value, OSError) else usual(died)
+    try:
+        with writing(folder / "tensorboard"):
+            # An absolute path, since Lightning reads anything like "name:" in a relative one as a protocol.
+            yield TensorBoardLogger(folder.resolve(), name="", version="tensorboard", default_hp_metric=False)
+    finally:
+        threading.excepthook = usual

@@ -1,0 +1,44 @@
+"""Knowing a stored file for the one that was written. A folder's manifest holds a checksum of each."""
+
+import hashlib
+import json
+from pathlib import Path
+
+MANIFEST = "topictorch-files.json"
+
+
+def checksum(file: Path) -> str | None:
+    if not file.is_file():
+        return None
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def read_manifest(folder: Path) -> dict[str, str]:
+    try:
+        listed = dict(json.loads((folder / MANIFEST).read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        return {}  # then every file counts as the user's
+    # A folder may come from someone else, so its manifest is not trusted to point outside it.
+    inside = folder.resolve()
+    return {name: value for name, value in listed.items() if inside in (folder / name).resolve().parents}
+
+
+def untouched(folder: Path) -> set[str]:
+    """The files that are still byte for byte what was written."""
+    return {name for name, written in read_manifest(folder).items() if checksum(folder / name) == written}
+
+
+def verify(file: Path, written: str | None) -> Path:
+    """Raise a ValueError unless `file` has the checksum that it was written with, if that is known."""
+    if written not in (None, checksum(file)) and written not in _with_other_line_ends(file):
+        raise ValueError("it is not as it was written")
+    return file
+
+
+def _with_other_line_ends(file: Path) -> list[str]:
+    """git changes those of a text file on its way to or from Windows, which is no damage."""
+    if file.suffix not in (".json", ".csv"):
+        return []
+    text = file.read_bytes().replace(b"\r\n", b"\n")
+    return [hashlib.sha256(text.replace(b"\n", end)).hexdigest() for end in (b"\n", b"\r\n")]
