@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from topictorch.corpus.mending import as_it_reads
 from topictorch.corpus.texts import Texts, sample_of
 
 _SAMPLE_ROWS, _SAMPLE_BYTES = 5000, 4_000_000
@@ -46,7 +47,7 @@ def _sentences(sample: pl.Series) -> dict[str, int]:
         .filter(line.str.count_matches(r"\p{Han}|[\p{L}\p{M}]+") >= _MIN_WORDS)
         .sort("rows", "line")
     )
-    return {" ".join(text.split()): n for text, n in found.iter_rows()}
+    return {" ".join(as_it_reads(text).split()): n for text, n in found.iter_rows()}
 
 
 def _shared_ends(sample: pl.Series) -> dict[str, int]:
@@ -62,5 +63,5 @@ def _shared_ends(sample: pl.Series) -> dict[str, int]:
             if len(group) >= max(_MIN_ROWS, _MIN_END_SHARE * len(sample)):
                 in_turn = zip(*(text.split()[::step] for text in group), strict=False)
                 shared = takewhile(lambda words: len(set(words)) == 1, in_turn)
-                found[" ".join([words[0] for words in shared][::step])] = len(group)
+                found[as_it_reads(" ".join([words[0] for words in shared][::step]))] = len(group)
     return found

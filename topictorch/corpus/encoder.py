@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from topictorch.corpus import inputs
 from topictorch.corpus.lexicon import GivenWords, Lexicon, NewIds
 from topictorch.corpus.phrases import Phrase, PhraseBook, Runs
 from topictorch.corpus.rules import Sieve, TextRules
+from topictorch.corpus.spellings import Spellings, plain
 from topictorch.corpus.texts import Texts
 from topictorch.corpus.tokens import Tokens
+from topictorch.corpus.words import lowered
 
 # Bytes of distinct chunks of text between calls, which take about 30 MB. In Chinese a chunk is a paragraph.
 _REMEMBERED = 2_000_000
@@ -37,6 +40,8 @@ class Encoder:
     stems: tuple[str, ...] | None = None  # of each term of the vocabulary
     # The options that named columns and described the file, as defaults for reading more of the same.
     columns: dict[str, Any] = field(default_factory=dict, compare=False)
+    # By their digests, the words that the corpus gave another reading than the vocabulary alone would.
+    readings: dict[str, list[str]] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         if self.stems is not None and len(self.stems) != len(self.vocabulary):  # the loops check no bounds
@@ -56,7 +61,9 @@ class Encoder:
     def from_json(cls, saved: dict[str, Any]) -> "Encoder":
         rules, terms = TextRules(**_with(tuple, saved["rules"])), list(saved["vocabulary"])
         lists = _with(tuple, {key: saved[key] for key in ("phrases", "stems")})
-        return cls(terms, rules, **lists, columns=dict(saved["columns"]))
+        return cls(
+            terms, rules, **lists, columns=dict(saved["columns"]), readings=dict(saved.get("readings", {}))
+        )
 
     def counts_of(self, documents: Any) -> sparse.csr_matrix:
         """A row of counts for each of some texts, token lists or rows of counts, or for a Corpus's rows."""
@@ -99,9 +106,37 @@ class Encoder:
         """Each term's place in the vocabulary, or -1. Failing its spelling, case and stem decide."""
         ids = [self._ids.get(term, -1) for term in terms]
         missing = [at for at, found in enumerate(ids) if found < 0]
-        for at, key in zip(missing, self.rules.stems([_folded(terms[at]) for at in missing]), strict=True):
+        for at, key in zip(
+            missing, self.rules.stems([self._spelled(terms[at]) for at in missing]), strict=True
+        ):
             ids[at] = self._ids_by_key.get(key, -1)
         return np.array(ids, np.int32)
+
+    def knows(self, word: str) -> bool:
+        """Whether a word counts for anything: as a term, in a phrase or on a list."""
+        if word in self.known_words or word in self.rules.listed:
+            return True
+        return self.stems is not None and self.rules.stems([word])[0] in self._ids_by_key
+
+    @cached_property
+    def known_words(self) -> frozenset[str]:
+        words = chain(self.vocabulary, *self._phrases_in_text)
+        return frozenset(map(self._folded, words) if self.rules.as_given else words)
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        return self.rules.spellings(self.known_words, self.knows, self.readings)
+
+    def _folded(self, term: str) -> str:
+        normal = unicodedata.normalize("NFKC", term)
+        return lowered(plain(normal)) if self.rules.mends else normal.lower()
+
+    def _spelled(self, term: str) -> str:
+        """A term that comes from elsewhere, as this vocabulary would spell it."""
+        folded = self._folded(term)
+        if not self.rules.mends or folded.isascii():
+            return folded
+        return " ".join(word for each in folded.split(" ") for word in self.spellings.read(each))
 
     def _terms(self, documents: Any, are_texts: bool) -> Iterator[tuple[Runs, np.ndarray, list[str]]]:
         """Batches of terms, each with the place in the vocabulary and the spelling of every id so far."""
@@ -125,7 +160,7 @@ class Encoder:
         keys = self.stems or self.vocabulary
         if not self.rules.as_given:
             return {key: i for i, key in enumerate(keys)} if self.stems else self._ids
-        folded = [(_folded(key), i) for i, key in reversed(list(enumerate(keys)))]
+        folded = [(self._folded(key), i) for i, key in reversed(list(enumerate(keys)))]
         return {key.replace("_", " "): i for key, i in folded} | dict(folded)
 
     @cached_property
@@ -133,7 +168,7 @@ class Encoder:
         """Given words may be phrases already, as "new_york" is, which raw text spells in parts."""
         if not self.rules.as_given:
             return self.phrases
-        spellings = {form for term in self.vocabulary for form in (term, _folded(term))}
+        spellings = {form for term in self.vocabulary for form in (term, self._folded(term))}
         parts = {tuple(form.replace("_", " ").split()) for form in spellings}
         return tuple(sorted({*self.phrases, *(phrase for phrase in parts if len(phrase) > 1)}))
 
@@ -146,15 +181,12 @@ class _Reader:
         self.lexicon, self.sieve = lexicon, Sieve(rules, lexicon)
         self.book = PhraseBook(encoder._phrases_in_text if are_texts else encoder.phrases, lexicon)
         self.ids = NewIds(lexicon, lambda words, _: encoder.ids_of(words))
+        spellings = encoder.spellings if rules.mends else None
         self.source = (
-            rules.scanner(lexicon, encoder._ids if rules.as_given else ())
+            rules.scanner(lexicon, encoder._ids if rules.as_given else (), spellings)
             if are_texts
-            else GivenWords(lexicon, str if rules.as_given else _folded)
+            else GivenWords(lexicon, str if rules.as_given else encoder._spelled)
         )
-
-
-def _folded(term: str) -> str:
-    return unicodedata.normalize("NFKC", term).lower()
 
 
 def _fields_of(settings: Any) -> dict[str, Any]:

@@ -12,12 +12,17 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
+from topictorch.corpus import korean
 from topictorch.corpus.lexicon import Lexicon
+from topictorch.corpus.mending import as_it_reads
 from topictorch.corpus.remarks import Remarks
 from topictorch.corpus.segmenting import HAN, KANA
+from topictorch.corpus.spellings import plain
 from topictorch.corpus.texts import Texts, sample_of, sizes_of
 from topictorch.corpus.tokens import Tokens, offsets_of
+from topictorch.corpus.words import Writing, lowered
 from topictorch.errors import InputError
 
 _OWN = Path(__file__).parent / "stop_words"
@@ -37,6 +42,7 @@ _APPLIED, _MENTIONED = 0.15, 0.03  # shares of the texts that are in a further l
 _NATURAL_WORDS = 30
 _TELLING_WORDS = 12  # distinct stop words that show a language: "war", "die" and "man" do not show German
 _UNSEGMENTED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u0f00-\u0fff]")
+_TURKISH = r"ı|\w\w['’](?:n[iuü]n|[dt][ae]n?)\b"
 _SCRIPTS = {"ja": re.compile(f"[{KANA}]"), "zh": re.compile(f"[{HAN}]"), "ko": re.compile("[가-힣]")}
 
 
@@ -74,13 +80,15 @@ def stemmer_for(codes: list[str]) -> str:
     return name
 
 
-def choose(texts: Texts, names: list[str] | None, remarks: Remarks) -> tuple[list[str], str]:
-    """The languages whose stop words apply, and the one whose segmenter does."""
+def choose(
+    texts: Texts, names: list[str] | None, segments: bool, remarks: Remarks
+) -> tuple[list[str], Writing]:
+    """The languages whose stop words apply, and how the texts are to be cut into words."""
     chosen = named(names)
-    sample = sample_of(texts, np.flatnonzero(sizes_of(texts)), _SAMPLE_ROWS, _SAMPLE_BYTES).str.normalize(
-        "NFKC"
-    )
-    lists = sample.str.to_lowercase().str.replace_all(r"https?://\S+", "").str.extract_all(r"[\w]+").to_list()
+    raw = sample_of(texts, np.flatnonzero(sizes_of(texts)), _SAMPLE_ROWS, _SAMPLE_BYTES)
+    normal = pl.Series(list(map(as_it_reads, raw)), dtype=pl.String).str.normalize("NFKC")
+    sample = pl.Series([lowered(plain(text)) for text in normal], dtype=pl.String)
+    lists = sample.str.replace_all(r"https?://\S+", "").str.extract_all(r"[\w]+").to_list()
     shares, is_recognised = _shares(lists)
     main = [code for code, share in shares.items() if share >= _APPLIED] or list(shares)[:1]
     if chosen is None:
@@ -100,7 +108,24 @@ def choose(texts: Texts, names: list[str] | None, remarks: Remarks) -> tuple[lis
         remarks.warn(
             "Thai, Lao, Burmese, Khmer and Tibetan are not split into words here; put spaces in first."
         )
-    return chosen, next((code for code in [*chosen, *shares] if code in ("zh", "ja")), "zh")
+    # Names and headlines have too few stop words to show their language, but Turkish letters tell.
+    looks_turkish = not is_recognised and 2 * sample.str.contains(_TURKISH).sum() >= max(len(sample), 1)
+    is_turkish = "tr" in chosen or ("tr" in main and is_recognised) or looks_turkish
+    if not segments:
+        return chosen, Writing(None, True, None, is_turkish)
+    segment = next((code for code in [*chosen, *shares] if code in ("zh", "ja")), "zh")
+    is_korean = "ko" in chosen or shares.get("ko", 0) >= _MENTIONED
+    return chosen, Writing(segment, True, _korean_by(remarks) if is_korean else korean.PARTICLES, is_turkish)
+
+
+def _korean_by(remarks: Remarks) -> str:
+    if korean.has_kiwi():
+        return korean.KIWI
+    remarks.warn(
+        "Korean nouns lost their particles by a simple rule, but each form of a verb is a term of its own; "
+        f"for a full analysis, {korean.INSTALL}"
+    )
+    return korean.PARTICLES
 
 
 def _has_function_words(lists: list[list[str]]) -> bool:

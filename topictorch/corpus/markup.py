@@ -18,7 +18,7 @@ _HIDDEN = [
 _TAG = re.compile(r"<(?:/?[A-Za-z][A-Za-z0-9:-]*+(?:\s[^<>=]*+=[^<>]*+|\s*+/?)|[!?][A-Za-z][^<>]*+)>")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
-_REST = rf"[^\s{UNSPACED}，。]*+"
+_REST = rf"[^\s{UNSPACED}，。\uffff]*+"
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u200c\u200d"  # accents and Indic vowels, which \w lacks
 _MAILBOX = rf"(?:[^\W{UNSPACED}]|[.+%{_MARKS}-])"
 _HOST = r"[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++){0,20}"
@@ -30,16 +30,30 @@ LINK = re.compile(
     rf"|{_HOST}\.[a-z]{{2,4}}/{_REST})"
 )
 
+# What is left of a link or an entity where a post was cut short, and links that lost their dots.
+may_hold_remnant = re.compile(r"[hw&:.](?:(?<=h)tt|(?<=w)w|(?<=&)|(?<=[pPsS]:)|(?<=t\.)[c.])").search
+REMNANT = re.compile(
+    rf"(?i:https?:){_REST}|\b(?:https?|www)(?![\w-])|\bhttps?(?:www|tco)\w*+|\bt\.co?\b"
+    r"|\b(?:htt?|ww)\.\.\.$|&(?:amp|[gl]t|quot|nbsp)\b"
+)
+
+CUT_TAG = re.compile(r"[#@&]\w++…$")
+
 _character = lru_cache(4096)(html.unescape)
+
+
+def without_entities(text: str) -> str:
+    # Twice, since feeds escape text that is escaped already: "&amp;nbsp;". Only whole entities, since
+    # html.unescape would also turn the "&not" of "this&nothing" into a sign.
+    for _ in range(2):
+        text = _ENTITY.sub(lambda found: _character(found[0]), text)
+    return text
 
 
 def without_markup(text: str) -> str:
     """HTML's entities are decoded, and its tags, scripts and comments become line ends."""
-    # Twice, since feeds escape text that is escaped already: "&amp;nbsp;". Only whole entities, since
-    # html.unescape would also turn the "&not" of "this&nothing" into a sign.
     if "&" in text:
-        for _ in range(2):
-            text = _ENTITY.sub(lambda found: _character(found[0]), text)
+        text = without_entities(text)
     if "<" in text:
         for pattern in _HIDDEN:
             text = pattern.sub(lambda found: "\n" if found[1] else found[0], text)

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from topictorch.corpus.loops import inline, jit
+from topictorch.corpus.mending import LIKELY_SPLIT, POSSIBLE_SPLIT
 from topictorch.corpus.segmenting import is_unspaced
 
 # What a character is, as bits.
@@ -13,6 +14,7 @@ _BLANK, _LETTER, _MARK, _NUMBER, _UNSPACED, _JOINER, _SIGN, _UNDERSCORE, _ASCII 
     1 << bit for bit in range(9)
 )
 _IN_WORD = _LETTER | _MARK | _NUMBER
+_JOINERS = f"-'_&·\u200c\u200d״{LIKELY_SPLIT}{POSSIBLE_SPLIT}"
 _SPACE, _DOT = ord(" "), ord(".")
 _KINDS = np.zeros(0x110000, np.int16)  # filled in as characters are met
 
@@ -31,7 +33,7 @@ def cut(chunks: list[str], is_whole: np.ndarray) -> tuple[bytes, np.ndarray]:
 def _classify(character: str) -> None:
     kind = {"L": _LETTER, "M": _MARK, "N": _NUMBER}.get(unicodedata.category(character)[0], 0)
     kind |= _BLANK * (character.isspace() and character not in "\n\r\x1c\x1d\x1e\x1f")
-    kind |= _JOINER * (character in "-'_&·\u200c\u200d") | _SIGN * (character in "#@")
+    kind |= _JOINER * (character in _JOINERS) | _SIGN * (character in "#@")
     kind |= _UNDERSCORE * (character == "_")
     kind |= _ASCII * (character.isascii() and bool(kind & (_IN_WORD | _UNDERSCORE)))
     _KINDS[ord(character)] = _UNSPACED if is_unspaced(character) else kind

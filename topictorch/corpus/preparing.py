@@ -128,7 +128,8 @@ def _prepare_counts(content: Counted, rules: TextRules, options: DataOptions) ->
     wanted = np.array(rules.kept(words, 0), int) >= 0
     pruned = prune(entries, counts.data, words, wanted, rules, options)
     encoder = Encoder(pruned.terms, rules, (), tuple(pruned.stems) if rules.stemmer else None)
-    report = {"words": int(totals.sum()), "stop_word_tokens": int(totals[~wanted].sum()), **pruned.report}
+    n_stopped = int(totals[~wanted].sum()) + pruned.n_unwanted
+    report = {"words": int(totals.sum()), "stop_word_tokens": n_stopped, **pruned.report}
     n_terms = counts @ wanted
     kept = sum_columns(counts, pruned.new_ids, len(pruned.terms))
     return Prepared(encoder, kept, None, np.ones(len(first), np.int64), n_terms, first, report)

@@ -1,16 +1,21 @@
 """The text settings, and their effect: from a stream of words to the runs of words that count."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
 
 import numpy as np
 
+from topictorch.corpus.korean import PARTICLES
 from topictorch.corpus.lexicon import BREAK, Lexicon, NewIds
 from topictorch.corpus.phrases import Phrase, PhraseBook, Runs
+from topictorch.corpus.spellings import Spellings
 from topictorch.corpus.tokens import Tokens, offsets_of
-from topictorch.corpus.words import Scanner, is_number, is_syllabic
+from topictorch.corpus.words import Scanner, Writing, is_number, is_syllabic
+
+# Above any count, so that a list's spelling is the one that a text's words take; the user's comes first.
+_STOP_WORD_WEIGHT, _OWN_WORD_WEIGHT = 2**61, 2**62
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,12 @@ class TextRules:
     stop_phrases: tuple[Phrase, ...]
     own_phrases: tuple[Phrase, ...]  # "" stands for a break, as in "women's rights"
     stop_stems: tuple[str, ...] = ()  # with a stemmer, a user's stop word stands for all its forms
+    # A saved model that lacks one of the rest gets its default, which is how that model read texts.
+    mends: bool = False  # wrong decodings, split words, remnants of links and variant spellings
+    korean: str | None = None  # what takes off the particles: KIWI or PARTICLES
+    turkish: bool = False  # I is the capital of the dotless i, and an apostrophe ends a word
+    mentions: bool = True
+    stop_terms: tuple[str, ...] = ()  # by their stems; they leave the vocabulary last, and so change no other
 
     @cached_property
     def _stop_words(self) -> frozenset[str]:
@@ -47,13 +58,38 @@ class TextRules:
             () if self.as_given else filter(is_number, chain(self.keep_words, *self.own_phrases))
         )
 
-    def scanner(self, lexicon: Lexicon, verbatim: Collection[str] = ()) -> Scanner:
-        return Scanner(lexicon, self.segment, verbatim, self.numbers.__contains__)
+    @cached_property
+    def listed(self) -> dict[str, int]:
+        """The words of all the lists, with their weight as spellings."""
+        own = chain(self.keep_words, *self.stop_phrases, *self.own_phrases)
+        return dict.fromkeys(self.stop_words, _STOP_WORD_WEIGHT) | dict.fromkeys(own, _OWN_WORD_WEIGHT)
+
+    @property
+    def writing(self) -> Writing:
+        return Writing(self.segment, self.mends, self.korean, self.turkish)
+
+    def scanner(
+        self, lexicon: Lexicon, verbatim: Collection[str] = (), spellings: Spellings | None = None
+    ) -> Scanner:
+        return Scanner(lexicon, self.writing, verbatim, self.numbers.__contains__, spellings)
+
+    def spellings(
+        self, words: Collection[str], count: Callable[[str], int], exceptions: Mapping[str, list[str]] = {}
+    ) -> Spellings:
+        """How to read doubtful words, given these and the lists."""
+        listed = self.listed
+        return Spellings(
+            known=[*words, *listed],
+            weight=lambda word: listed.get(word) or count(word),
+            languages=self.languages,
+            strips_particles=self.korean == PARTICLES,
+            exceptions=exceptions,
+        )
 
     def kept(self, words: list[str], first: int) -> list[int]:
         """Number the words from `first`, with -1 for a stop word."""
         listed, numbers, shortest = self._stop_words, self.numbers, self.min_length
-        if not (listed or numbers or shortest > 1):
+        if not (listed or numbers or shortest > 1 or not self.mentions):
             return list(range(first, first + len(words)))
         lowered = list(map(str.lower, words))
         stems = self.stems(lowered) if self.stop_stems else lowered
@@ -62,6 +98,7 @@ class TextRules:
             if (
                 lower in listed
                 or word in numbers
+                or (not self.mentions and word.startswith("@"))
                 or stem in self._stop_stems
                 or (len(word) < shortest and not is_syllabic(word))
                 or ("-" in word and listed and listed.issuperset(lower.split("-")))

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from topictorch.corpus.boilerplate import recurring_lines
+from topictorch.corpus.korean import has_hangul
 from topictorch.corpus.languages import NAMES
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.remarks import Remarks, counted, excerpt
@@ -36,6 +37,8 @@ def facts(
         "phrases": len(phrases_of(corpus)),
         "word_order": corpus.tokens is not None,
         "languages": list(rules.languages),
+        "korean": rules.korean if any(map(has_hangul, corpus.vocabulary)) and not rules.as_given else None,
+        "mended": rules.mends and not rules.as_given,
         **report,
         "duplicates": int((has_words & ~is_first).sum()),
         "near_duplicates": len(distinct) - len(np.unique(corpus.row_copy_groups[distinct])),

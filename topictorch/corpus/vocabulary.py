@@ -1,7 +1,7 @@
 """Learning a vocabulary from a corpus: phrases, stems and pruning."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -12,6 +12,7 @@ from topictorch.corpus.encoder import Encoder
 from topictorch.corpus.lexicon import Lexicon
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.phrases import PhraseBook, Runs, rake
+from topictorch.corpus.respelling import Respelling
 from topictorch.corpus.rules import Sieve, TextRules
 from topictorch.corpus.segmenting import written
 from topictorch.corpus.tokens import Tokens
@@ -29,7 +30,8 @@ class Pruned:
     terms: list[str]
     stems: list[str]
     new_ids: np.ndarray  # each word's place in `terms`, or -1
-    too_common: set[str]
+    withheld: set[str]  # the stems that are frequent enough, but too common or unwanted
+    n_unwanted: int  # tokens of the rules' stop terms
     report: dict[str, Any]
 
 
@@ -44,11 +46,12 @@ class Learned:
 
 def learn(batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules, options: DataOptions) -> Learned:
     """Fit a vocabulary and encode with it. Copies count, so fitting them once costs no row its scores."""
+    respelling = Respelling(batches, lexicon, rules)
     sieve, cuts, n_words = Sieve(rules, lexicon), [], 0
 
     def sieved() -> Iterator[Runs]:
         nonlocal n_words
-        for batch in batches:
+        for batch in respelling.batches():
             runs, pieces = sieve.runs(batch, options.passage)
             cuts.append(pieces)
             n_words += int(np.count_nonzero(batch.ids))
@@ -66,7 +69,7 @@ def learn(batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules, options
     phrases = list(rake(runs, lexicon))[: options.max_phrases] if use_rake else []
     pruned = prune_terms(terms := PhraseBook(phrases, lexicon).merged(runs))
     # A phrase too rare for the vocabulary gives its words back.
-    lasting = {*pruned.stems, *pruned.too_common}
+    lasting = {*pruned.stems, *pruned.withheld}
     keys = rules.stems([written(phrase) for phrase in phrases])
     if not lasting.issuperset(keys):
         phrases = [phrase for phrase, key in zip(phrases, keys, strict=True) if key in lasting]
@@ -74,8 +77,9 @@ def learn(batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules, options
         pruned = prune_terms(terms := PhraseBook(phrases, lexicon).merged(runs))
 
     encoder = Encoder(pruned.terms, rules, tuple(phrases), tuple(pruned.stems) if rules.stemmer else None)
+    encoder = replace(encoder, readings=respelling.exceptions(encoder))
     del runs  # each is as large as the corpus
-    report = {"words": n_words, "stop_word_tokens": n_words - n_kept, **pruned.report}
+    report = {"words": n_words, "stop_word_tokens": n_words - n_kept + pruned.n_unwanted, **pruned.report}
     return Learned(encoder, terms.renumbered(pruned.new_ids).tokens, np.concatenate(cuts), n_terms, report)
 
 
@@ -123,6 +127,11 @@ def prune(
         kept = np.array(kept)[np.lexsort((-totals[kept], -df[kept], ~exempt[kept]))].tolist()
         excess[kept[options.max_words :]] = True
         kept = sorted(kept[: options.max_words])
+    stop_terms = set(rules.stop_terms) - asked_for
+    unwanted = [i for i in kept if stems[i] in stop_terms]
+    kept = [i for i in kept if stems[i] not in stop_terms]
+    if not df[kept].any():
+        raise InputError("Every term is among your stop words; take some out of data.stop_words.")
     if not keep_order:
         kept.sort(key=names.__getitem__)
     new_ids = np.full(len(names) + 1, -1, np.int32)  # the last is for the words that are no candidates
@@ -140,7 +149,8 @@ def prune(
         terms=terms,
         stems=[stems[i] for i in kept] if rules.stemmer else terms,
         new_ids=new_ids[merged],
-        too_common={stems[i] for i in np.flatnonzero(common)},
+        withheld={stems[i] for i in [*np.flatnonzero(common), *unwanted]},
+        n_unwanted=int(totals[unwanted].sum()),
         report={"min_df": min_df, "max_df": max_df, "dropped": dropped},
     )
 

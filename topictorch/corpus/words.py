@@ -7,29 +7,51 @@ once, however often it occurs, so the Unicode-aware work grows with the vocabula
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from topictorch.corpus import pieces
+from topictorch.corpus import korean, pieces
 from topictorch.corpus.keys import Memo
 from topictorch.corpus.lexicon import Lexicon
-from topictorch.corpus.markup import LINK, may_hold_link, without_markup
+from topictorch.corpus.markup import CUT_TAG, LINK, REMNANT, may_hold_link, may_hold_remnant, without_markup
+from topictorch.corpus.mending import LIKELY_SPLIT, POSSIBLE_SPLIT, redecoded, with_splits_marked
 from topictorch.corpus.segmenting import is_unspaced, segmenter
+from topictorch.corpus.spellings import Spellings, plain
 from topictorch.corpus.texts import Texts, in_batches
 from topictorch.corpus.tokens import Tokens, offsets_of
 
 # Invisible marks go, and look-alikes become the plain character. NFKC would glue "TM" to its word.
-_RESPELLED = str.maketrans(
+_RESPELLED = (
     dict.fromkeys("\u00ad\ufeff\u2060\u200e\u200f\ufe0f", "")
     | dict.fromkeys("™\u200b", " ")
     | dict.fromkeys("’ʼ´", "'")
     | dict.fromkeys("\u2010\u2011", "-")
 )
+_RESPELLED_CHARACTER = re.compile(f"[{''.join(_RESPELLED)}]")
 # Normalising a long run of accents takes quadratic time, so it is done in stretches of whole letters.
-_STRETCH = re.compile(r".{1,1000}[\W\uff9e\uff9f\u1160-\u11ff]{0,30}", re.DOTALL)
+_STRETCH_LENGTH = 1000
+_STRETCH = re.compile(rf".{{1,{_STRETCH_LENGTH}}}[\W\uff9e\uff9f\u1160-\u11ff]{{0,30}}", re.DOTALL)
 _ELISION = re.compile(r"^(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:a|da|de|ne|su|que)ll|quest)'")
 _CLITIC = re.compile(r"'(?:s|ll|ve|re|d|m)$")
-_HANGUL = re.compile("[가-힣]")
+# Turkish sets a name's endings off with an apostrophe. Elsewhere only those that cannot be mistaken go.
+_TURKISH_ENDING = re.compile(r"(?:(?<=\w\w)|(?<=[\d.]))['‘`](?!an)\w+", re.IGNORECASE)
+_CLEAR_TURKISH_ENDING = re.compile(r"(?<=\w\w)'(?:n[ıiuü]n|n?[dt][ae](?:n|ki)?|y[aeıiuü]|[ıü]n?)\b")
+_may_need_cleaning = re.compile(
+    r"[.:@&'`hw\x80-\U0010ffff](?:(?<=[^\0-\x7f])|(?<=[.:@&'`])\S|(?<=h)tt|(?<=h)t\.\.|(?<=w)w)"
+).search
+_NO_JOINERS = str.maketrans(dict.fromkeys(f"״{LIKELY_SPLIT}{POSSIBLE_SPLIT}", "\0"))
+
+
+@dataclass(frozen=True)
+class Writing:
+    """How a corpus is written. The fields are those of TextRules."""
+
+    segment: str | None
+    mends: bool
+    korean: str | None
+    turkish: bool
 
 
 class Scanner:
@@ -38,12 +60,13 @@ class Scanner:
     def __init__(
         self,
         lexicon: Lexicon,
-        segment: str | None,
+        writing: Writing,
         verbatim: Collection[str] = (),
         keeps_number: Callable[[str], bool] = lambda number: False,
+        spellings: Spellings | None = None,
     ) -> None:
-        """`segment` is "zh" or "ja". `verbatim` chunks are words exactly as they stand."""
-        self._lexicon, self._segment = lexicon, segment
+        """`verbatim` chunks are words exactly as they stand. Without `spellings`, doubts are left open."""
+        self._lexicon, self._writing, self._spellings = lexicon, writing, spellings
         self._verbatim, self._keeps_number = verbatim, keeps_number
         self.seen, self._pieces_seen = Memo(), Memo()
 
@@ -60,40 +83,56 @@ class Scanner:
     def _scan(self, texts: Sequence[str | None]) -> Tokens:
         # Wrapped text would otherwise have a new chunk at the end of each line.
         line_end = "\n" if self._verbatim else " \n "
-        parts = [
-            without_markup(text or "").replace("\n", line_end).encode(errors="replace") for text in texts
-        ]
+        prose = [without_markup(text or "") for text in texts]
+        marked = with_splits_marked(prose) if self._writing.mends else prose
+        parts = [text.replace("\n", line_end).encode(errors="replace") for text in marked]
         words, starts = self.seen.ids(b" ".join([*parts, b""]), b" ", self._read_chunks)
         return words.grouped(starts.searchsorted(offsets_of([len(part) + 1 for part in parts])))
 
     def _read_chunks(self, chunks: list[str]) -> Tokens:
-        plain = [chunk if chunk.isascii() else _normalised(chunk) for chunk in chunks]
-        plain = [LINK.sub("\n", chunk) if may_hold_link(chunk) else chunk for chunk in plain]
+        clean = self._mended if self._writing.mends else _unmended
+        cleaned = [clean(chunk) if _may_need_cleaning(chunk) else chunk for chunk in chunks]
         is_whole = np.zeros(len(chunks), bool)
         for at, chunk in enumerate(chunks if self._verbatim else ()):
             forms = chunk.strip(), chunk.strip().strip(".,;:!?\"'()")
             if given := [form for form in forms if form in self._verbatim]:
-                plain[at], is_whole[at] = given[0], True
-        data, edges = pieces.cut(plain, is_whole)
+                cleaned[at], is_whole[at] = given[0], True
+        data, edges = pieces.cut(cleaned, is_whole)
         return self._pieces_seen.ids(data, b" ", self._read_pieces)[0].grouped(edges)
 
+    def _mended(self, chunk: str) -> str:
+        if not chunk.isascii():
+            chunk = plain(_normalised(CUT_TAG.sub("\n", redecoded(chunk))))
+        chunk = _without_links(chunk)
+        if may_hold_remnant(chunk):
+            chunk = REMNANT.sub("\n", chunk)
+        if self._writing.turkish:
+            return _TURKISH_ENDING.sub("\n", chunk)
+        return _CLEAR_TURKISH_ENDING.sub("\n", chunk) if "'" in chunk else chunk
+
     def _read_pieces(self, found: list[str]) -> Tokens:
-        words, edges = [], [0]
+        words, edges, spellings, is_turkish = [], [0], self._spellings, self._writing.turkish
         for piece in found:
             if piece in self._verbatim:
                 words.append(piece)
-            elif piece.isascii() and piece.isalpha() and piece != "US":  # nearly all
+            elif piece.isascii() and piece.isalpha() and piece != "US" and not is_turkish:  # nearly all
                 words.append(piece.lower())
             else:
                 words += self._spell(piece)
             edges.append(len(words))
-        return Tokens(self._lexicon.ids_of(words), np.array(edges))
+        if not (spellings and spellings.doubtful(words)):
+            return Tokens(self._lexicon.ids_of(words), np.array(edges))
+        read = [[word] if word in self._verbatim else spellings.read(word) for word in words]
+        ids = self._lexicon.ids_of(chain.from_iterable(read))
+        return Tokens(ids, offsets_of(list(map(len, read)))[edges])
 
     def _spell(self, piece: str) -> list[str]:
         """The words of a piece, with "" for a break."""
         if is_unspaced(piece):
-            return segmenter(self._segment)(piece) if self._segment else [piece]
-        word = piece.lower().replace("i\u0307", "i")  # Turkish İ lowers to i and a stray dot
+            return segmenter(self._writing.segment)(piece) if self._writing.segment else [piece]
+        if self._writing.korean == korean.KIWI and piece[0].isalpha() and korean.has_hangul(piece):
+            return korean.analyser()(piece)
+        word = "I".join(map(lowered, piece.split("I"))) if self._writing.turkish else lowered(piece)
         if not word[0].isalpha():
             is_tag = word[0] in "#@" and any(map(str.isalpha, word))
             return [word if is_tag or (word[0].isnumeric() and self._keeps_number(word)) else ""]
@@ -109,9 +148,22 @@ class Scanner:
         return [""] * elisions + ["u.s." if piece.startswith("US'") else bare] + [""] * clitics
 
 
+def lowered(text: str) -> str:
+    return text.lower().replace("i\u0307", "i")  # Turkish İ lowers to i and a stray dot
+
+
+def _unmended(chunk: str) -> str:
+    return _without_links(chunk if chunk.isascii() else _normalised(chunk).translate(_NO_JOINERS))
+
+
+def _without_links(chunk: str) -> str:
+    return LINK.sub("\n", chunk) if may_hold_link(chunk) else chunk
+
+
 def _normalised(chunk: str) -> str:
     """A space that arises stays inside its chunk, as a tab."""
-    stretches = _STRETCH.findall(chunk.translate(_RESPELLED))
+    chunk = _RESPELLED_CHARACTER.sub(lambda found: _RESPELLED[found[0]], chunk)
+    stretches = _STRETCH.findall(chunk) if len(chunk) > _STRETCH_LENGTH else [chunk]
     return "".join([unicodedata.normalize("NFKC", stretch) for stretch in stretches]).replace(" ", "\t")
 
 
@@ -121,4 +173,4 @@ def is_number(word: str) -> bool:
 
 def is_syllabic(word: str) -> bool:
     """One character of these scripts can be a word."""
-    return is_unspaced(word) or bool(_HANGUL.match(word))
+    return is_unspaced(word) or bool(korean.has_hangul(word[:1]))

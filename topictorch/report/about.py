@@ -21,6 +21,10 @@ FIT_ONLY = (
     *("mentions", "min_length", "min_df", "max_df", "max_words", "deduplicate", "passage", "pool"),
 )
 _SEGMENTERS = {"zh": "Chinese into words with jieba", "ja": "Japanese into dictionary forms with Sudachi"}
+_KOREAN = {
+    "kiwi": "reduced Korean to nouns and verbs' dictionary forms with Kiwi",
+    "particles": "took the particles off Korean nouns by rule",
+}
 _DROPPED = {"rare": "too rare", "common": "too common", "beyond_max_words": "beyond the largest vocabulary"}
 
 
@@ -193,6 +197,14 @@ class About:
             short = ["single letters" if least == 2 else f"words of under {least} letters"] * (least > 1)
             dropped = listed(["markup", "links", "numbers", "punctuation", *short])
             said.append(f"We lower-cased the text and dropped {dropped}.")
+        if corpus.get("mended"):
+            said.append(
+                "Any wrongly decoded characters were restored with ftfy, words split at line ends were "
+                "rejoined, and spellings that differ only in optional marks were counted as one."
+            )
+        steps += ["dropped @mentions"] * (not data.get("mentions", True))
+        if corpus.get("korean"):
+            steps.append(_KOREAN[corpus["korean"]])
         if self.facts.get("segmented"):
             steps.append(f"split {_SEGMENTERS[self.facts['segmented']]}")
         steps += [f"removed {listed(lists)} stop words"] * bool(lists)

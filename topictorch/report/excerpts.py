@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from topictorch.corpus.korean import KIWI
+from topictorch.corpus.mending import LIKELY_SPLIT, POSSIBLE_SPLIT, as_it_reads, with_splits_marked
+
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus, Encoder
     from topictorch.corpus.texts import StoredTexts
@@ -16,12 +19,15 @@ TYPICAL = 5
 TELLING_WORDS = 25
 EXCERPT, SNIPPET = 420, 280  # characters
 _SEARCHED = 8000  # of a long document's characters
+_MARKUP_SHARE = 10  # characters of a web page for each that is read
 _LONGEST_PHRASE = 3
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
 # A word runs up to a space or punctuation; \w would split Indic scripts at their vowel signs.
-_LETTER = rf"[^\s!-/:-@\[-`{{-\xbf\u0964\u0965\u060c\u2000-\u206f\u3000-\u303f\uff00-\uff20{_UNSPACED}]"
+_PUNCTUATION = r"!-/:-@\[-`{-\xac\xae-\xbf\u0964\u0965\u060c\u2000-\u200b\u200e-\u206f\u3000-\u303f"
+_LETTER = rf"[^\s{_PUNCTUATION}\uff00-\uff20{_UNSPACED}]"
 _WORD = re.compile(rf"[#@]?{_LETTER}+(?:[-_]{_LETTER}+)*")
+_SPLIT_WORD = re.compile(rf"(?<!\w)(\w++(?:-\w++)*+)[{LIKELY_SPLIT}{POSSIBLE_SPLIT}](\w++(?:-\w++)*+)")
 
 SCHEMA = pl.Schema(
     {
@@ -57,17 +63,19 @@ def typical_documents(
     return pl.DataFrame(found, SCHEMA, orient="row")
 
 
-def snippets(texts: "pl.Series | StoredTexts | None", rows: np.ndarray) -> pl.DataFrame:
+def snippets(
+    texts: "pl.Series | StoredTexts | None", rows: np.ndarray, encoder: "Encoder | None" = None
+) -> pl.DataFrame:
     if texts is None:
         return pl.DataFrame(schema={"row": pl.Int64, "text": pl.String})
-    start = pl.col("text").str.slice(0, 4 * SNIPPET).str.replace_all(r"\s+", " ").str.strip_chars()
-    short = pl.when(start.str.len_chars() > SNIPPET).then(start.str.slice(0, SNIPPET) + "…").otherwise(start)
-    return pl.DataFrame({"row": rows, "text": texts.gather(rows)}).with_columns(text=short)
+    starts = (text and _readable(text, 4 * SNIPPET, encoder)[0] for text in texts.gather(rows))
+    short = [start and start[:SNIPPET] + "…" * (len(start) > SNIPPET) for start in starts]
+    return pl.DataFrame({"row": rows, "text": pl.Series(short, dtype=pl.String)})
 
 
 def marked_excerpt(text: str, word_ids: np.ndarray, encoder: "Encoder") -> list[str]:
     """The stretch of `text` that is richest in these words, as plain and marked pieces in turn."""
-    is_cut, text = len(text) > _SEARCHED, " ".join(text[:_SEARCHED].split())
+    text, is_cut = _readable(text, _SEARCHED, encoder)
     spans = _spans(text, word_ids, encoder)
     begin = 0
     if spans and len(text) > EXCERPT:
@@ -84,12 +92,29 @@ def marked_excerpt(text: str, word_ids: np.ndarray, encoder: "Encoder") -> list[
     return pieces
 
 
+def _readable(text: str, length: int, encoder: "Encoder | None") -> tuple[str, bool]:
+    """The start of a text as it reads, on one line, and whether there is more."""
+
+    def rejoined(split: re.Match[str]) -> str:
+        words = encoder.spellings.read(split[0].lower()) if encoder else []
+        return split[1] + ("- " if len(words) != 1 else "-" * (split[1].lower() + "-" in words[0])) + split[2]
+
+    start = as_it_reads(text[: _MARKUP_SHARE * length])
+    whole = _SPLIT_WORD.sub(rejoined, with_splits_marked([start[:length]])[0])
+    is_cut = len(start) > length or len(text) > _MARKUP_SHARE * length
+    return " ".join(re.sub(f"[{LIKELY_SPLIT}{POSSIBLE_SPLIT}]", "- ", whole).split()), is_cut
+
+
 def _spans(text: str, word_ids: np.ndarray, encoder: "Encoder") -> list[tuple[int, int]]:
     """Where the terms stand, in any form that counts as them. Of two that overlap, the longer is kept."""
     terms = [encoder.vocabulary[word] for word in word_ids]
     longest = min(max(len(re.split("[ _]", term)) for term in terms), _LONGEST_PHRASE)
     forms = list(_forms(text, longest))
-    is_telling = np.isin(encoder.ids_of([text[start:stop] for start, stop in forms]), word_ids)
+    spelled = [text[start:stop] for start, stop in forms]
+    is_telling = np.isin(encoder.ids_of(spelled), word_ids)
+    if encoder.rules.turkish or encoder.rules.korean == KIWI:  # where a word's spelling alone does not tell
+        words = [at for at, form in enumerate(spelled) if " " not in form]
+        is_telling[words] |= encoder.counts_of([spelled[at] for at in words])[:, word_ids].getnnz(1) > 0
     found = [forms[place] for place in np.flatnonzero(is_telling)]
     unspaced = {
         word: term for word, term in zip(word_ids, terms, strict=True) if _UNSPACED_LETTER.search(term)

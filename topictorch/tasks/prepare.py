@@ -1,7 +1,6 @@
 """task=prepare: look at what a fit would see, and get stop words to edit and pass back."""
 
 import json
-import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,8 +9,10 @@ from typing import Any
 import polars as pl
 
 from topictorch.corpus import Corpus, inspection
-from topictorch.corpus.readers.streams import word_list
+from topictorch.corpus.mending import as_it_reads
 from topictorch.corpus.remarks import excerpt
+from topictorch.corpus.suggestions import Suggestions, suggest
+from topictorch.corpus.word_lists import ALONE
 from topictorch.report.blocks import row_lengths
 from topictorch.report.exports import write_csv
 from topictorch.tasks import destination, terminal
@@ -32,9 +33,9 @@ def run(job: Job) -> None:
         with terminal.working("Reading"):
             corpus = job.read_corpus()
             terms, copies = inspection.terms(corpus), inspection.copies(corpus)
-            generic = inspection.generic_terms(corpus)
+            suggested = suggest(corpus)
         n_tokens = pl.Series("n_tokens", row_lengths(corpus.row_counts))
-        (place.draft / "stop_words.txt").write_text(_suggestions(corpus, generic), encoding="utf-8")
+        (place.draft / "stop_words.txt").write_text(_stop_list(suggested), encoding="utf-8")
         write_csv(terms, place.draft / "vocabulary.csv")
         write_csv(corpus.rows.select("id", "status", n_tokens), place.draft / "documents.csv")
         write_csv(copies, place.draft / "duplicates.csv")
@@ -46,30 +47,23 @@ def run(job: Job) -> None:
     _show_dropped(corpus.summary)
     _show_list("Commonest terms", _with_counts(terms.head(_SHOWN_TERMS)))
     _show_list("Commonest phrases", _with_counts(terms.filter("is_phrase").head(_SHOWN_PHRASES)))
-    _show_list("Suggested stop words, which are widespread and tied to no subject", generic)
+    _show_list("Suggested stop words, which are widespread and tied to no subject", suggested.generic)
     _show_repeats(corpus, copies)
     _show_files(place.folder)
     if "k" in job.typed:
         corpus.warn_if_small(job.config["k"])
 
 
-def _suggestions(corpus: Corpus, generic: list[str]) -> str:
-    """The user's list so far comes first, so that each round's file replaces the last."""
-    sections = {
-        "Your list so far": word_list(corpus.options.stop_words, "stop_words"),
-        "Widespread words that are tied to no subject": generic,
-        # With its commas, "Washington, D.C." would be read back as a list of two stop words.
-        "Lines that recur across documents": [
-            re.sub("[,;] ?", " ", line["text"]) for line in corpus.summary["boilerplate"]
-        ],
-    }
+def _stop_list(suggested: Suggestions) -> str:
     lines = [
         "# Delete the lines that you want to keep in the texts, and add your own. Then pass this file as",
         "# data.stop_words. A line of several words is removed only where they occur in that order.",
+        f"# A word marked {ALONE} stays in phrases: new {ALONE} removes new, but not new york.",
     ]
-    for title, entries in sections.items():
+    for title, entries in suggested.sections.items():
         printable = [
-            "".join(c if c.isprintable() or c == "\u200c" else " " for c in entry) for entry in entries
+            "".join(c if c.isprintable() or c in "\u200c\u200d\u00ad" else " " for c in entry)
+            for entry in entries
         ]
         if entries:
             lines += ["", f"# {title}", *(f"{entry} ".replace("# ", " ").strip() for entry in printable)]
@@ -123,7 +117,7 @@ def _show_repeats(corpus: Corpus, copies: pl.DataFrame) -> None:
         )
         texts, header = corpus.texts, ["id", "repeated as", "times", "begins"]
         repeated = [
-            (name, kind, times, "" if texts is None else excerpt(texts[row - 1] or ""))
+            (name, kind, times, "" if texts is None else excerpt(as_it_reads(texts[row - 1] or "")))
             for row, name, kind, times in most.head(_SHOWN_ROWS).iter_rows()
         ]
         terminal.table(header, repeated, left=["id", "repeated as", "begins"])

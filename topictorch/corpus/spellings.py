@@ -1,0 +1,170 @@
+"""One term for each word, however it is spelled.
+
+Marks that ordinary writing leaves out simply go. The rest is settled by the known words, those of the corpus
+or of a model: variants take the commonest spelling, and split words the one that is used elsewhere.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from topictorch.corpus.korean import Particles, has_hangul
+from topictorch.corpus.mending import LIKELY_SPLIT, POSSIBLE_SPLIT
+
+# Hebrew points, Arabic vowel signs and tatweel, and the stress on a Cyrillic letter.
+_OPTIONAL_MARK = re.compile(
+    "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u061c\u0640\u064b-\u065f\u0670\u06d6-\u06ed]"
+    "|(?<=[\u0400-\u04ff])[\u0300\u0301]|(?<=\u200c)\u200c"
+)
+_GERSHAYIM = re.compile('(?<=[א-ת])["”](?=[א-ת])')
+_PLAIN_SIGNS = str.maketrans("׳־ٱ", "'-ا")
+_ACCENTED = "άέήίόύώΐΰ"
+_SECOND_ACCENT = re.compile(rf"([{_ACCENTED}]\w{{0,5}}?)([{_ACCENTED}])")  # as in "η κυβέρνησή μας"
+_may_be_marked = re.compile(f"[\u0300\u0301\u0591-\u06ed\u200c{_ACCENTED}]").search
+
+# Spellings of one letter: Russian, Greek, Romanian, Persian and Urdu, Hindi, French; and invisible joiners.
+_VARIANTS = dict(zip("ёѐςșțیکۀہँ", "ееσşţيكههं", strict=True)) | {"œ": "oe", "\u200c": "", "\u200d": ""}
+_VIETNAMESE = dict(
+    zip("òa óa ỏa õa ọa òe óe ỏe õe ọe ùy úy ủy ũy ụy".split(),  # noqa: SIM905
+        "oà oá oả oã oạ oè oé oẻ oẽ oẹ uỳ uý uỷ uỹ uỵ".split(), strict=True)  # noqa: SIM905
+)  # fmt: skip
+_NUKTA = "(?<=[कखगजफ])\u093c"  # on other letters it is not optional: पड़ना, पढ़ना
+_OTHER_WORDS = frozenset(["всё", "нёбо", "падёж", "мёл", "шлём", "राज\u093c", "हँस"])  # than their variants
+# Marks that capitals and haste leave out, but that tell words apart: νόμος and νομός, أمام and إمام.
+_UNMARKED = str.maketrans(_ACCENTED + "أإآ", "αεηιουωϊϋ" + "ا" * 3)
+_SPLIT = re.compile(f"[{LIKELY_SPLIT}{POSSIBLE_SPLIT}]")
+# After these the hyphen is suspended: "short- and long-term", "Staats- und Regierungschefs".
+_CONJUNCTIONS = frozenset("and or to nor und oder bzw sowie en of och og eller ja".split())  # noqa: SIM905
+
+
+def plain(text: str) -> str:
+    """Normalised text without its optional marks."""
+    if not _may_be_marked(text):
+        return text
+    text = _SECOND_ACCENT.sub(lambda found: found[1] + found[2].translate(_UNMARKED), text)
+    return _GERSHAYIM.sub("״", _OPTIONAL_MARK.sub("", text)).translate(_PLAIN_SIGNS)
+
+
+def digest(word: str) -> str:
+    """Stands for a word in a saved model, which must not quote the rare words of its corpus."""
+    return hashlib.blake2b(word.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Spellings:
+    """Reads words in the light of the `known` ones, of which the spelling with more `weight` wins.
+
+    In a word, a capital I is Turkish and may be dotless, and a split is marked as in `mending`.
+    """
+
+    known: Collection[str]
+    weight: Callable[[str], float]
+    languages: tuple[str, ...] = ()
+    strips_particles: bool = False
+    exceptions: Mapping[str, list[str]] = field(default_factory=dict)  # by digest
+
+    def read(self, word: str) -> list[str]:
+        """The word as it is counted; or the two that it is, with "" for the break between them."""
+        if not self._is_doubtful(word):
+            return [word]
+        if self.exceptions and (words := self.exceptions.get(digest(word))):
+            return words
+        if "I" in word:
+            word = self._dotted(word)
+        return [self._usual(each) for each in self._rejoined(word)]
+
+    def doubtful(self, words: Iterable[str]) -> list[str]:
+        """Those of the words that may be read as others."""
+        may_be = (word for word in words if not word.isascii() or "I" in word or word in self._commonest)
+        return list(filter(self._is_doubtful, may_be))
+
+    def _is_doubtful(self, word: str) -> bool:
+        if word.isascii():
+            return "I" in word or word in self._commonest
+        return self._may_vary(word) is not None or word in self._commonest or word in self._marked
+
+    def _dotted(self, word: str) -> str:
+        turkish, foreign = word.replace("I", "ı"), word.replace("I", "i")
+        if self.weight(turkish):
+            return turkish
+        return foreign if self.weight(foreign) or (len(self.languages) > 1 and word.isascii()) else turkish
+
+    def _rejoined(self, word: str) -> list[str]:
+        parts = _SPLIT.split(word)
+        if len(parts) == 1:
+            return parts
+        is_suspended = parts[-1] in _CONJUNCTIONS
+        closed, hyphenated = self._usual("".join(parts)), self._usual("-".join(parts))
+        best = closed if is_suspended else max(closed, hyphenated, key=self.weight)
+        if self.weight(best):
+            return [best]
+        apart = word if is_suspended else word.replace(LIKELY_SPLIT, "")
+        return _SPLIT.sub("  ", apart).split(" ")
+
+    def _usual(self, word: str) -> str:
+        if self.strips_particles and has_hangul(word):
+            return self._particles.without(word)
+        key = self._key(word)
+        bare = key.translate(_UNMARKED)
+        # A bare word is the commonest of those that it may be. The others stay words of their own.
+        marked = self._marked.get(bare, key)
+        keys = (marked, bare) if key in (marked, bare) else (key,)
+        forms = [form for each in keys for form in (self._commonest.get(each, each), each)]
+        return best if self.weight(best := max(forms, key=self.weight)) else word
+
+    def _key(self, word: str) -> str:
+        """Equal for spellings that are always one word."""
+        if word in _OTHER_WORDS:
+            return word
+        return self._variant.sub(lambda found: self._variants.get(found[0], ""), word)
+
+    @cached_property
+    def _variants(self) -> dict[str, str]:
+        dotless_yeh = {"ى": "ي"} if {"fa", "ur"} & {*self.languages} else {}  # in Arabic على is not علي
+        return _VARIANTS | dotless_yeh | _VIETNAMESE | {"é": "e"}
+
+    @cached_property
+    def _variant(self) -> re.Pattern[str]:
+        letters = "".join(each for each in self._variants if len(each) == 1 and each != "é")
+        tones = [f"(?:{'|'.join(_VIETNAMESE)})$"] * ("vi" in self.languages)
+        capital = ["^é(?=...)"] * ("fr" in self.languages)  # Etat
+        return re.compile("|".join([f"[{letters}]", _NUKTA, *tones, *capital]))
+
+    @cached_property
+    def _may_vary(self) -> Callable[[str], re.Match[str] | None]:
+        hangul = "가-힣" * self.strips_particles
+        others = f"[I{LIKELY_SPLIT}{POSSIBLE_SPLIT}\u0370-\u03ffأإآ{hangul}]"
+        return re.compile(f"{others}|{self._variant.pattern}").search
+
+    @cached_property
+    def _varying(self) -> list[tuple[str, str]]:
+        """The known words that may have other spellings, with their keys. The commonest come last."""
+        words = [word for word in self.known if not word.isascii() and self._may_vary(word)]
+        return [
+            (word, self._key(word)) for _, word in sorted(zip(map(self.weight, words), words, strict=True))
+        ]
+
+    @cached_property
+    def _commonest(self) -> dict[str, str]:
+        return {key: word for word, key in self._varying if word != key}
+
+    @cached_property
+    def _marked(self) -> dict[str, str]:
+        return {bare: key for _, key in self._varying if (bare := key.translate(_UNMARKED)) != key}
+
+    @cached_property
+    def _particles(self) -> Particles:
+        return Particles(filter(has_hangul, self.known))
+
+
+def splits_of(words: Iterable[str]) -> list[str]:
+    """These words as they would be if a line ended at one of their hyphens."""
+    return [
+        word[: hyphen.start()] + mark + word[hyphen.end() :]
+        for word in words
+        if "-" in word
+        for hyphen in re.finditer("-", word)
+        for mark in (LIKELY_SPLIT, POSSIBLE_SPLIT)
+    ]
