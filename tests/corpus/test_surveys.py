@@ -143,6 +143,14 @@ def test_spss_and_sas_whole_and_cut_short(tmp_path, suffix):
         read(file)
 
 
+def test_damage_that_crashes_the_library_is_named(tmp_path):
+    file = tmp_path / "a.sav"
+    pyreadstat.write_sav(pd.DataFrame({"text": ["tax law café"], "party": [1]}), file)
+    file.write_bytes(file.read_bytes().replace(b"\2\0\0\0\xff\xff\xff\xff", b"\2\0\0\0\xff\xff\0\0", 1))
+    with pytest.raises(InputError, match="list of variables is garbled"):
+        read(file)
+
+
 def test_a_packed_spss_file_is_held_to_the_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "ALLOWANCE", 100_000)
     monkeypatch.setattr(streams, "MAX_RATIO", 20)

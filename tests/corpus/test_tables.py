@@ -130,6 +130,7 @@ def test_text_columns_are_joined_and_may_be_numbers(saved):
     [
         ("id,text\n1,navy ships sail\nHowever, ocean fleet admiral\n2,farm wheat corn\n", 3),
         ("id,text\n1,navy\nHowever,ocean\n2,farm\n", 3),
+        ("id,text\nb7,navy\nnew loans rose to 83,000 ships\nb2,farm\n", 3),
         ("id,text\n1,tax\nand law\n", 3),
         ("id,text\n1,tax\n2020\n5,law\n", 3),
         ("Title\n\nid;text\nd7;navy\n\nIn 2019; the fleet\nd3;farm\n", 6),

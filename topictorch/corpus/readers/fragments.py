@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from topictorch.corpus.missing import MARKS
+
 _WORD = r"(^|\s)[\p{P}--[@#_]]*\p{L}[\p{L}\p{M}'’-]*[\p{L}\p{M}]\p{P}*(\s|$)"
 _KINDS_OF_CHARACTER = r"\d", r"\s", r"\p{Lu}", r"\p{Ll}", r"\p{Lo}"
-_MISSING = ["NA", "NaN", "nan", "None", "null", "NULL"]
 
 
 def fragments(
@@ -15,15 +16,21 @@ def fragments(
 
     `short` gives the number of cells of each row that lacks some, and `text_at` the place of the text.
     """
-    written = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
-    first, second = (body.to_series(i).gather(written).str.head(100).fill_null("") for i in (0, 1))
-    is_prose = first.str.contains(_WORD) & ~first.is_in(_MISSING)
-    if not short and not is_prose.any():
+    first, second = (body.to_series(i).fill_null("") for i in (0, 1))
+    is_spaced = (second.str.starts_with(" ") | is_padded) & (separator in ",;")
+    is_code = first.str.contains(r"^[^ ]*[0-9][^ ]*$")
+    has_codes = is_code.sum() > (first != "").sum() / 2
+    if not short and (is_code.all() or not (has_codes or is_spaced.any())):
         return []
+    written = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
+    if not len(written):
+        return []
+    first, is_spaced = first.gather(written).str.head(100), is_spaced.gather(written)
+    is_prose = first.str.contains(_WORD) & ~first.is_in(MARKS)
     n_cells = written.replace_strict(short, default=body.width, return_dtype=pl.Int64)
     is_short = n_cells < body.width
     # "However, the": prose has a space after its comma. If the first row has too, that is the file's habit.
-    has_comma = is_prose & (second.str.starts_with(" ") | is_padded) & (separator in ",;")
+    has_comma = is_prose & is_spaced
     has_comma &= not has_comma[0]
     is_sound = ~is_short & ~has_comma
 
@@ -33,9 +40,10 @@ def fragments(
     # A program that quotes some cells quotes line breaks too, so there a new name alone is no evidence.
     is_quoted = has_comma.any() and any(column.str.contains(f"[{separator}\n]").any() for column in body)
     numbers = first.cast(pl.Int64, strict=False)
-    breaks_count = is_prose & (numbers.backward_fill() == numbers.forward_fill() + 1).fill_null(False)
-    breaks_count &= numbers.count() > len(numbers) / 2
+    breaks_count = (numbers.backward_fill() == numbers.forward_fill() + 1).fill_null(False)
+    is_sentence = first.str.count_matches(" ") > 2
 
     is_piece = is_short & ((n_cells <= text_at) | (is_odd & is_sound.any()) | is_new)
     is_piece |= has_comma & (is_odd | (is_new & (not is_quoted)))
-    return written.filter(is_piece | breaks_count).to_list()
+    is_piece |= is_prose & (breaks_count | is_sentence) & has_codes
+    return written.filter(is_piece).to_list()

@@ -2,6 +2,8 @@
 
 import re
 import struct
+import subprocess
+import sys
 import warnings
 from collections import Counter
 from contextlib import suppress
@@ -40,11 +42,14 @@ def read_stata(file: File, request: Request) -> pl.DataFrame:
     with file.path.open("rb") as stream:
         is_unicode = re.search(rb"<release>(11[89]|12\d)", stream.read(31))
     if is_unicode:
-        table, about = _parsed(file, "read_dta", disable_datetime_conversion=True)
+        most = file.path.stat().st_size  # a damaged header may announce billions of rows
+        table, about = _parsed(file, "read_dta", disable_datetime_conversion=True, row_limit=most)
     else:
         table, about = _old_stata(file)
     formats = about.original_variable_types
-    return _shown(pl.DataFrame([_stata_time(column, formats[column.name] or "") for column in table]), about)
+    return _shown(
+        pl.DataFrame([_stata_time(column, formats.get(column.name) or "") for column in table]), about
+    )
 
 
 def _named_encoding(file: File) -> str | None:
@@ -57,14 +62,25 @@ def _parsed(file: File, reader: str, **options: Any) -> tuple[pl.DataFrame, Any]
     read = getattr(pyreadstat, reader)
     try:
         with warnings.catch_warnings(action="ignore"):  # about repeated names, which it numbers
-            _, about = read(file.path, output_format="dict", **options | {"metadataonly": True})
-            _check_room(file, about)
+            if reader != "read_dta":  # which is never packed, and whose header is slow to read
+                _try_header(file, reader)
+                _check_room(file, read(file.path, metadataonly=True, output_format="dict", **options)[1])
             return read(file.path, output_format="polars", **options)
     except (
         *(pyreadstat.ReadstatError, pyreadstat.PyreadstatError, pl.exceptions.PolarsError),
-        *(UnicodeError, OverflowError, IndexError),
+        *(UnicodeError, OverflowError, IndexError, TypeError),
     ) as error:
         raise damaged(file, error) from None
+
+
+def _try_header(file: File, reader: str) -> None:
+    """In a process of its own, since some damage there crashes pyreadstat."""
+    code = (
+        f"import sys, pyreadstat; pyreadstat.{reader}(sys.argv[1], metadataonly=True, output_format='dict')"
+    )
+    trial = subprocess.run([sys.executable, "-P", "-c", code, file.path], capture_output=True)
+    if trial.returncode not in (0, 1):
+        raise damaged(file, ValueError("its list of variables is garbled"))
 
 
 def _check_room(file: File, about: Any) -> None:
