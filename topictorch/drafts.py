@@ -129,7 +129,7 @@ def remove_if_empty(folders: Iterable[Path]) -> None:
 def _holding(draft: Draft) -> Iterator[Draft]:
     from filelock import FileLock, Timeout
 
-    for path in (draft.scratch, draft.scratch / _LOCK):
+    for path in (draft.scratch / name for name in ("", _DRAFT, _OLD, _JOURNAL, _LOCK)):
         if path.is_symlink():  # which is none of ours, and would lead us to another's files
             path.unlink()
     draft.scratch.mkdir(parents=True, exist_ok=True)

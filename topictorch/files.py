@@ -35,7 +35,7 @@ def writing(file: Path, scratch: Path | None = None, draft: Path | None = None) 
     """
     try:
         yield
-    except (InputError, FitError):
+    except (InputError, FitError, ConnectionError):
         raise
     except Exception as error:
         failure = _as_os_error(error)

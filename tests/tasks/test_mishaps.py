@@ -150,6 +150,17 @@ def test_a_journal_cannot_reach_outside_its_folder(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["outside", "run"]
 
 
+@pytest.mark.parametrize("link", [".partial", ".partial/old", ".partial/draft"])
+def test_a_link_in_the_drafts_place_is_not_followed(tmp_path, link):
+    write(tmp_path / "run", a="old")
+    write(tmp_path / "mine", a="mine", lock="mine")
+    before = contents(tmp_path / "mine")
+    (tmp_path / "run" / link).parent.mkdir(exist_ok=True)
+    (tmp_path / "run" / link).symlink_to(tmp_path / "mine")
+    write(tmp_path / "run", a="new")
+    assert contents(tmp_path / "mine") == before
+
+
 def test_a_folder_in_a_files_place_is_kept(tmp_path):
     write(tmp_path, a="1")
     (tmp_path / "b").mkdir()

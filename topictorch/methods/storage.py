@@ -77,17 +77,19 @@ def load(path: str | PathLike[str], device: str | torch.device = "auto") -> "Top
         raise InputError(f"{path} is not a saved model: it has no {_DESCRIPTION}.")
     try:
         description = read_versioned(file, FORMAT)
+        written = description.pop("checksums", None)
+        found = digest(description)
         model = method_named(description["method"])(seed=description["seed"], **description["options"])
         model.k, model.summary, model.history = (description[key] for key in ("k", "summary", "history"))
         model._encoder = Encoder.from_json(description["encoder"])
-        if (written := description.pop("checksums", None)) is None:
+        if written is None:
             # The first release's models have none of their own, but their run's folder has.
             listed = read_manifest(folder.resolve().parent)
             written = {
                 name: listed.get(f"{folder.resolve().name}/{name}") for name in (_DESCRIPTION, _WEIGHTS)
             }
             verify(file, written[_DESCRIPTION])
-        elif written[_DESCRIPTION] != digest(description):
+        elif written[_DESCRIPTION] != found:
             raise ValueError("it is not as it was written")
         if description["topictorch"] != __version__:  # a paper must name the release that made the fit
             model.summary["topictorch"] = description["topictorch"]
