@@ -1,13 +1,17 @@
 """--config-path: a run's configuration is data, and repeats that run or says why it cannot."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 import topictorch as tt
 from topictorch.arguments import compose
+from topictorch.selection.engine import InProcess
+from topictorch.tasks import spreading
 
 FIRST_RELEASE = Path(__file__).parent / "format_1"
 FIT = "data.path=in.csv", "data.max_df=1", "method=lsa", "k=3", "report=none", "out=run"
@@ -207,3 +211,14 @@ def test_labels_that_cannot_be_read_are_not_dropped_in_silence(cli, data):
     cli(*FIT)
     Path("run/labels.csv").write_text("topic,label\n0,war, peace\n")
     assert "The labels of run were not carried over. Row 2" in cli(*AGAIN).err
+
+
+def test_a_run_that_a_worker_fitted_has_its_labels_and_knows_its_data(cli, data, monkeypatch):
+    cli(*FIT)
+    Path("run/labels.csv").write_text(LABELS)
+    elsewhere = SimpleNamespace(map=InProcess("cpu").map)  # not an InProcess, so its runs are packed and sent
+    monkeypatch.setattr(spreading, "open_engine", lambda *_: nullcontext(elsewhere))
+    cli(*AGAIN, "-m", "k=2,3")
+    assert [tt.open_run(f"again/lsa-k{k}").labels for k in (2, 3)] == [{}, {0: "Boats"}]
+    data.write_text(data.read_text().replace("boata", "boatb"))
+    assert "in.csv has changed" in cli("-cp", "again/lsa-k3", status=2).err
