@@ -51,6 +51,9 @@ def test_many_documents_may_share_a_row(joined):
         "id,speaker", "1,Jo 2,Al 3,Jo 4,Al", "name,party Al,Red Bo,Tan Jo,Blue Di,Tan", group="party"
     )
     assert corpus.groups.to_list() == ["Blue", "Red", "Blue", "Red"]
+    for options in ({}, {"id": "id"}):
+        corpus = joined("id,mp_id", "1,2 2,1 3,2 4,2", "mp_id,party 1,Red 2,Blue 3,Tan 4,Tan", **options)
+        assert corpus.rows["party"].to_list() == ["Blue", "Red", "Blue", "Blue"]
 
 
 @pytest.mark.parametrize(
@@ -64,6 +67,7 @@ def test_many_documents_may_share_a_row(joined):
         ("wave", "1 1 2 2", "wave,party 2,a 2,b 1,c 1,d", "may be in another order"),
         ("id", "A B C D", "id,party A,a A,b C,c D,d", "several rows for the id 'A'"),
         ("id", "A B C D", "sender,receiver A,B B,C C,D D,A", "sender or receiver"),
+        ("id,mp", "1,Jo 2,Jo 3,Al 4,Jo", "id,mp,party 1,Al,Red 2,Jo,Tan", "id or mp"),
         ("id,doc", "1,A 2,B 3,C 4,D", "id,doc 1,D 2,C 3,B 4,A", "id or doc"),
     ],
 )

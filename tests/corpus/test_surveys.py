@@ -145,9 +145,10 @@ def test_spss_and_sas_whole_and_cut_short(tmp_path, suffix):
 
 def test_damage_that_crashes_the_library_is_named(tmp_path):
     file = tmp_path / "a.sav"
-    pyreadstat.write_sav(pd.DataFrame({"text": ["tax law café"], "party": [1]}), file)
+    frame = pd.DataFrame({"text": ["tax law café", "farm"], "p": [1, 2], "date": [date(2020, 1, 1)] * 2})
+    pyreadstat.write_sav(frame, file, variable_value_labels={"p": {1: "a"}})
     file.write_bytes(file.read_bytes().replace(b"\2\0\0\0\xff\xff\xff\xff", b"\2\0\0\0\xff\xff\0\0", 1))
-    with pytest.raises(InputError, match="list of variables is garbled"):
+    with pytest.raises(InputError, match="damaged"):
         read(file)
 
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from topictorch.corpus.readers.columns import as_strings, find_column
+from topictorch.corpus.readers.columns import as_strings, find_column, folded
 from topictorch.corpus.remarks import excerpt
 from topictorch.errors import InputError
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_]|doc|case|resp|response|respondent|uu)(id|key)$|^id[\W_])|[a-z]I[dD]$")
 _ROW_NUMBERS = re.compile(r"column_1|Unnamed: 0|X|\.\.\.1|index")
+
+Pair = tuple[str, str]  # a column of the documents, and one of the metadata
 
 
 @dataclass(frozen=True)
@@ -35,53 +37,76 @@ def keys(column: pl.Series) -> pl.Series:
 def find_link(table: pl.DataFrame, extra: pl.DataFrame, id_name: str | None, name: str) -> Link | None:
     """The surest pair of columns that hold the same keys. `name` is that of the metadata's file."""
     ours, theirs = _candidates(table), _candidates(extra)
-    own_key, their_key = key_of(table, id_name), key_of(extra, id_name)
-    namesakes = {own: other for own in ours if (other := find_column(list(theirs), own))}
-    ranked: list[tuple[tuple[bool, ...], Link]] = []
-    for other, values in theirs.items():
-        is_distinct = _are_distinct(values)
-        if not is_distinct and other != their_key:
-            continue
-        is_numeric = values.str.contains(r"^[\d.-]+$").all()
-        for own, ids in ours.items():
-            is_namesake, are_keys = namesakes.get(own) == other, (own, other) == (own_key, their_key)
-            is_sure = is_namesake or not is_numeric  # numbers also agree by chance, as ranks and ages do
-            found = ids.filter(ids.is_in(values.implode())).n_unique()
-            if is_sure or are_keys:
-                needed = 1 if is_namesake and are_keys else min(ids.n_unique(), values.n_unique()) / 2
-            else:
-                needed = len(ids)
-            if found < needed:
-                continue
-            if ids.equals(values):
-                rows = pl.int_range(len(ids), eager=True)
-            elif is_distinct:
-                rows = _rows(ids, values)
-            elif own == own_key:
-                repeated = excerpt(values.filter(values.is_duplicated()).drop_nulls()[0])
-                raise InputError(f"{name} has several rows for the id {repeated}; keep one for each.")
-            else:
-                continue
-            is_chosen = bool(id_name) and own == own_key
-            rank = (
-                is_chosen,
-                is_chosen and is_namesake,
-                are_keys or _are_distinct(ids),
-                is_sure,
-                are_keys and not is_sure,
+    key_pair = key_of(table, id_name), key_of(extra, id_name)
+    namesakes = [(own, other) for own in ours if (other := find_column(list(theirs), own))]
+    rows = {
+        (own, other): found
+        for other, values in theirs.items()
+        if other == key_pair[1] or _are_distinct(values)
+        for own, ids in ours.items()
+        if _agree(ids, values, (own, other) in namesakes, (own, other) == key_pair)
+        and (found := _rows(ids, values, name if own == key_pair[0] else None)) is not None
+    }
+    if not rows:
+        return _joint_link(ours, theirs, namesakes)
+
+    def sureness(pair: Pair) -> tuple[bool, ...]:
+        is_sure = pair in namesakes or not _are_numbers(theirs[pair[1]])
+        return pair == key_pair or _are_distinct(ours[pair[0]]), is_sure, pair == key_pair and not is_sure
+
+    # speaker_id goes with speaker_id, though its numbers are among the documents' ids too.
+    taken = {other for own, other in rows if (own, other) in namesakes and folded(other) != "id"}
+    pairs = [pair for pair in rows if pair in namesakes or pair[1] not in taken]
+    if chosen := [pair for pair in pairs if id_name and pair[0] == key_pair[0]]:
+        pairs = [pair for pair in chosen if pair in namesakes] or chosen
+    surest = max(map(sureness, pairs))
+    rivals = [pair for pair in pairs if sureness(pair) == surest]
+    best = max(rivals, key=lambda pair: rows[pair].count())
+    for rival in pairs:
+        if (rival in rivals or rival in namesakes) and (rows[rival] != rows[best]).any():
+            raise InputError(
+                f"{name} could be joined on its column {best[1]} or {rival[1]}, which pair the rows "
+                "differently; give the right key one name in both tables, and set data.id to it."
             )
-            ranked.append((rank, Link([own], [other], rows)))
-    if ranked:
-        surest = max(rank for rank, _ in ranked)
-        return _only([link for rank, link in ranked if rank == surest], name)
-    if len(namesakes) > 1:  # as country and year
-        ids, values = (
-            pl.select(pl.concat_str([columns[each] for each in names], separator="\0")).to_series()
-            for columns, names in ((ours, namesakes), (theirs, namesakes.values()))
-        )
-        if _are_distinct(values) and (rows := _rows(ids, values)).count():
-            return Link(list(namesakes), list(namesakes.values()), rows)
+    return Link([best[0]], [best[1]], rows[best])
+
+
+def _agree(ids: pl.Series, values: pl.Series, are_namesakes: bool, are_keys: bool) -> bool:
+    """Numbers also agree by chance, as ranks and ages do, so without a telling name all must be found."""
+    found = ids.filter(ids.is_in(values.implode())).n_unique()
+    if not found or (are_namesakes and are_keys):
+        return found > 0
+    if are_namesakes or are_keys or not _are_numbers(values):
+        return found >= min(ids.n_unique(), values.n_unique()) / 2
+    return found == len(ids)
+
+
+def _rows(ids: pl.Series, values: pl.Series, refused_as: str | None = None) -> pl.Series | None:
+    """Where each id is among the values. If these repeat: None, or an error about the file `refused_as`."""
+    if ids.equals(values):
+        return pl.int_range(len(ids), eager=True)
+    if _are_distinct(values):
+        at = values.is_not_null().arg_true()
+        return ids.replace_strict(values.gather(at), at, default=None)
+    if refused_as:
+        repeated = excerpt(values.filter(values.is_duplicated()).drop_nulls()[0])
+        raise InputError(f"{refused_as} has several rows for the id {repeated}; keep one for each.")
     return None
+
+
+def _joint_link(
+    ours: dict[str, pl.Series], theirs: dict[str, pl.Series], namesakes: list[Pair]
+) -> Link | None:
+    """On all the columns that both have, as country and year."""
+    if len(namesakes) < 2:
+        return None
+    own, other = map(list, zip(*namesakes, strict=True))
+    ids, values = (
+        pl.select(pl.concat_str([columns[name] for name in names], separator="\0")).to_series()
+        for columns, names in ((ours, own), (theirs, other))
+    )
+    rows = _rows(ids, values) if _are_distinct(values) else None
+    return Link(own, other, rows) if rows is not None and rows.count() else None
 
 
 def is_counter(values: pl.Series) -> bool:
@@ -105,17 +130,5 @@ def _are_distinct(values: pl.Series) -> bool:
     return 0 < values.count() == values.drop_nulls().n_unique()
 
 
-def _rows(ids: pl.Series, values: pl.Series) -> pl.Series:
-    at = values.is_not_null().arg_true()
-    return ids.replace_strict(values.gather(at), at, default=None)
-
-
-def _only(links: list[Link], name: str) -> Link:
-    best = max(links, key=lambda link: link.rows.count())
-    for rival in links:
-        if (rival.rows != best.rows).any():
-            raise InputError(
-                f"{name} could be joined on its column {best.theirs[0]} or {rival.theirs[0]}, which pair the "
-                "rows differently; give the right key one name in both tables, and set data.id to it."
-            )
-    return best
+def _are_numbers(values: pl.Series) -> bool:
+    return values.str.contains(r"^[\d.-]+$").all()
