@@ -100,7 +100,12 @@ class Encoder:
                 )
                 yield terms.renumbered(ids).tokens
 
-        return Encoded(Tokens.join(parts()), np.concatenate(n_terms), unknown)
+        tokens = Tokens.join(parts())
+        if unwanted := set(self.rules.stop_terms):
+            for word, stem in zip(list(unknown), self.rules.stems(list(unknown)), strict=True):
+                if stem in unwanted:
+                    del unknown[word]
+        return Encoded(tokens, np.concatenate(n_terms), unknown)
 
     def ids_of(self, terms: list[str]) -> np.ndarray:
         """Each term's place in the vocabulary, or -1. Failing its spelling, case and stem decide."""

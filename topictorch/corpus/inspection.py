@@ -38,7 +38,7 @@ def copies(corpus: Corpus) -> pl.DataFrame:
 
 
 def generic_terms(corpus: Corpus) -> list[str]:
-    """Widespread terms that say least about what else a document holds, and so belong to no topic.
+    """Widespread words that say least about what else a document holds, and so belong to no topic.
 
     A term's company is the distribution of the other terms in its documents. Generic terms keep company that
     is close to the whole corpus's, by Kullback-Leibler divergence.
@@ -62,4 +62,5 @@ def generic_terms(corpus: Corpus) -> list[str]:
     chosen = [
         i for i in np.argsort(divergence, kind="stable") if 0 < divergence[i] < 0.6 * np.median(divergence)
     ]
-    return [corpus.vocabulary[widespread[i]] for i in chosen[:_SUGGESTED]]
+    phrases = phrases_of(corpus)
+    return [term for i in chosen if (term := corpus.vocabulary[widespread[i]]) not in phrases][:_SUGGESTED]

@@ -16,13 +16,13 @@ import polars as pl
 
 from topictorch.corpus import korean
 from topictorch.corpus.lexicon import Lexicon
-from topictorch.corpus.mending import as_it_reads
+from topictorch.corpus.mending import without_mojibake
 from topictorch.corpus.remarks import Remarks
 from topictorch.corpus.segmenting import HAN, KANA
 from topictorch.corpus.spellings import plain
 from topictorch.corpus.texts import Texts, sample_of, sizes_of
 from topictorch.corpus.tokens import Tokens, offsets_of
-from topictorch.corpus.words import Writing, lowered
+from topictorch.corpus.words import Writing
 from topictorch.errors import InputError
 
 _OWN = Path(__file__).parent / "stop_words"
@@ -86,8 +86,10 @@ def choose(
     """The languages whose stop words apply, and how the texts are to be cut into words."""
     chosen = named(names)
     raw = sample_of(texts, np.flatnonzero(sizes_of(texts)), _SAMPLE_ROWS, _SAMPLE_BYTES)
-    normal = pl.Series(list(map(as_it_reads, raw)), dtype=pl.String).str.normalize("NFKC")
-    sample = pl.Series([lowered(plain(text)) for text in normal], dtype=pl.String)
+    mended = pl.Series(
+        [text if text.isascii() else plain(without_mojibake(text)) for text in raw], dtype=pl.String
+    )
+    sample = mended.str.normalize("NFKC").str.to_lowercase().str.replace_all("i\u0307", "i", literal=True)
     lists = sample.str.replace_all(r"https?://\S+", "").str.extract_all(r"[\w]+").to_list()
     shares, is_recognised = _shares(lists)
     main = [code for code, share in shares.items() if share >= _APPLIED] or list(shares)[:1]

@@ -47,6 +47,29 @@ class NewIds:
         return self._ids.values
 
 
+class Replacements:
+    """Puts one or more words in the place of each of some words of a lexicon."""
+
+    def __init__(self, readings: dict[str, list[str]], lexicon: Lexicon) -> None:
+        changed = {lexicon[word]: words for word, words in readings.items() if words != [word]}
+        self._old = np.array(sorted(changed), np.int32)
+        self._new = Tokens.of([[lexicon[word] for word in changed[old]] for old in sorted(changed)])
+        self._is_changed = np.zeros(len(lexicon), bool)
+        self._is_changed[self._old] = True
+
+    def made_in(self, batch: Tokens) -> Tokens:
+        """`batch` is used up."""
+        if not len(self._old) or not len(at := np.flatnonzero(self._is_changed.take(batch.ids))):
+            return batch
+        new = self._new.take(self._old.searchsorted(batch.ids[at]))
+        firsts, further = new.offsets[:-1], new.lengths - 1
+        batch.ids[at] = new.ids[firsts]
+        if not further.any():
+            return batch
+        ids = np.insert(batch.ids, np.repeat(at + 1, further), np.delete(new.ids, firsts))
+        return Tokens(ids, batch.offsets + offsets_of(further)[at.searchsorted(batch.offsets)])
+
+
 class GivenWords:
     """Numbers the user's own tokens. Hashing them in bulk is thrice as fast as looking each up in a dict."""
 

@@ -191,6 +191,12 @@ def add_frequencies(
 
 
 @jit
+def tally(ids: np.ndarray, counts: np.ndarray) -> None:
+    for word in ids:
+        counts[word] += 1
+
+
+@jit
 def sequences_with(ids: np.ndarray, offsets: np.ndarray, wanted: np.ndarray) -> int:
     n = 0
     for sequence in range(len(offsets) - 1):

@@ -22,8 +22,9 @@ _REST = rf"[^\s{UNSPACED}，。\uffff]*+"
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u200c\u200d"  # accents and Indic vowels, which \w lacks
 _MAILBOX = rf"(?:[^\W{UNSPACED}]|[.+%{_MARKS}-])"
 _HOST = r"[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++){0,20}"
-may_hold_link = re.compile(r"[.:@]\S").search
-LINK = re.compile(
+_has_sign_within = re.compile(r"[.:@]\S").search
+_may_hold_link = re.compile(r"[.:@](?:[A-Za-z0-9/-]|(?<=[oO]:)|(?<=[wW]\.))").search
+_LINK = re.compile(
     rf"(?ai:(?:https?|ftp)://|mailto:|\bwww\.){_REST}"
     rf"|(?<!{_MAILBOX}){_MAILBOX}++@{_HOST}\.[A-Za-z]{{2,}}"
     rf"|(?<![A-Za-z0-9-])(?:{_HOST}\.(?:com|org|net|edu|gov|(?:co|ac)\.[a-z]{{2}})(?a:\b)(?:[./?]{_REST})?"
@@ -31,13 +32,13 @@ LINK = re.compile(
 )
 
 # What is left of a link or an entity where a post was cut short, and links that lost their dots.
-may_hold_remnant = re.compile(r"[hw&:.](?:(?<=h)tt|(?<=w)w|(?<=&)|(?<=[pPsS]:)|(?<=t\.)[c.])").search
-REMNANT = re.compile(
+_may_hold_remnant = re.compile(r"[hw&:.](?:(?<=h)tt|(?<=w)w|(?<=&)|(?<=[pPsS]:)|(?<=t\.)[c.])").search
+_REMNANT = re.compile(
     rf"(?i:https?:){_REST}|\b(?:https?|www)(?![\w-])|\bhttps?(?:www|tco)\w*+|\bt\.co?\b"
     r"|\b(?:htt?|ww)\.\.\.$|&(?:amp|[gl]t|quot|nbsp)\b"
 )
 
-CUT_TAG = re.compile(r"[#@&]\w++…$")
+_CUT_TAG = re.compile(r"[#@&]\w++…$")
 
 _character = lru_cache(4096)(html.unescape)
 
@@ -59,3 +60,17 @@ def without_markup(text: str) -> str:
             text = pattern.sub(lambda found: "\n" if found[1] else found[0], text)
         text = _TAG.sub("\n", text)
     return _COLOUR.sub("\n", text) if "\x1b" in text else text
+
+
+def without_links(chunk: str) -> str:
+    if chunk.startswith(("http://", "https://")) and chunk.isascii() and chunk.isprintable():
+        return "\n"  # as in most tweets
+    return _LINK.sub("\n", chunk) if _may_hold_link(chunk) and _has_sign_within(chunk) else chunk
+
+
+def without_remnants(chunk: str) -> str:
+    return _REMNANT.sub("\n", chunk) if _may_hold_remnant(chunk) else chunk
+
+
+def without_cut_tag(chunk: str) -> str:
+    return _CUT_TAG.sub("\n", chunk) if chunk.endswith("…") else chunk

@@ -64,6 +64,10 @@ def _redecoded(chunk: str) -> str:
     return re.sub("â€[?\ufffd]?", "”", ftfy.fix_encoding(whole))
 
 
+def without_mojibake(text: str) -> str:
+    return re.sub("[^ \n]+", lambda chunk: redecoded(chunk[0]), text) if _TELLTALE.search(text) else text
+
+
 def with_splits_marked(texts: list[str]) -> list[str]:
     """Each word that a hyphen and a line end may have split is one chunk, with a mark in their place.
 
@@ -85,7 +89,4 @@ def _mark(split: re.Match[str]) -> str:
 
 def as_it_reads(text: str) -> str:
     """A text for people to read. What looks like a tag stays, unless the text is formatted in HTML."""
-    text = without_markup(text) if _FORMATTING.search(text) else without_entities(text)
-    if text.isascii() or not _TELLTALE.search(text):
-        return text
-    return re.sub("[^ \n]+", lambda chunk: redecoded(chunk[0]), text)
+    return without_mojibake(without_markup(text) if _FORMATTING.search(text) else without_entities(text))

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from topictorch.corpus import loops
 from topictorch.corpus.encoder import Encoder
-from topictorch.corpus.lexicon import Lexicon
+from topictorch.corpus.lexicon import Lexicon, Replacements
 from topictorch.corpus.rules import TextRules
 from topictorch.corpus.spellings import digest, splits_of
-from topictorch.corpus.tokens import Tokens, offsets_of
+from topictorch.corpus.tokens import Tokens
 
 
 class Respelling:
@@ -19,24 +20,16 @@ class Respelling:
         self._batches, self._lexicon = deque(batches), lexicon
         self._counts = np.zeros(len(lexicon), np.int64)
         for batch in () if rules.as_given else self._batches:
-            np.add.at(self._counts, batch.ids, 1)
+            loops.tally(batch.ids, self._counts)
         self._spellings = rules.spellings(() if rules.as_given else lexicon.words.copy(), self._count)
         doubtful = [] if rules.as_given else self._spellings.doubtful(lexicon.words)
         self._readings = {word: self._spellings.read(word) for word in doubtful}
 
     def batches(self) -> Iterator[Tokens]:
         """The corpus as it is counted. Each batch is let go in its turn."""
-        lexicon = self._lexicon
-        changed = {
-            lexicon[word]: lexicon.ids_of(words) for word, words in self._readings.items() if words != [word]
-        }
-        readings, places = Tokens.of([ids.tolist() for ids in changed.values()]), np.full(len(lexicon), -1)
-        places[list(changed)] = np.arange(len(changed))
-        is_changed = places >= 0
+        replacements = Replacements(self._readings, self._lexicon)
         while self._batches:
-            batch = self._batches.popleft()
-            at = np.flatnonzero(is_changed.take(batch.ids) if changed else ())
-            yield _replaced(batch, at, readings.take(places[batch.ids[at]])) if len(at) else batch
+            yield replacements.made_in(self._batches.popleft())
 
     def exceptions(self, encoder: Encoder) -> dict[str, list[str]]:
         """The readings that the model's words alone would not give. A word that it lacks is left blank."""
@@ -58,13 +51,3 @@ class Respelling:
     def _count(self, word: str) -> int:
         number = self._lexicon.get(word, 0)
         return int(self._counts[number]) if 0 < number < len(self._counts) else 0
-
-
-def _replaced(batch: Tokens, at: np.ndarray, readings: Tokens) -> Tokens:
-    """The id at each of these places gives way to a sequence."""
-    further = readings.lengths - 1
-    batch.ids[at] = readings.ids[readings.offsets[:-1]]
-    if not further.any():
-        return batch
-    ids = np.insert(batch.ids, np.repeat(at + 1, further), np.delete(readings.ids, readings.offsets[:-1]))
-    return Tokens(ids, batch.offsets + offsets_of(further)[at.searchsorted(batch.offsets)])

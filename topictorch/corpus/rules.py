@@ -83,6 +83,7 @@ class TextRules:
             weight=lambda word: listed.get(word) or count(word),
             languages=self.languages,
             strips_particles=self.korean == PARTICLES,
+            listed=listed,
             exceptions=exceptions,
         )
 

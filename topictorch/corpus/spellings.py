@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from unicodedata import normalize
 
 from topictorch.corpus.korean import Particles, has_hangul
 from topictorch.corpus.mending import LIKELY_SPLIT, POSSIBLE_SPLIT
@@ -24,12 +25,15 @@ _ACCENTED = "άέήίόύώΐΰ"
 _SECOND_ACCENT = re.compile(rf"([{_ACCENTED}]\w{{0,5}}?)([{_ACCENTED}])")  # as in "η κυβέρνησή μας"
 _may_be_marked = re.compile(f"[\u0300\u0301\u0591-\u06ed\u200c{_ACCENTED}]").search
 
-# Spellings of one letter: Russian, Greek, Romanian, Persian and Urdu, Hindi, French; and invisible joiners.
-_VARIANTS = dict(zip("ёѐςșțیکۀہँ", "ееσşţيكههं", strict=True)) | {"œ": "oe", "\u200c": "", "\u200d": ""}
-_VIETNAMESE = dict(
-    zip("òa óa ỏa õa ọa òe óe ỏe õe ọe ùy úy ủy ũy ụy".split(),  # noqa: SIM905
-        "oà oá oả oã oạ oè oé oẻ oẽ oẹ uỳ uý uỷ uỹ uỵ".split(), strict=True)  # noqa: SIM905
-)  # fmt: skip
+# Spellings of one letter in Russian, Greek, Romanian, Persian, Urdu, Hindi and French; and invisible joiners.
+_VARIANT_LETTERS = "ёѐςșțیکۀہँœ\u200c\u200d"
+_TONES = {  # Vietnamese puts the tone on either vowel
+    normalize("NFC", first + tone + second): normalize("NFC", first + second + tone)
+    for first, second in ("oa", "oe", "uy")
+    for tone in "\u0300\u0301\u0303\u0309\u0323"
+}
+_IN_PLACE = {"vi": f"(?:{'|'.join(_TONES)})$", "fr": "^é(?=...)"}  # a French capital may lack its accent
+_USUAL = dict(zip("ёѐςșțیىکۀہँé", "ееσşţييكههंe", strict=True)) | {"œ": "oe"} | _TONES
 _NUKTA = "(?<=[कखगजफ])\u093c"  # on other letters it is not optional: पड़ना, पढ़ना
 _OTHER_WORDS = frozenset(["всё", "нёбо", "падёж", "мёл", "шлём", "राज\u093c", "हँस"])  # than their variants
 # Marks that capitals and haste leave out, but that tell words apart: νόμος and νομός, أمام and إمام.
@@ -63,11 +67,12 @@ class Spellings:
     weight: Callable[[str], float]
     languages: tuple[str, ...] = ()
     strips_particles: bool = False
+    listed: Collection[str] = ()  # these keep what looks like a particle
     exceptions: Mapping[str, list[str]] = field(default_factory=dict)  # by digest
 
     def read(self, word: str) -> list[str]:
         """The word as it is counted; or the two that it is, with "" for the break between them."""
-        if not self._is_doubtful(word):
+        if not self.doubtful([word]):
             return [word]
         if self.exceptions and (words := self.exceptions.get(digest(word))):
             return words
@@ -77,13 +82,12 @@ class Spellings:
 
     def doubtful(self, words: Iterable[str]) -> list[str]:
         """Those of the words that may be read as others."""
-        may_be = (word for word in words if not word.isascii() or "I" in word or word in self._commonest)
-        return list(filter(self._is_doubtful, may_be))
-
-    def _is_doubtful(self, word: str) -> bool:
-        if word.isascii():
-            return "I" in word or word in self._commonest
-        return self._may_vary(word) is not None or word in self._commonest or word in self._marked
+        has_variants, may_vary = self._with_variants, self._may_vary
+        return [
+            word
+            for word in words
+            if word in has_variants or ("I" in word if word.isascii() else may_vary(word))
+        ]
 
     def _dotted(self, word: str) -> str:
         turkish, foreign = word.replace("I", "ı"), word.replace("I", "i")
@@ -105,7 +109,7 @@ class Spellings:
 
     def _usual(self, word: str) -> str:
         if self.strips_particles and has_hangul(word):
-            return self._particles.without(word)
+            return word if word in self.listed else self._particles.without(word)
         key = self._key(word)
         bare = key.translate(_UNMARKED)
         # A bare word is the commonest of those that it may be. The others stay words of their own.
@@ -118,25 +122,26 @@ class Spellings:
         """Equal for spellings that are always one word."""
         if word in _OTHER_WORDS:
             return word
-        return self._variant.sub(lambda found: self._variants.get(found[0], ""), word)
-
-    @cached_property
-    def _variants(self) -> dict[str, str]:
-        dotless_yeh = {"ى": "ي"} if {"fa", "ur"} & {*self.languages} else {}  # in Arabic على is not علي
-        return _VARIANTS | dotless_yeh | _VIETNAMESE | {"é": "e"}
+        return self._variant.sub(lambda found: _USUAL.get(found[0], ""), word)
 
     @cached_property
     def _variant(self) -> re.Pattern[str]:
-        letters = "".join(each for each in self._variants if len(each) == 1 and each != "é")
-        tones = [f"(?:{'|'.join(_VIETNAMESE)})$"] * ("vi" in self.languages)
-        capital = ["^é(?=...)"] * ("fr" in self.languages)  # Etat
-        return re.compile("|".join([f"[{letters}]", _NUKTA, *tones, *capital]))
+        return re.compile("|".join([f"[{self._letters}]", _NUKTA, *self._in_place]))
 
     @cached_property
     def _may_vary(self) -> Callable[[str], re.Match[str] | None]:
         hangul = "가-힣" * self.strips_particles
-        others = f"[I{LIKELY_SPLIT}{POSSIBLE_SPLIT}\u0370-\u03ffأإآ{hangul}]"
-        return re.compile(f"{others}|{self._variant.pattern}").search
+        letters = f"[{self._letters}\u093cI{LIKELY_SPLIT}{POSSIBLE_SPLIT}{_ACCENTED}أإآ{hangul}]"
+        return re.compile("|".join([letters, *self._in_place])).search
+
+    @property
+    def _letters(self) -> str:
+        dotless_yeh = "ى" if {"fa", "ur"} & {*self.languages} else ""  # in Arabic, على is not علي
+        return _VARIANT_LETTERS + dotless_yeh
+
+    @property
+    def _in_place(self) -> list[str]:
+        return [_IN_PLACE[code] for code in self.languages if code in _IN_PLACE]
 
     @cached_property
     def _varying(self) -> list[tuple[str, str]]:
@@ -153,6 +158,10 @@ class Spellings:
     @cached_property
     def _marked(self) -> dict[str, str]:
         return {bare: key for _, key in self._varying if (bare := key.translate(_UNMARKED)) != key}
+
+    @cached_property
+    def _with_variants(self) -> set[str]:
+        return {*self._commonest, *self._marked}
 
     @cached_property
     def _particles(self) -> Particles:

@@ -8,14 +8,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
 from topictorch.corpus import korean, pieces
 from topictorch.corpus.keys import Memo
-from topictorch.corpus.lexicon import Lexicon
-from topictorch.corpus.markup import CUT_TAG, LINK, REMNANT, may_hold_link, may_hold_remnant, without_markup
+from topictorch.corpus.lexicon import Lexicon, Replacements
+from topictorch.corpus.markup import without_cut_tag, without_links, without_markup, without_remnants
 from topictorch.corpus.mending import LIKELY_SPLIT, POSSIBLE_SPLIT, redecoded, with_splits_marked
 from topictorch.corpus.segmenting import is_unspaced, segmenter
 from topictorch.corpus.spellings import Spellings, plain
@@ -38,8 +37,10 @@ _CLITIC = re.compile(r"'(?:s|ll|ve|re|d|m)$")
 # Turkish sets a name's endings off with an apostrophe. Elsewhere only those that cannot be mistaken go.
 _TURKISH_ENDING = re.compile(r"(?:(?<=\w\w)|(?<=[\d.]))['‘`](?!an)\w+", re.IGNORECASE)
 _CLEAR_TURKISH_ENDING = re.compile(r"(?<=\w\w)'(?:n[ıiuü]n|n?[dt][ae](?:n|ki)?|y[aeıiuü]|[ıü]n?)\b")
+# Most chunks have only common letters, which no step would change, and no start of a link or an ending.
 _may_need_cleaning = re.compile(
-    r"[.:@&'`hw\x80-\U0010ffff](?:(?<=[^\0-\x7f])|(?<=[.:@&'`])\S|(?<=h)tt|(?<=h)t\.\.|(?<=w)w)"
+    r"[^\0-%(-\-/-9;-?A-_a-gi-vx-\x7fÖÜß-ÿА-я一-鿿]"
+    r"(?:(?<=[^\0-\x7f])|(?<=[.:@&'`])\S|(?<=h)t[t.]|(?<=w)w)"
 ).search
 _NO_JOINERS = str.maketrans(dict.fromkeys(f"״{LIKELY_SPLIT}{POSSIBLE_SPLIT}", "\0"))
 
@@ -102,10 +103,8 @@ class Scanner:
 
     def _mended(self, chunk: str) -> str:
         if not chunk.isascii():
-            chunk = plain(_normalised(CUT_TAG.sub("\n", redecoded(chunk))))
-        chunk = _without_links(chunk)
-        if may_hold_remnant(chunk):
-            chunk = REMNANT.sub("\n", chunk)
+            chunk = plain(_normalised(without_cut_tag(redecoded(chunk))))
+        chunk = without_remnants(without_links(chunk))
         if self._writing.turkish:
             return _TURKISH_ENDING.sub("\n", chunk)
         return _CLEAR_TURKISH_ENDING.sub("\n", chunk) if "'" in chunk else chunk
@@ -120,11 +119,11 @@ class Scanner:
             else:
                 words += self._spell(piece)
             edges.append(len(words))
-        if not (spellings and spellings.doubtful(words)):
-            return Tokens(self._lexicon.ids_of(words), np.array(edges))
-        read = [[word] if word in self._verbatim else spellings.read(word) for word in words]
-        ids = self._lexicon.ids_of(chain.from_iterable(read))
-        return Tokens(ids, offsets_of(list(map(len, read)))[edges])
+        as_written = Tokens(self._lexicon.ids_of(words), np.array(edges))
+        if not (spellings and (doubtful := spellings.doubtful(words))):
+            return as_written
+        readings = {word: spellings.read(word) for word in doubtful if word not in self._verbatim}
+        return Replacements(readings, self._lexicon).made_in(as_written)
 
     def _spell(self, piece: str) -> list[str]:
         """The words of a piece, with "" for a break."""
@@ -153,11 +152,7 @@ def lowered(text: str) -> str:
 
 
 def _unmended(chunk: str) -> str:
-    return _without_links(chunk if chunk.isascii() else _normalised(chunk).translate(_NO_JOINERS))
-
-
-def _without_links(chunk: str) -> str:
-    return LINK.sub("\n", chunk) if may_hold_link(chunk) else chunk
+    return without_links(chunk if chunk.isascii() else _normalised(chunk).translate(_NO_JOINERS))
 
 
 def _normalised(chunk: str) -> str:

@@ -1,0 +1,56 @@
+"""Accepting the suggested stop words breaks no phrase, and revives no pruned word."""
+
+import pytest
+
+from topictorch.cli import main
+from topictorch.corpus import Corpus, read
+
+
+def before_and_after(file, folder):
+    assert main(["task=prepare", f"data.path={file}", f"out={folder / 'look'}"]) == 0
+    corpora = read(file), read(file, stop_words=folder / "look" / "stop_words.txt")
+    return [dict(zip(each.vocabulary, each.counts.sum(0).A1, strict=True)) for each in corpora]
+
+
+def test_a_word_marked_alone_stays_in_its_phrases():
+    texts = ["New York is new, and its taxes."] * 5
+    corpus = Corpus.from_texts(texts, stop_words=["New (alone)", "tax (alone)"], stem=True)
+    assert corpus.vocabulary == ["new york"]
+    assert not read({"text": texts}, encoder=corpus.encoder).summary["unknown_words"]["terms"]
+    assert Corpus.from_texts(texts, stop_words=["new"]).vocabulary == ["taxes", "york"]
+    assert Corpus.from_tokens([["new", "tax"]], stop_words=["new (alone)"]).vocabulary == ["tax"]
+
+
+def test_a_word_marked_alone_makes_no_room_for_a_rarer_one():
+    corpus = Corpus.from_texts(["tax law farm", "tax law"], max_words=2, stop_words=["tax (alone)"])
+    assert corpus.vocabulary == ["law"]
+
+
+def test_an_opening_is_removed_without_cutting_a_phrase_or_reviving_a_word(tmp_path):
+    openings = [
+        "A bill to amend title of",
+        "A bill to amend the",
+        "On the bill of",
+        "Amend title,",
+        "The",
+    ]
+    texts = [f"{openings[i % 5]} w{i % 61} and x{i % 59}, y{i % 53} or z{i % 47}." for i in range(400)]
+    (tmp_path / "bills.txt").write_text("\n".join(texts))
+    before, after = before_and_after(tmp_path / "bills.txt", tmp_path)
+    assert "A bill to" in (tmp_path / "look" / "stop_words.txt").read_text()
+    assert "bill" not in before and set(after) <= set(before)
+    assert after["amend title"] == before["amend title"] == 160
+
+
+@pytest.mark.parametrize(
+    ("name", "gone", "phrases"),
+    [
+        ("news_articles_2017", "new state including", ["new york", "islamic state", "national security"]),
+        ("bills_titles_107th", "purposes bill", ["amend title", "provide assistance", "united states"]),
+    ],
+)
+def test_real_corpora(real_data, tmp_path, name, gone, phrases):
+    before, after = before_and_after(real_data / f"{name}.parquet", tmp_path)
+    assert not set(gone.split()) & set(after)
+    assert [after[phrase] for phrase in phrases] == [before[phrase] for phrase in phrases]
+    assert [term for term in after if term not in before and " " not in term] == []
