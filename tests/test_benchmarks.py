@@ -320,10 +320,12 @@ def test_the_gpu_check_fails_on_each_fault(run, fault, monkeypatch):
         run("gpu", "--cases", "^lsa|CUDA" if "tests" in fault else "^lsa")
 
 
-def test_the_gpu_check_stops_what_would_take_too_long(run, monkeypatch):
+def test_the_gpu_check_stops_what_would_take_too_long(run, monkeypatch, tmp_path):
     monkeypatch.setattr(gpu, "ALL_SECONDS", 0)
-    monkeypatch.setattr(gpu, "CPU_SECONDS", 0.001)
     assert [row["stopped"] for row in run("gpu", "--cases", "^lda|study")] == [False, True, True]
+    monkeypatch.setattr(gpu, "TEST_SECONDS", 0.01)
+    with pytest.raises(tt.FitError, match="tests were stopped"):
+        run("gpu", "--cases", "CUDA", "--json", tmp_path / "again.json")
 
 
 def test_without_a_corpus_the_tokens_are_planted(monkeypatch, capsys):

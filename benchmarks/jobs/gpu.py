@@ -24,6 +24,7 @@ import topictorch as tt
 from benchmarks.bench import OURS, WARM_UP_DOCUMENTS, Bench, Row
 from benchmarks.clock import Stopped, measure
 from benchmarks.processes import TRAIN, python
+from topictorch import kernels
 from topictorch.corpus import Corpus
 from topictorch.errors import FitError, TopictorchWarning
 from topictorch.methods.storage import method_named
@@ -34,7 +35,8 @@ TARGET_K = 50
 TARGETS = {"lda": 0.5, "lsa": 0.1, "pca": 0.1, "fa": 0.5, "nmf": 0.3, "plsa": 1, "hdp": 10}  # seconds
 TARGETS |= {"docnade": 3, "nvdm": 3, "study=paper": 300}
 STUDY = {"preset": "paper"}
-ALL_SECONDS, CPU_SECONDS = 440, 20  # after which the study, and a fit on the CPU, are stopped
+ALL_SECONDS, TEST_SECONDS, CPU_SECONDS = 460, 270, 20  # after which the study, the tests and a CPU fit stop
+_BYTES_A_WORKER = 3 * 2**30  # of the tests; each has a CUDA context of its own
 SCORES_TOLERANCE = 0.01  # of the largest score; a document's fold-in may stop a round sooner on one device
 _CPU = torch.device("cpu")
 _TESTS, _COMMAND = "CUDA tests", "train.py on the demo"
@@ -43,6 +45,10 @@ _TESTS, _COMMAND = "CUDA tests", "train.py on the demo"
 def rows(bench: Bench) -> Iterator[Row]:
     began, k = time.perf_counter(), bench.k[0]
     methods = [method for method in method_names() if bench.wants(method)]
+
+    def seconds_left() -> float:
+        return max(ALL_SECONDS - (time.perf_counter() - began), 0.001)
+
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=TopictorchWarning)
         warnings.filterwarnings("default", ".*(GPU|Triton)", TopictorchWarning)
@@ -66,16 +72,21 @@ def rows(bench: Bench) -> Iterator[Row]:
             faults += _faults(model, first.pop(name), bench.tokens.heldout.corpus())
             yield Row(name, f"{OURS}, {bench.device.type}", seconds, _target(name) if k == TARGET_K else {})
             yield _within(
-                CPU_SECONDS, name, "on the CPU", partial(_fit, bench, name, _CPU), bench.tokens.train.corpus
+                min(CPU_SECONDS, seconds_left() / len(methods)),
+                name,
+                "on the CPU",
+                partial(_fit, bench, name, _CPU),
+                bench.tokens.train.corpus,
             )
         if commands:
             for device, library in ((bench.device, f"{OURS}, {bench.device.type}"), (_CPU, "on the CPU")):
                 yield Row(_COMMAND, library, bench.time(partial(_train, bench, device))[0])
         if bench.wants(case := "study=paper"):
-            left = max(ALL_SECONDS - (time.perf_counter() - began), 1)
             study = partial(_study, bench, faults)
-            row = _within(left, case, f"{OURS}, {bench.device.type}", study, bench.tokens.corpus)
+            row = _within(seconds_left(), case, f"{OURS}, {bench.device.type}", study, bench.tokens.corpus)
             yield Row(case, row.library, row.seconds, _target(case), row.stopped)
+            if row.stopped:
+                print("\nThe study is unchecked; to give it all the time, add --cases study.")
     if faults:
         raise FitError("\n".join(["The check failed.", *faults]))
     checked = ["the CUDA tests pass"] * bool(tests) + ["seeds repeat, and models move to the CPU"] * bool(
@@ -127,11 +138,19 @@ def _train(bench: Bench, device: torch.device) -> None:
 def _failed_tests(bench: Bench) -> list[str]:
     if not (find_spec("pytest") and find_spec("hypothesis")):
         return ["The CUDA tests did not run; pip install pytest hypothesis."]
-    workers = (
-        ["--numprocesses", str(min(bench.threads, 6))] if find_spec("xdist") and bench.threads > 2 else []
-    )
-    command = [sys.executable, "-m", "pytest", "-m", "cuda", "-q", "--tb=short", *workers]
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    result = subprocess.run(command, cwd=TRAIN.parent, env=environment, capture_output=True, text=True)
+    workers = min(bench.threads // 2, 6)
+    if bench.device.type == "cuda":
+        workers = min(workers, kernels.free_memory(bench.device) // _BYTES_A_WORKER)
+    spread = ["--numprocesses", str(workers)] if workers > 1 and find_spec("xdist") else []
+    command = [sys.executable, "-m", "pytest", "-m", "cuda", "-q", "--tb=short", *spread]
+    options: dict[str, Any] = {
+        "cwd": TRAIN.parent,
+        "env": os.environ | {"OMP_NUM_THREADS": "1"},
+        "text": True,
+    }
+    try:
+        result = subprocess.run(command, capture_output=True, timeout=TEST_SECONDS, **options)
+    except subprocess.TimeoutExpired:
+        return [f"The CUDA tests were stopped after {TEST_SECONDS} s. Run again, now that more is compiled."]
     print(f"- {_TESTS}: {(result.stdout.splitlines() or ['none ran'])[-1]}", flush=True)
     return [result.stdout + result.stderr] if result.returncode else []

@@ -1,6 +1,7 @@
 """What a card does in its own way: replayed graphs, bundles, and the nearest orthogonal matrix."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import scipy.linalg
@@ -58,13 +59,15 @@ def test_nvdms_padded_and_replayed_gradients_are_the_cpus(gpu):
     found = []
     for device in (CPU, gpu):
         model.to(device)
-        gradients = Replayed(lambda *bundles, on=device: model.gradients(*bundles, Scratch(on)), device)
+        noise = torch.empty(6, 3, device=device)
+        gradients = Replayed(partial(model.gradients, noise=noise, scratch=Scratch(device)), device)
         random = torch.Generator().manual_seed(0)
         for first in range(0, 60, 6):
             batch = model.batch_maker()(corpus.counts[first : first + 6])
             words, log_weights = batch.softmax_words(400, random)
             loss = Bundle.of(words=words, log_weights=log_weights, kl_weight=torch.tensor(first / 60))
-            _, result = gradients(batch.documents, loss, Bundle.of(noise=torch.randn(6, 3, generator=random)))
+            noise.copy_(torch.randn(6, 3, generator=random))
+            _, result = gradients(batch.documents, loss)
             real = {"embedding": len(batch.words), "decoder": batch.n_softmax_words}
             found.append(
                 {name: tensor[: real.get(name)].to(CPU, copy=True) for name, tensor in result.items()}

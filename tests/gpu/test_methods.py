@@ -92,7 +92,9 @@ def test_other_options_fit_as_on_the_cpu(name, options, gpu, corpus):
 @every_method
 def test_the_plain_torch_kernels_run_on_the_card(name, kernels_run, corpus):
     with kernels.use("torch"):
-        score = make(name).fit(corpus).heldout(corpus)
+        model, again = (make(name).fit(corpus) for _ in range(2))
+        score = model.heldout(corpus)
+    assert torch.equal(model.topic_word, again.topic_word)
     assert {form for _, form in kernels_run} == {"torch"}
     assert score == pytest.approx(make(name).fit(corpus, "cpu").heldout(corpus), rel=0.05)
 

@@ -1,6 +1,7 @@
 """Cards and kernels that do not work, and memory that runs out."""
 
 import warnings
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ import torch
 import topictorch as tt
 from topictorch import kernels, memory
 from topictorch.cli import main
-from topictorch.kernels import backend, examples, self_test
+from topictorch.kernels import backend, examples, self_test, tree_torch
 from topictorch.methods.memory import Size, check
 from topictorch.methods.storage import method_named
 from topictorch.settings import choices_in
@@ -234,3 +235,12 @@ def test_a_card_that_fails_during_a_command_is_one_line(card, tmp_path, monkeypa
     card.fail_at(launch=50, error=fault)
     assert main(command) == 1
     assert "The GPU failed (CUDA error: an illegal memory access was encountered);" in capsys.readouterr().err
+
+
+def test_the_self_test_runs_in_inference_mode(tmp_path, monkeypatch):
+    monkeypatch.setattr(self_test, "_folder", lambda card: tmp_path)
+    monkeypatch.setattr(torch.cuda, "device", lambda card: nullcontext())
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda card: None)
+    with torch.inference_mode():
+        launches = tree_torch.launch, tree_torch.launch
+        assert self_test.fault_of("tree", tree_torch.example, *launches, 16, torch.device("cpu")) is None

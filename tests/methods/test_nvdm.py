@@ -69,7 +69,7 @@ def test_the_written_gradients_equal_autograds(corpus):
     words, log_weights = batch.softmax_words(len(corpus.vocabulary), random)
     noise = torch.randn(3, 3, generator=random)
     settings = Bundle.of(words=words, log_weights=log_weights, kl_weight=torch.tensor(0.7))
-    _, found = model.gradients(batch.documents, settings, Bundle.of(noise=noise), Scratch(model.device))
+    _, found = model.gradients(batch.documents, settings, noise, Scratch(model.device))
     words, found["decoder"] = words[: batch.n_softmax_words], found["decoder"][: batch.n_softmax_words]
 
     weights, counts = weights_of(model), torch.from_numpy(rows.toarray()).double()

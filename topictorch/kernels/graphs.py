@@ -43,14 +43,20 @@ class Replayed(Generic[T]):
                     return result
         return self.function(*(bundle.to(self.device) for bundle in bundles))
 
+    def close(self) -> None:
+        """Free the graphs now. Freed during a later fit, they would take along memory that its graphs use."""
+        self._graphs.clear()
+
     def _record(self, shapes: Any, bundles: tuple[Bundle, ...]) -> bool:
-        """Not through `torch.cuda.graph`, which would empty the allocator's cache each time."""
+        """Not through `torch.cuda.graph`, which would empty the allocator's cache for every graph."""
         arguments, graph = [bundle.copied_to(self.device) for bundle in bundles], torch.cuda.CUDAGraph()
         pool = next((earlier.pool() for earlier, _, _ in self._graphs.values()), None)
         with _on_side_stream(self.device):
             self.function(*arguments)  # kernels are compiled and tested, and libraries take their memory
             if not runs_triton_alone(self.device):
                 return False
+            if pool is None:  # a recording can use no cached memory, nor free that of earlier fits' graphs
+                torch.cuda.empty_cache()
             graph.capture_begin(pool=pool, capture_error_mode="thread_local")
             try:
                 result = self.function(*arguments)

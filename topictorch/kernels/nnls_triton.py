@@ -9,6 +9,7 @@ import triton.language as tl
 from torch import Tensor
 
 _ROWS, _BLOCK, _WARPS = 16, 16, 2
+_REGISTERS = 128  # left to itself, the assembler may take fewer, and spill
 
 
 def launch(
@@ -16,7 +17,8 @@ def launch(
 ) -> None:
     arguments = rows, targets, coupling, inverse, *rows.shape, sweeps, squared_tolerance, _ROWS, _BLOCK
     # Multiply-adds are not fused, or lanes could round a row's sum differently, and disagree on when to stop.
-    _descend[(triton.cdiv(len(rows), _ROWS),)](*arguments, num_warps=_WARPS, enable_fp_fusion=False)
+    options = {"num_warps": _WARPS, "maxnreg": _REGISTERS, "enable_fp_fusion": False}
+    _descend[(triton.cdiv(len(rows), _ROWS),)](*arguments, **options)
 
 
 @triton.jit(do_not_specialize=["count", "width", "sweeps"])

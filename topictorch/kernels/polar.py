@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from topictorch.kernels.transfer import send
+from topictorch.kernels.transfer import has_fast_float64, send
 
 _SMALL = 64  # up to here, an SVD on the host takes less time than the launches
 _SMALLEST = 1e-9  # singular value, as a share of the matrix's length, that the iteration brings to 1
@@ -13,8 +13,8 @@ _CUSHION = 0.1  # steps that are tuned to smaller values than this would magnify
 
 
 def nearest_orthogonal(square: Tensor) -> Tensor:
-    """U V', from its SVD. A GPU is slow at an SVD and quick at products, so it iterates."""
-    if not square.is_cpu and len(square) > _SMALL:
+    """U V', from its SVD. A data centre's GPU is far quicker at products, so it iterates."""
+    if len(square) > _SMALL and has_fast_float64(square.device):
         found = _newton_schulz(square.double())
         if len(found) - float(found.square().sum()) < 1e-6:  # unless it lacks a direction
             return found.to(square.dtype)

@@ -24,15 +24,17 @@ Example = Callable[[Launch, int, torch.device], list[Tensor]]  # the results of 
 _TOLERANCE = 1e-3  # of the largest value in a result
 
 
+@torch.inference_mode(False)  # a reference may use autograd
 def fault_of(
     name: str, example: Example, launch: Launch, reference: Launch, width: int, card: torch.device
 ) -> str | None:
     """What is wrong with `launch`, if anything. A pass or a crash is remembered on disk under `name`."""
     if _is_noted(name, card, "crashed"):
-        return "crashed this GPU in an earlier run"
+        return f"crashed this GPU in an earlier run (to try it again, delete {_folder(card)})"
     if _is_noted(name, card, "passed"):
         return None
     expected = example(reference, width, torch.device("cpu"))
+    torch.cuda.synchronize(card)  # a fault in earlier work is not this kernel's
     try:
         with torch.cuda.device(card):
             found = [result.cpu() for result in example(launch, width, card)]

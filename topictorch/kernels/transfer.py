@@ -19,11 +19,13 @@ def upload(array: np.ndarray, dtype: type, device: torch.device) -> Tensor:
     return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device, non_blocking=True)
 
 
-def normal(shape: tuple[int, ...], random: torch.Generator, device: torch.device) -> Tensor:
+def normal(
+    shape: tuple[int, ...], random: torch.Generator, device: torch.device, out: Tensor | None = None
+) -> Tensor:
     """Standard normal numbers. A GPU draws its own, seeded by `random`, since the host would hold it up."""
     if device.type == "cuda":
         random = torch.Generator(device).manual_seed(draw_seed(random))
-    return torch.randn(shape, generator=random, device=device)
+    return torch.randn(shape, generator=random, device=device, out=out)
 
 
 def draw_seed(random: torch.Generator) -> int:
@@ -48,3 +50,8 @@ class Scratch:
 
 def has_mixed_precision(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+def has_fast_float64(device: torch.device) -> bool:
+    """The A100, H100 and B200 do. Other GPUs take 32 or 64 times as long as in float32."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) in ((8, 0), (9, 0), (10, 0))

@@ -33,13 +33,18 @@ def _log_probabilities(walk: Walk, table: Tensor, starts: Tensor) -> Tensor:
     sums = starts[document, :k]
     if walk.advance:
         # In float64, since these are small differences of one long running sum.
-        words = embedding(tokens, table)[:, :k].double()
+        words = _rows(table, tokens)[:, :k].double()
         before = words.cumsum(0) - words
         sums = sums + (before - before[offsets[document]]).float()
-    nodes = embedding(tree.paths[tokens], table)  # (tokens, depth, width)
+    nodes = _rows(table, tree.paths[tokens])  # (tokens, depth, width)
     logits = tree.odds[tokens] + nodes[..., k] + (nodes[..., :k] * (sums.sigmoid() - 0.5)[:, None]).sum(2)
     turns = tree.turns[tokens]
     return (logsigmoid(turns * logits) * turns.abs()).sum(1)
+
+
+def _rows(table: Tensor, numbers: Tensor) -> Tensor:
+    """By whichever look-up sums its gradient in a fixed order on this device."""
+    return embedding(numbers, table) if table.is_cpu else table[numbers.long()]
 
 
 def example(launch: Launch, width: int, device: torch.device) -> list[Tensor]:

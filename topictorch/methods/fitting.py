@@ -18,7 +18,7 @@ from topictorch.corpus.cache import digest
 from topictorch.errors import FitError, InputError, warn
 from topictorch.files import source_digest
 from topictorch.methods import memory, training
-from topictorch.methods.checkpoints import Checkpoints
+from topictorch.methods.checkpoints import Checkpoints, checksum_of
 from topictorch.methods.documents import Documents
 from topictorch.methods.state import Resumable, copied_to
 from topictorch.settings import defaults
@@ -246,6 +246,7 @@ class Fitting(pl.LightningModule, ABC):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if isinstance(self.work, Resumable):
             checkpoint["fit"] = self.fit_state()
+            checkpoint["checksum"] = checksum_of(checkpoint["fit"])
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if "fit" not in checkpoint or self._trainer is None:
@@ -253,5 +254,7 @@ class Fitting(pl.LightningModule, ABC):
                 "Lightning's checkpoints only resume a fit that was under way, through ckpt_path; "
                 "keep a fitted model with model.save and tt.load."
             )
+        if checkpoint.get("checksum") != checksum_of(checkpoint["fit"]):
+            raise InputError("This checkpoint is damaged, or from another version; fit without it.")
         self.resume_from(checkpoint["fit"])
         checkpoint["state_dict"] = self.state_dict()  # the buffers come back with the work

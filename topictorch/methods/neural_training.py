@@ -71,6 +71,7 @@ class Work(Resumable):
     steps: int = 0
     stretches: list[list[int]] = field(default_factory=list)  # the batches that this pass has still to take
     gradients: Any = None  # the network's function for them, if a GPU replays it
+    noise: Any = None  # where that function finds a step's random numbers
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"trained": self._tensors()}

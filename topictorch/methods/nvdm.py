@@ -27,6 +27,7 @@ _HEAD_UNITS = 32  # the heads' steps are slowed to move their outputs as if they
 _HALF_TRUSTED = 40  # tokens; a shorter document's input is drawn more than halfway to zero
 _INPUT_SCALE = 20
 _START_DECODER, _START_HIDDEN_SD = 0.5, 0.3
+_GRAPHS = 10  # at most, as a rule; on a GPU each keeps its own gradients
 _START_COMPONENTS = 40  # later ones are mostly noise, and fade towards the prior
 
 
@@ -89,12 +90,22 @@ class NVDM(NeuralModel[NVDMOptions]):
         hidden, documents = self._hidden(size.topics), self.batch_size(size.documents)
         weights = 4 * hidden * (size.words + 2 * size.topics) + size.by_word
         own = documents * size.entries / size.documents
-        softmax = 4 * documents * min(size.words, own + (self.options.softmax_sample or size.words))
-        return 4 * weights + softmax  # with Adam's two moments and the best so far
+        words = min(size.words, own + (self.options.softmax_sample or size.words))
+        gradients = 4 * words * (hidden + size.topics) * _GRAPHS * (size.device.type == "cuda")
+        return 4 * weights + 4 * documents * words + gradients  # with Adam's two moments and the best so far
 
     def start(self, docs: Documents, random: torch.Generator) -> None:
         super().start(docs, random)
-        self.work.gradients = Replayed(partial(self.gradients, scratch=self.work.scratch), self.device)
+        work = self.work
+        work.noise = torch.empty(self.summary["batch_size"], self.k, device=self.device)
+        work.gradients = Replayed(
+            partial(self.gradients, noise=work.noise, scratch=work.scratch), self.device
+        )
+
+    def drop_work(self) -> None:
+        if self.work is not None and self.work.gradients is not None:
+            self.work.gradients.close()
+        super().drop_work()
 
     def start_weights(self, sample: Documents, mass: np.ndarray, random: torch.Generator) -> None:
         k, n_words, hidden = self.k, len(mass), self._hidden(self.k)
@@ -175,11 +186,11 @@ class NVDM(NeuralModel[NVDMOptions]):
 
     def step(self, batch: Batch) -> None:
         work, options = self.work, self.options
-        noise = normal((batch.n_documents, self.k), work.random, self.device)
+        normal((batch.n_documents, self.k), work.random, self.device, out=work.noise[: batch.n_documents])
         words, log_weights = batch.softmax_words(len(self.decoder), work.random)
         kl_weight = options.kl_weight * min(1, work.passes / options.kl_warmup if options.kl_warmup else 1)
         loss = Bundle.of(words=words, log_weights=log_weights, kl_weight=torch.tensor(float(kl_weight)))
-        words, gradients = work.gradients(batch.documents, loss, Bundle.of(noise=noise))
+        words, gradients = work.gradients(batch.documents, loss)
         turn = (work.steps - 1) // (len(work.batches) * options.alternate) % 2 if options.alternate else None
         if turn != 1:
             real = slice(batch.n_softmax_words)
@@ -191,14 +202,14 @@ class NVDM(NeuralModel[NVDMOptions]):
                 work.descend(name, None, gradients[name], 0, self.head_pace)
 
     def gradients(
-        self, documents: Bundle, loss: Bundle, drawn: Bundle, scratch: Scratch
+        self, documents: Bundle, loss: Bundle, noise: Tensor, scratch: Scratch
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """Of the weighted sum of -counts @ log softmax(W z + b) + kl_weight * KL.
 
         The rows of the embedding's and the decoder's follow the softmax's words, which come first.
         """
-        k, noise, kl_weight = self.k, drawn["noise"], loss["kl_weight"]
         lengths, features, weights = documents["lengths"], documents["features"], documents["weights"]
+        k, noise, kl_weight = self.k, noise[: len(lengths)], loss["kl_weight"]
         summed = spmm(matrix_in(documents, "inputs", len(self.embedding)), self.embedding)
         hidden, mean, log_sd = self._encode(summed, features)
         sd = log_sd.exp()

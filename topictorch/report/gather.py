@@ -185,7 +185,10 @@ def _facts(model: TopicModel[Any], corpus: Corpus) -> dict[str, Any]:
         "found_phrases": bool(model.encoder.phrases),
         "notes": [*corpus.summary["warnings"], *corpus.notes[1:]],
         "warnings": [],
-        "versions": {"topictorch": __version__, "python": platform.python_version()}
+        "versions": {
+            "topictorch": model.summary.get("topictorch", __version__),
+            "python": platform.python_version(),
+        }
         | {name: version(name) for name in _LIBRARIES},
     }
 
