@@ -170,6 +170,11 @@ def test_lightnings_checkpoint_serves_only_the_fit_that_wrote_it(corpus, tmp_pat
         pl.Trainer(max_epochs=2, **quiet).fit(tt.LDA(k=4), tt.CorpusDataModule(corpus), ckpt_path=file)
     with pytest.raises(tt.InputError, match=r"tt\.load"):
         tt.LDA.load_from_checkpoint(file)
+    stored = torch.load(file, weights_only=True)
+    stored["fit"]["work"]["posterior"]["word_topic"][0] = 0
+    torch.save(stored, file)
+    with pytest.raises(tt.InputError, match="damaged"):
+        pl.Trainer(max_epochs=2, **quiet).fit(tt.LDA(k=3), tt.CorpusDataModule(corpus), ckpt_path=file)
 
 
 def test_bad_settings_are_refused(corpus, tmp_path):

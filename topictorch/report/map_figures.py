@@ -30,7 +30,8 @@ def documents(run: "Run", shown: list[int]) -> Iterator[Figure]:
         f"topic (KL divergence {drawn.divergence:.2f})."
     )
     colours = [colour(topic) for topic in drawn.leading]
-    axes.scatter(*drawn.points.T, s=7 if len(colours) > 500 else 18, c=colours, linewidths=0, alpha=0.85)
+    x, y = drawn.points.T
+    axes.scatter(x, y, s=7 if len(colours) > 500 else 18, c=colours, linewidths=0, alpha=0.85)
     centres = drawn.centres()
     _name_points(run, axes, {topic: centres[topic] for topic in shown if topic in centres})
     yield figure
@@ -46,7 +47,8 @@ def topics(run: "Run", shown: list[int]) -> Iterator[Figure]:
     axes.add_collection(LineCollection(links, colors=RULE, linewidths=1, zorder=0))
     sizes = np.array(run.metrics["topics"]["size"])
     areas = 8 + sizes / max(sizes.max(), 1e-30) * min(600, 15_000 / run.k)
-    axes.scatter(*points.T, s=areas, c=[colour(topic) for topic in range(run.k)], linewidths=0, alpha=0.8)
+    x, y = points.T
+    axes.scatter(x, y, s=areas, c=[colour(topic) for topic in range(run.k)], linewidths=0, alpha=0.8)
     _name_points(run, axes, {topic: points[topic] for topic in shown})
     yield figure
 

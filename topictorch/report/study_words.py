@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from topictorch import __version__
 from topictorch.report.prose import listed, references
 from topictorch.selection import recommend as rule
 from topictorch.selection.agreement import Theme
@@ -123,8 +122,9 @@ class Words:
     def paragraph(self) -> str:
         facts, seeds = self.facts, self.facts["seeds"]
         sample = f"a random sample of {facts['searched']:,} of " * (facts["searched"] < facts["documents"])
+        version = facts.get("topictorch", "0.1.0")  # which did not record itself
         parts = [
-            f"Using topictorch {__version__}, we assessed {self._names(self.by_method)} at "
+            f"Using topictorch {version}, we assessed {self._names(self.by_method)} at "
             f"{listed(map(str, facts['grid']))} topics on {sample}{facts['documents']:,} documents "
             f"({facts['words']:,} terms), by {facts['folds']}-fold cross-validation with "
             f"seed{'s' * (len(seeds) > 1)} {listed(map(str, seeds))}. Copies and near-copies of a document "

@@ -101,10 +101,13 @@ class Job:
         return {} if self.config["report"].get("excerpts", True) else {"cache": False}
 
     def read_corpus(self) -> "Corpus":
-        from topictorch.corpus import read
+        from topictorch.corpus import cache, read
 
         with writing(Path(tempfile.gettempdir())):  # where a large corpus is unpacked and kept
-            return read(**self.config["data"] | self.privacy)
+            corpus = read(**self.config["data"] | self.privacy)
+        if self.privacy:
+            cache.forget(corpus.cache_name)
+        return corpus
 
     def read_reference(self, encoder: "Encoder") -> "Corpus | None":
         """The corpus for coherence, in the model's terms, if there is another."""
