@@ -36,6 +36,7 @@ def joined(folder):
         ("doc", "1 2 3 4", "id,doc,about 1,4,rain 2,3,farm 3,2,law 4,1,tax", {"id": "doc"}),
         ("id,doc", "1,A 2,B 3,C 4,D", "id,doc,about 1,D,rain 2,C,farm 3,B,law 4,A,tax", {"id": "doc"}),
         ("id", "3 1 4 2", "case,about 1,law 2,rain 3,tax 4,farm", {}),
+        ("id", "é B C D", "id,about D,rain C,farm B,law e\u0301,tax", {}),
         ("id", "a A b B", "id,about B,rain b,farm A,law a,tax", {}),
         ("id", "7 7 8 8", "id,about 7,tax 7,law 8,farm 8,rain", {}),
         ("land,year", "FR,1 FR,2 DE,1 DE,2", "land,year,about DE,2,rain DE,1,farm FR,2,law FR,1,tax", {}),

@@ -30,7 +30,9 @@ def key_of(table: pl.DataFrame, id_name: str | None) -> str | None:
 
 def keys(column: pl.Series) -> pl.Series:
     """Without what passing through another program adds: padding, a decimal zero, decomposed accents."""
-    values = as_strings(column).str.strip_chars().str.normalize("NFC")
+    values = as_strings(column).str.strip_chars()
+    if values.str.contains(r"[^\x00-\x7f]").any():
+        values = values.str.normalize("NFC")
     return values.str.replace(r"^(\d+)\.0$", "$1").replace("", None)
 
 
