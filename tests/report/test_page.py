@@ -1,6 +1,7 @@
 from dataclasses import replace
 from datetime import date
 
+import pypdfium2
 import pytest
 
 import topictorch as tt
@@ -16,7 +17,7 @@ def report(themed_run, tmp_path_factory):
 
 
 def draw_charts(page):
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    page.evaluate("[...charts.keys()].forEach(drawChart)")
 
 
 def test_search_slider_and_links(open_page, report, themed_run):
@@ -95,3 +96,79 @@ def test_the_report_works_in_a_notebook_frame(open_page, themed_run, tmp_path):
     frame.locator("#list a[href='#topic-2']").click()
     assert frame.locator("#detail h3").inner_text().startswith("2 · apple")
     frame.locator("#detail .chart .main-svg").first.wait_for()
+    frame.locator("#search").fill("cello")
+    assert frame.locator("#detail h3").inner_text().startswith("1 · cello")
+    frame.locator("nav a[href='#done']").click()
+    assert frame.locator("#done:focus").count() == 1
+
+
+def test_the_whole_report_is_printed_whatever_is_on_the_screen(open_run, hundred_themes):
+    run = tt.Run.of(tt.NMF(k=24).fit(hundred_themes), hundred_themes, map_starts=1)
+    page = open_run(run.with_labels({7: "Housing"}), fragment="#topic-7&search=housing", color_scheme="dark")
+    with pypdfium2.PdfDocument(page.pdf(format="A4")) as sheets:
+        texts = [sheet.get_textpage() for sheet in sheets]
+        printed = " ".join(" ".join(text.get_text_range() for text in texts).split())
+        rightmost = max(text.get_rect(box)[2] for text in texts for box in range(text.count_rects()))
+        assert rightmost < sheets[0].get_width() - 30
+        assert sheets[0].render().to_numpy().mean() > 200  # white paper
+    topics, rest = printed.split("Over time")
+    trends, rest = rest.split("Between groups")
+    groups, rest = rest.split("Map of the documents")
+    assert topics.count("part in this topic") == topics.count("Closest topics") == 24
+    assert topics.count(" · weight ") == len(run.typical)
+    assert trends.count("2004") == groups.count("right (250)") == 24
+    assert rest.count("7 · Housing") == 2
+    assert "polars" in rest  # among the versions, which are folded away on the screen
+
+    assert page.locator("#list a").count() == page.locator("#trends .chart").count() == 1
+    assert page.locator("details[open]").count() == 0
+    assert page.is_visible("#detail")
+
+
+def test_no_chart_is_cut_off_on_paper(open_page, report):
+    page = open_page(report, width=1900)
+    page.locator("#document-map").scroll_into_view_if_needed()
+    page.wait_for_selector("#document-map .point")
+    page.emulate_media(media="print")
+    page.wait_for_selector("#every-topic .bars")
+    widths = page.evaluate("$$('section > :not(.browser) .svg-container').map((svg) => svg.clientWidth)")
+    assert len(widths) == 5
+    assert 0 < min(widths) <= max(widths) <= 700
+
+
+def test_nothing_scrolls_sideways_at_320_pixels(open_page, report):
+    page = open_page(report)
+    draw_charts(page)
+    page.set_viewport_size({"width": 320, "height": 600})
+    page.fill("#search", "boata zebra")
+    page.evaluate("$$('details').forEach((details) => (details.open = true))")
+    page.wait_for_function("() => $$('.numbers').length == $$('.numbers table').length")
+    assert page.evaluate("[document.documentElement.scrollWidth, $('nav > div').scrollWidth]") == [320, 320]
+    page.locator("#document-map").scroll_into_view_if_needed()
+    page.wait_for_function("() => $('#document-map .svg-container').clientWidth < 320")
+
+
+LOWEST_CONTRAST = """() => {
+  const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3)
+    .reduce((sum, part, i) => sum + [0.2126, 0.7152, 0.0722][i] * (part / 255) ** 2.2, 0.05);
+  const behind = (node) => {
+    const colour = getComputedStyle(node).backgroundColor;
+    return colour == "rgba(0, 0, 0, 0)" ? behind(node.parentElement) : colour;
+  };
+  const hasText = (node) => [...node.childNodes].some((child) => child.nodeType == 3 && child.data.trim());
+  return Math.min(...$$("body *").filter((node) => node.checkVisibility() && hasText(node)).map((node) => {
+    const ratio = light(getComputedStyle(node)[node.closest("svg") ? "fill" : "color"]) / light(behind(node));
+    return Math.max(ratio, 1 / ratio);
+  }));
+}"""
+
+
+def test_the_page_and_its_charts_follow_the_dark_mode(open_page, report):
+    page = open_page(report)
+    page.wait_for_selector("#detail .main-svg")
+    for scheme, paper in (("dark", "rgb(20, 24, 29)"), ("light", "rgb(255, 255, 255)")):
+        page.emulate_media(color_scheme=scheme)
+        page.wait_for_function("(paper) => $('#detail .main-svg').style.background == paper", arg=paper)
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == paper
+        draw_charts(page)
+        assert page.evaluate(LOWEST_CONTRAST) >= 4.5

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import pypdfium2
 import pytest
 
 from topictorch.report.study import Study
@@ -118,6 +119,30 @@ def test_the_page_in_a_browser(tmp_path, open_page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.click("#themes a[href='lda-k20/report.html#topic-1']")
     assert page.inner_text("h1") == "The model"
+
+
+def test_the_page_by_keyboard_in_the_dark_and_on_paper(tmp_path, open_page):
+    (tmp_path / "report.html").write_text(made_up().html(), encoding="utf-8")
+    page = open_page(tmp_path / "report.html", width=320, color_scheme="dark")
+    assert page.evaluate("[document.documentElement.scrollWidth, $('nav > div').scrollWidth]") == [320, 320]
+    page.press("nav a[href='#table']", "Enter")
+    assert page.locator("#table:focus").count() == 1
+    page.press("a[href='#nmf-c_v']", "Enter")
+    assert page.evaluate("location.hash") == "#nmf-c_v"
+    assert (
+        page.locator("#nmf-c_v .main-svg").first.evaluate("(svg) => svg.style.background")
+        == "rgb(20, 24, 29)"
+    )
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.locator("#nmf-c_v tbody tr").nth(2).inner_text().split("\t") == ["20", "0.2", "0"]
+    page.go_back()
+    assert (page.evaluate("location.hash"), page.locator(".picked").count()) == ("#table", 0)
+
+    with pypdfium2.PdfDocument(page.pdf()) as sheets:
+        printed = "".join(sheet.get_textpage().get_text_range() for sheet in sheets)
+    assert printed.count("Number of topics, K") >= page.locator("figure").count() - 1 > 20  # one is a scree
+    assert "farm, rain" in printed  # folded away on the screen
 
 
 def test_the_priors_page_in_a_browser(tmp_path, open_page):

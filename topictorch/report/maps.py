@@ -55,13 +55,21 @@ def sample_rows(scored: np.ndarray, size: int, seed: int) -> np.ndarray:
     return np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(scored))[:size])
 
 
+def leading_topics(scores: np.ndarray, kind: str) -> np.ndarray:
+    """Each document's highest topic or, if scores are signed, the one furthest beyond zero and its mean."""
+    if kind != "signed":
+        return scores.argmax(1)
+    # The first signed component often says only how typical a document is, and would lead them all.
+    mean = scores.mean(0)
+    return np.maximum(scores - np.maximum(mean, 0), np.minimum(mean, 0) - scores).argmax(1)
+
+
 def map_documents(rows: np.ndarray, scores: np.ndarray, kind: str, starts: int, seed: int) -> DocumentMap:
     """Lay out documents by Hellinger distance between their scores, or by cosine if those are signed."""
     from openTSNE import affinity
 
     scores = scores.astype(np.float64)
-    # The first signed component often says only how typical a document is, and would lead them all.
-    leading = np.abs(scores - scores.mean(0)).argmax(1) if kind == "signed" else scores.argmax(1)
+    leading = leading_topics(scores, kind)
     vectors = scores if kind == "signed" else np.sqrt(scores)
     vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
     perplexity = min(PERPLEXITY, (len(rows) - 1) / 3)

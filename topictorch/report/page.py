@@ -7,6 +7,7 @@ import polars as pl
 
 from topictorch.report import maps, trends, words
 from topictorch.report.about import About
+from topictorch.report.map_clusters import map_clusters
 from topictorch.report.options import PERIODS
 from topictorch.report.run import NEAR_DUPLICATE, WEAK_IN_DOCUMENTS, WEAK_IN_WINDOWS
 from topictorch.report.shell import render
@@ -17,7 +18,10 @@ if TYPE_CHECKING:
 SHOWN_WORDS = 15
 _SEARCHED_WORDS = 50
 _MOST_TREND_POINTS = 150_000  # over all topics; about 3 MB
-_LONGEST_ID = 120
+_MOST_GROUP_POINTS = 60_000
+_MOST_GROUPS_AT_FIRST, _LEADING_GROUPS = 30, 12  # in a chart: all if they are few, or else the highest
+_DIGITS = 4  # significant ones, of a score
+_LONGEST_NAME = 120
 _PERIOD_NAMES = {
     "day": "%Y-%m-%d",
     "week": "Week of %Y-%m-%d",
@@ -29,10 +33,13 @@ _PERIOD_NAMES = {
 
 
 def run_page(run: "Run") -> str:
+    topics = _topics(run)
     data = {
         "scoreName": run.score_name,
         "sizeName": run.size_name,
-        "topics": _topics(run),
+        "digits": _DIGITS,
+        "topics": topics,
+        "stems": _stems(run, topics),
         "trends": _trends(run),
         "groups": _groups(run),
         "documentMap": _document_map(run),
@@ -50,6 +57,7 @@ def run_page(run: "Run") -> str:
         ungrouped=lacking.get("group"),
         steps=words.SLIDER_STEPS,
         candidates=words.CANDIDATES,
+        searched=_SEARCHED_WORDS,
         near_duplicate=NEAR_DUPLICATE,
         weak=(WEAK_IN_WINDOWS, WEAK_IN_DOCUMENTS),
         trial_steps=maps.EXAGGERATED_STEPS + maps.TRIAL_STEPS,
@@ -93,6 +101,21 @@ def _pole(candidates: pl.DataFrame, pole: str) -> dict[str, Any]:
     }
 
 
+def _stems(run: "Run", topics: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    """The stem of each word that the page holds, so that a search finds it in its other forms too."""
+    if not run.facts["stemmed"]:
+        return []
+    import Stemmer
+
+    from topictorch.corpus.languages import stemmer_for
+
+    # Runs of format 1 do not name their stemmer.
+    stemmer = Stemmer.Stemmer(run.facts.get("stemmer") or stemmer_for(run.facts["corpus"]["languages"]))
+    terms = (term for topic in topics for pole in topic["poles"] for term in pole["words"])
+    forms = sorted({word for term in terms for word in term.split()})
+    return list(zip(forms, stemmer.stemWords(forms), strict=True))
+
+
 def _trends(run: "Run") -> dict[str, Any] | None:
     table, period = run.trend_table, run.period
     if table is None or period is None:
@@ -101,12 +124,15 @@ def _trends(run: "Run") -> dict[str, Any] | None:
     if len(table) > _MOST_TREND_POINTS and period != "decade":
         names = list(PERIODS)
         return _trends(run.with_options(period=names[names.index(period) + 1]))
+    table = trends.with_gaps(table, period)
     first = table.filter(topic=0)
+    unit = max(period, trends.precision(run.design["date"]), key=list(PERIODS).index)
     return {
         "period": period,
+        "periodDays": PERIODS[unit][1],
         "strays": int(dated) - int(first["n"].sum()),
         "days": first["period"].cast(pl.String).to_list(),
-        "names": first["period"].dt.strftime(_PERIOD_NAMES[period]).to_list(),
+        "names": first["period"].dt.strftime(_PERIOD_NAMES[unit]).to_list(),
         "n": first["n"].to_list(),
         "clusters": first["clusters"].to_list(),
         "values": _by_topic(table),
@@ -116,14 +142,18 @@ def _trends(run: "Run") -> dict[str, Any] | None:
 def _groups(run: "Run") -> dict[str, Any] | None:
     if run.group_table is None:
         return None
-    table = trends.leading_groups(run.group_table)
-    table = table.with_columns(place=pl.col("group").rank("dense") - 1)
+    numbered = run.group_table.with_columns(place=pl.int_range(pl.len()) // run.k)
+    table = trends.leading_groups(numbered, max(_MOST_GROUP_POINTS // run.k, _LEADING_GROUPS))
+    table = table.with_columns(place=pl.col("place").rank("dense") - 1).sort("topic", "place")
     named = table.unique("place").sort("place")
+    names = _as_text(named["group"])
+    count, short = len(numbered) // run.k, _short(names)
     return {
         "column": run.facts["columns"]["group"] or "group",
-        "count": len(run.group_table) // run.k,
-        "shown": len(table) // run.k,
-        "names": _short(named["group"]).to_list(),
+        "count": count,
+        "held": len(table) // run.k,
+        "shown": count if count <= _MOST_GROUPS_AT_FIRST else _LEADING_GROUPS,
+        "names": (short if short.is_unique().all() else names).to_list(),
         "n": named["n"].to_list(),
         "clusters": named["clusters"].to_list(),
         "values": _by_topic(table, "place"),
@@ -131,7 +161,7 @@ def _groups(run: "Run") -> dict[str, Any] | None:
 
 
 def _by_topic(table: pl.DataFrame, *first: str) -> list[list[tuple[Any, ...]]]:
-    rounded = table.select("topic", *first, pl.col("mean", "low", "high").round_sig_figs(4))
+    rounded = table.select("topic", *first, pl.col("mean", "low", "high").round_sig_figs(_DIGITS))
     return [part.rows() for part in rounded.partition_by("topic", include_key=False)]
 
 
@@ -140,9 +170,24 @@ def _document_map(run: "Run") -> dict[str, Any] | None:
     if drawn is None:
         return None
     texts = dict(run.snippets.iter_rows()) if run.quotes else {}
+    clusters = [
+        {
+            "topic": cluster.topic,
+            "isNegative": cluster.is_negative,
+            "number": cluster.number,
+            "name": cluster.name,
+            "centre": cluster.centre.round(3).tolist(),
+            "members": cluster.members.tolist(),
+            "scores": [
+                float(f"{score:.{_DIGITS}g}")
+                for score in run.scores.to_series(cluster.topic).gather(drawn.rows[cluster.members])
+            ],
+        }
+        for cluster in map_clusters(run, drawn)
+    ]
     return _positions(drawn.points) | {
-        "leading": drawn.leading.tolist(),
-        "centres": [[topic, *point.round(3).tolist()] for topic, point in drawn.centres().items()],
+        "clusters": clusters,
+        "rows": (drawn.rows + 1).tolist(),
         "sources": _sources(run, drawn.rows),
         "texts": [texts.get(row, "") for row in drawn.rows.tolist()],
     }
@@ -156,10 +201,19 @@ def _positions(points: np.ndarray) -> dict[str, Any]:
 def _sources(run: "Run", rows: np.ndarray) -> list[str]:
     """Each row's id, date and group. Its other columns may hold text, so they stay out of the page."""
     columns = [run.rows["id"], *run.design.drop("cluster")]
-    parts = zip(*(_short(column.gather(rows)) for column in columns), strict=True)
+    parts = zip(*(_short(_as_text(column.gather(rows), column)) for column in columns), strict=True)
     named = (" · ".join(dict.fromkeys(filter(None, each))) for each in parts)
     return [name or f"row {row + 1}" for name, row in zip(named, rows, strict=True)]
 
 
-def _short(values: pl.Series) -> pl.Series:
-    return values.cast(pl.String).str.slice(0, _LONGEST_ID)
+def _as_text(values: pl.Series, among: pl.Series | None = None) -> pl.Series:
+    """Dates are written no more finely than those that they are `among` are known."""
+    if values.dtype != pl.Date:
+        return values.cast(pl.String)
+    return values.dt.strftime(_PERIOD_NAMES[trends.precision(values if among is None else among)])
+
+
+def _short(names: pl.Series) -> pl.Series:
+    """Cut in the middle, since long names often differ only at their ends."""
+    cut = names.str.head(_LONGEST_NAME // 2) + "…" + names.str.tail(_LONGEST_NAME // 2)
+    return cut.zip_with(names.str.len_chars() > _LONGEST_NAME, names)

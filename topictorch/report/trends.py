@@ -133,16 +133,17 @@ def first_days(dates: pl.Series, period: str) -> pl.Series:
     return dates.dt.truncate(PERIODS[period][0]).alias("period")
 
 
+def precision(dates: pl.Series) -> str:
+    """The finest period that the dates can tell: they may all be bare years, or bare months."""
+    return next(period for period in ("year", "month", "day") if (first_days(dates, period) == dates).all())
+
+
 def fitting_period(dates: pl.Series, clusters: pl.Series) -> str:
     """The finest period that gives a readable number of points, each with enough documents behind it."""
     dated = pl.DataFrame({"date": dates, "cluster": clusters}).drop_nulls("date")
     days = dated["date"].to_physical().to_numpy()
     span = np.ptp(np.quantile(days, [0.01, 0.99]))  # a few stray dates should not decide
-    names = list(PERIODS)
-    # Dates that are all bare years, or bare months, have no finer periods.
-    for bare in ("month", "year"):
-        if (first_days(dated["date"], bare) == dated["date"]).all():
-            names = names[names.index(bare) :]
+    names = list(PERIODS)[list(PERIODS).index(precision(dated["date"])) :]
     readable = [name for name in names if span / PERIODS[name][1] <= _MOST_PERIODS] or names[-1:]
     chosen = readable[0]
     for name in readable:

@@ -1,7 +1,5 @@
 const $ = (selector) => document.querySelector(selector);
-const cssColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-const [INK, MUTED, RULE, ACCENT, CONTRAST] = ["ink", "muted", "rule", "accent", "contrast"].map(cssColour);
-const colour = (index) => PALETTE[index % PALETTE.length];
+const $$ = (selector) => [...document.querySelectorAll(selector)];
 const thousands = (number) => number.toLocaleString("en");
 
 // A list of words loses whole words.
@@ -17,70 +15,21 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-// Plotly reads tags and %{...} in its labels, so users' text goes through this first.
-const plain = (text) => String(text).replace(/[&<>%]/g, (character) => `&#${character.charCodeAt(0)};`);
-
-// A chart is drawn when it nears the screen, so a page of hundreds opens at once.
-const undrawn = new Map();
-let chartsStarted = false;
-const watcher = new IntersectionObserver(
-  (entries) => entries.forEach((entry) => entry.isIntersecting && drawChart(entry.target)),
-  { rootMargin: "200px" },
-);
-
-// `describe` returns {traces, layout, config, drawn}; `drawn(box)` runs once the chart exists.
-function chart(box, height, describe) {
-  box.style.height = `${height}px`;
-  box.classList.add("chart");
-  undrawn.set(box, describe);
-  if (chartsStarted) {
-    watcher.unobserve(box);
-    watcher.observe(box);
-  }
-  return box;
+// A chart's numbers, folded away. `rows()` is called when they are first opened; each row begins with its name.
+function numbers(subject, header, rows) {
+  const summary = element("summary", { ariaLabel: `Numbers: ${subject}` }, "Numbers");
+  const cell = (content, i) => (i ? element("td", { className: "number" }, content) : element("th", { scope: "row" }, content));
+  const details = element("details", { className: "numbers" }, summary);
+  details.addEventListener("toggle", () => {
+    const table = element("table", { ariaLabel: subject },
+      element("thead", {}, element("tr", {}, header.map((name, i) => element("th", { scope: "col", style: i ? "text-align:right" : "" }, name)))),
+      element("tbody", {}, rows().map((row) => element("tr", {}, row.map(cell)))));
+    details.append(element("div", { className: "scrolls", tabIndex: 0 }, table));
+  }, { once: true });
+  return details;
 }
 
-function drawChart(box) {
-  const describe = undrawn.get(box);
-  watcher.unobserve(box);
-  undrawn.delete(box);
-  if (!describe || !box.isConnected) return;
-  const { traces, layout = {}, config = {}, drawn } = describe();
-  const axis = { gridcolor: "#eef1f4", zerolinecolor: RULE, automargin: true, fixedrange: true };
-  const look = {
-    font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: MUTED },
-    margin: { l: 4, r: 10, t: 6, b: 4 },
-    hoverlabel: { bgcolor: "#fff", bordercolor: MUTED, font: { color: INK, size: 12 }, align: "left" },
-    showlegend: false,
-    dragmode: false,
-    ...layout,
-    xaxis: { ...axis, ...layout.xaxis },
-    yaxis: { ...axis, ...layout.yaxis },
-  };
-  const settings = { responsive: true, displaylogo: false, displayModeBar: false, showTips: false, ...config };
-  Plotly.newPlot(box, traces, look, settings).then(() => drawn?.(box));
+// A section may hold hundreds of links.
+for (const section of $$("main > section").slice(1, -1)) {
+  section.prepend(element("a", { className: "skip", href: `#${section.nextElementSibling.id}` }, "Skip to the next section"));
 }
-
-// Empty a part of the page, and free its charts.
-function clear(part) {
-  for (const box of part.querySelectorAll(".chart")) {
-    watcher.unobserve(box);
-    if (!undrawn.delete(box)) Plotly.purge(box);
-  }
-  part.replaceChildren();
-  return part;
-}
-
-function startCharts() {
-  chartsStarted = true;
-  undrawn.forEach((_, box) => watcher.observe(box));
-  addEventListener("beforeprint", () => [...undrawn.keys()].forEach(drawChart));
-}
-
-// Inside a notebook's frame, a plain link to a section would load the notebook's own address.
-document.querySelectorAll("nav a[href^='#']").forEach((link) =>
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    $(link.getAttribute("href")).scrollIntoView();
-  }),
-);

@@ -1,24 +1,25 @@
 const axisTitle = (text) => ({ text, standoff: 4 });
 
 function curveChart(panel) {
+  const { accent, contrast, paper } = colours();
   const isScree = panel.ticks === null, at = panel.k.indexOf(panel.marked);
   const curve = {
     x: panel.k,
     y: panel.mean,
     mode: isScree && panel.k.length > 30 ? "lines" : "lines+markers",
-    line: { color: ACCENT, width: 1.5 },
-    marker: { size: 5, color: panel.k.map((k) => (panel.out.includes(k) ? "#fff" : ACCENT)), line: { color: ACCENT, width: 1 } },
-    error_y: { array: panel.error, thickness: 1, width: isScree ? 0 : 2, color: ACCENT },
+    line: { color: accent, width: 1.5 },
+    marker: { size: 5, color: panel.k.map((k) => (panel.out.includes(k) ? paper : accent)), line: { color: accent, width: 1 } },
+    error_y: { array: panel.error, thickness: 1, width: isScree ? 0 : 2, color: accent },
     hovertemplate: "%{x}: %{y:.5~g}<extra></extra>",
   };
   const ring = {
     x: [panel.marked],
     y: [panel.mean[at]],
     mode: "markers",
-    marker: { symbol: "circle-open", size: 12, color: CONTRAST, line: { width: 2 } },
+    marker: { symbol: "circle-open", size: 12, color: contrast, line: { width: 2 } },
     hoverinfo: "skip",
   };
-  const shading = { type: "rect", yref: "paper", y0: 0, y1: 1, fillcolor: CONTRAST, opacity: 0.1, line: { width: 0 } };
+  const shading = { type: "rect", yref: "paper", y0: 0, y1: 1, fillcolor: contrast, opacity: 0.1, line: { width: 0 } };
   return {
     traces: at < 0 ? [curve] : [curve, ring],
     layout: {
@@ -48,19 +49,17 @@ function priorsChart({ alphas, etas, values }) {
   return { traces: [map], layout: { xaxis: axis("eta"), yaxis: axis("alpha") } };
 }
 
-for (const [id, panel] of Object.entries(DATA.panels)) {
-  document.getElementById(id).append(chart(element("div"), 200, () => curveChart(panel)));
-}
-for (const priors of DATA.priors) {
-  $(`#priors-${priors.k}`).append(chart(element("div"), 70 + 40 * priors.alphas.length, () => priorsChart(priors)));
+function curveNumbers({ k, mean, error, x, y }) {
+  const text = (value, digits) => String(Number(value.toPrecision(digits)));
+  return numbers(`${y} by ${x}`, [x, y, "Standard error"], () => k.map((each, i) => [String(each), text(mean[i], 5), text(error[i], 2)]));
 }
 
-document.querySelectorAll("a.to-curve").forEach((link) =>
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    $(".picked")?.classList.remove("picked");
-    const figure = $(link.getAttribute("href"));
-    figure.classList.add("picked");
-    figure.scrollIntoView({ block: "center" });
-  }),
-);
+for (const [id, panel] of Object.entries(DATA.panels)) {
+  document.getElementById(id).append(chart(element("div", { style: "height:200px" }), () => curveChart(panel)), curveNumbers(panel));
+}
+for (const priors of DATA.priors) {
+  const box = element("div", { style: `height:${70 + 40 * priors.alphas.length}px` });
+  $(`#priors-${priors.k}`).append(chart(box, () => priorsChart(priors)));
+}
+
+followAddress({}, () => $$("figure").forEach((figure) => figure.classList.toggle("picked", figure.id === view.place)));
