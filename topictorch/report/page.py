@@ -200,7 +200,7 @@ def _positions(points: np.ndarray) -> dict[str, Any]:
 
 def _sources(run: "Run", rows: np.ndarray) -> list[str]:
     """Each row's id, date and group. Its other columns may hold text, so they stay out of the page."""
-    columns = [run.rows["id"], *run.design.drop("cluster")]
+    columns = [run.rows["id"], *(run.design[role] for role in ("date", "group") if role in run.design)]
     parts = zip(*(_short(_as_text(column.gather(rows), column)) for column in columns), strict=True)
     named = (" · ".join(dict.fromkeys(filter(None, each))) for each in parts)
     return [name or f"row {row + 1}" for name, row in zip(named, rows, strict=True)]
