@@ -89,7 +89,7 @@ def apply(content: Content, encoder: Encoder) -> Prepared:
         unknown = {content.vocabulary[i]: int(totals[i]) for i in np.flatnonzero((ids < 0) & (totals > 0))}
         first = copies.first_equal_rows(content.counts)
     else:
-        _check_room(content, encoder.rules)
+        _check_room(content, encoder.rules, is_learning=False)
         encoded = encoder.encode(content)
         counts, tokens, n_terms = encoded.tokens.count(width), encoded.tokens, encoded.n_terms
         unknown = encoded.unknown
@@ -104,18 +104,20 @@ def apply(content: Content, encoder: Encoder) -> Prepared:
     return Prepared(encoder, counts, tokens, np.ones(len(first), np.int64), n_terms, first, report)
 
 
-def _check_room(content: Ordered, rules: TextRules, copied: bool = False) -> None:
+def _check_room(content: Ordered, rules: TextRules, copied: bool = False, is_learning: bool = True) -> None:
     """`copied` says that documents will be held beside the rows. One text in 100 is counted."""
     if isinstance(content, list):
-        n_tokens = sum(map(len, content))
+        n_tokens, n_scanned = sum(map(len, content)), 0
     elif (sizes := sizes_of(content)).sum() > room.SMALL_BYTES:
         lexicon, rows = Lexicon(), np.flatnonzero(sizes)[::100]
         sieve, batches = Sieve(rules, lexicon), rules.scanner(lexicon).batches(taken(content, rows))
-        in_sample = sum(len(sieve.runs(batch)[0].linked) for batch in batches)
-        n_tokens = round(in_sample / sizes[rows].sum() * sizes.sum())
+        in_sample = np.sum([(len(sieve.runs(batch)[0].linked), len(batch.ids)) for batch in batches], 0)
+        n_tokens, n_scanned = (round(n / sizes[rows].sum() * sizes.sum()) for n in in_sample)
     else:
         return
-    room.require_room(n_tokens * room.BYTES_A_TOKEN * (1 + copied), f"A corpus of about {n_tokens:,} tokens")
+    # While spellings are settled, every word and break is held, at 4 bytes each.
+    needed = max(n_tokens * room.BYTES_A_TOKEN * (1 + copied), 4 * n_scanned * is_learning)
+    room.require_room(needed, f"A corpus of about {n_tokens:,} tokens")
 
 
 def _prepare_counts(content: Counted, rules: TextRules, options: DataOptions) -> Prepared:

@@ -1,5 +1,6 @@
 """Settling the spellings of a whole corpus, and what a model must keep to read texts the same way."""
 
+import mmap
 from collections import deque
 from collections.abc import Iterable, Iterator
 
@@ -17,7 +18,7 @@ class Respelling:
     """Holds the scanned corpus, since its last text may tell how to read the first."""
 
     def __init__(self, batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules) -> None:
-        self._batches, self._lexicon = deque(batches), lexicon
+        self._batches, self._lexicon = deque(batches if rules.as_given else map(_set_aside, batches)), lexicon
         self._counts = np.zeros(len(lexicon), np.int64)
         for batch in () if rules.as_given else self._batches:
             loops.tally(batch.ids, self._counts)
@@ -51,3 +52,12 @@ class Respelling:
     def _count(self, word: str) -> int:
         number = self._lexicon.get(word, 0)
         return int(self._counts[number]) if 0 < number < len(self._counts) else 0
+
+
+def _set_aside(batch: Tokens) -> Tokens:
+    """A copy in memory of its own, which unlike the heap's goes back to the system once it is let go."""
+    ids = np.frombuffer(
+        mmap.mmap(-1, batch.ids.nbytes + 1, access=mmap.ACCESS_COPY), np.int32, len(batch.ids)
+    )
+    ids[:] = batch.ids
+    return Tokens(ids, batch.offsets)

@@ -94,17 +94,18 @@ class TextRules:
             return list(range(first, first + len(words)))
         lowered = list(map(str.lower, words))
         stems = self.stems(lowered) if self.stop_stems else lowered
+        stop_stems, kept, mentions = self._stop_stems, self._keep_words, self.mentions
         return [
             -1
             if (
                 lower in listed
                 or word in numbers
-                or (not self.mentions and word.startswith("@"))
-                or stem in self._stop_stems
+                or (not mentions and word.startswith("@"))
+                or stem in stop_stems
                 or (len(word) < shortest and not is_syllabic(word))
                 or ("-" in word and listed and listed.issuperset(lower.split("-")))
             )
-            and word not in self._keep_words
+            and word not in kept
             else number
             for number, word, lower, stem in zip(count(first), words, lowered, stems, strict=False)
         ]

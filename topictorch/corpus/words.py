@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress, count
 
 import numpy as np
 
@@ -40,7 +41,7 @@ _CLEAR_TURKISH_ENDING = re.compile(r"(?<=\w\w)'(?:n[ıiuü]n|n?[dt][ae](?:n|ki)?
 # Most chunks have only common letters, which no step would change, and no start of a link or an ending.
 _may_need_cleaning = re.compile(
     r"[^\0-%(-\-/-9;-?A-_a-gi-vx-\x7fÖÜß-ÿА-я一-鿿]"
-    r"(?:(?<=[^\0-\x7f])|(?<=[.:@&'`])\S|(?<=h)t[t.]|(?<=w)w)"
+    r"(?:(?<=[^\0-\x7f])|(?<=[:@&'`])\S|(?<=\.)[A-Za-z]|(?<=W\.)|(?<=Ww)|(?<=h)t[t.]|(?<=w)[w.])"
 ).search
 _NO_JOINERS = str.maketrans(dict.fromkeys(f"״{LIKELY_SPLIT}{POSSIBLE_SPLIT}", "\0"))
 
@@ -92,7 +93,9 @@ class Scanner:
 
     def _read_chunks(self, chunks: list[str]) -> Tokens:
         clean = self._mended if self._writing.mends else _unmended
-        cleaned = [clean(chunk) if _may_need_cleaning(chunk) else chunk for chunk in chunks]
+        cleaned = chunks.copy()
+        for at in compress(count(), map(_may_need_cleaning, chunks)):
+            cleaned[at] = clean(chunks[at])
         is_whole = np.zeros(len(chunks), bool)
         for at, chunk in enumerate(chunks if self._verbatim else ()):
             forms = chunk.strip(), chunk.strip().strip(".,;:!?\"'()")
@@ -110,9 +113,10 @@ class Scanner:
         return _CLEAR_TURKISH_ENDING.sub("\n", chunk) if "'" in chunk else chunk
 
     def _read_pieces(self, found: list[str]) -> Tokens:
-        words, edges, spellings, is_turkish = [], [0], self._spellings, self._writing.turkish
+        words, edges = [], [0]
+        verbatim, spellings, is_turkish = self._verbatim, self._spellings, self._writing.turkish
         for piece in found:
-            if piece in self._verbatim:
+            if piece in verbatim:
                 words.append(piece)
             elif piece.isascii() and piece.isalpha() and piece != "US" and not is_turkish:  # nearly all
                 words.append(piece.lower())
