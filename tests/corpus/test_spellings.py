@@ -118,6 +118,10 @@ def test_the_users_lists_match_any_spelling():
     assert terms_of(text, language="en", **lists) == "зелёный чай зелёный свет bank of england tax"
 
 
+def test_a_word_marked_alone_matches_any_spelling():
+    assert terms_of("κυβέρνηση ёлка tax", stop_words=["ΚΥΒΕΡΝΗΣΗ (alone)", "елка (alone)"]) == "tax"
+
+
 def test_new_text_is_read_as_the_corpus_writes():
     texts = ["cross-sectional government co-operate co-operate cooperate κυβέρνηση ёлка"]
     new = "cross-\nsectional govern- ment co-\noperate ΚΥΒΕΡΝΗΣΗ елка"

@@ -40,7 +40,8 @@ def analyser() -> Callable[[str], list[str]]:
     def split(piece: str) -> list[str]:
         with in_use:
             morphemes = [(each.form, each.tag) for each in kiwi.tokenize(piece)]
-        words, prefix = [], ""
+        words: list[str] = []
+        prefix = ""
         for form, tag in morphemes:
             if tag == "XPN":  # 불평등 is not 평등
                 prefix += form

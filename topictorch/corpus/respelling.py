@@ -32,6 +32,13 @@ class Respelling:
         while self._batches:
             yield replacements.made_in(self._batches.popleft())
 
+    def as_spelled(self, terms: Iterable[str]) -> tuple[str, ...]:
+        """The user's terms, as this corpus spells them."""
+        read = self._spellings.read
+        return tuple(
+            sorted({" ".join(word for each in term.split(" ") for word in read(each)) for term in terms})
+        )
+
     def exceptions(self, encoder: Encoder) -> dict[str, list[str]]:
         """The readings that the model's words alone would not give. A word that it lacks is left blank."""
         if encoder.rules.as_given:

@@ -47,6 +47,8 @@ class Learned:
 def learn(batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules, options: DataOptions) -> Learned:
     """Fit a vocabulary and encode with it. Copies count, so fitting them once costs no row its scores."""
     respelling = Respelling(batches, lexicon, rules)
+    if not rules.as_given:
+        rules = replace(rules, stop_terms=respelling.as_spelled(rules.stop_terms))
     sieve, cuts, n_words = Sieve(rules, lexicon), [], 0
 
     def sieved() -> Iterator[Runs]:
