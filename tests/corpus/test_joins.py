@@ -2,7 +2,7 @@
 
 import pytest
 
-from topictorch.corpus import read
+from topictorch.corpus import Corpus, read
 from topictorch.errors import InputError
 
 TEXTS = ["tax", "law", "farm", "rain"]
@@ -98,3 +98,11 @@ def test_lines_take_their_ids_in_order_unless_these_are_line_numbers(folder):
     assert read(data / "a.txt", metadata=data / "named.csv").rows["id"].to_list() == ["B", "A"]
     with pytest.raises(InputError, match="out of order"):
         read(data / "a.txt", metadata=data / "back.csv")
+
+
+def test_tables_in_memory_are_joined_on_their_keys_too(folder):
+    data = folder({"meta.csv": "id,about\nB,law\nA,tax\n"})
+    frame = {"doc_id": ["A", "B"], "text": ["tax", "law"]}
+    assert read(frame, metadata=data / "meta.csv").rows["about"].to_list() == ["tax", "law"]
+    corpus = Corpus.from_texts(["tax", "law"], ["A", "B"], {"id": ["B", "A"], "about": ["law", "tax"]})
+    assert corpus.rows["about"].to_list() == ["tax", "law"]

@@ -66,6 +66,18 @@ def test_only_the_answers_are_rows(tmp_path, platform, suffix):
     assert corpus.dates.to_list() == [date(2020, 1, 15), date(2020, 2, 3)]
 
 
+def test_a_frame_keeps_a_surveys_header_rows_but_fits_only_the_answers(tmp_path):
+    corpus = read(
+        pd.read_csv(save(tmp_path / "a.csv", HEADERS["qualtrics"] + ANSWERS)), text="Q1", group="Q2"
+    )
+    assert corpus.rows["status"].to_list() == ["survey header", "survey header", "ok", "ok"]
+    assert corpus.groups.to_list() == [None, None, "Red", "Tan"] and corpus.vocabulary == [
+        "farm",
+        "law",
+        "tax",
+    ]
+
+
 def test_exports_pasted_together_and_as_metadata(tmp_path):
     headers = HEADERS["qualtrics"]
     export = save(tmp_path / "a.csv", [*headers, ANSWERS[0], *headers, ANSWERS[1]])

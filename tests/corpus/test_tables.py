@@ -242,3 +242,15 @@ def test_day_and_month_are_never_guessed():
         assert read({"text": ["tax"], "date": ["01/02/2024"]}).dates is None
     with pytest.warns(TopictorchWarning, match="'2024-02-30' in row 2"):
         assert dates_of(["2024-02-01", "2024-02-30"]) == ["2024-02-01", None]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "text,party\nnavy ships,Lab\nfarm wheat, Con\n",
+        "name,party,text\nAnn,Lab,navy ships\nBob, ,farm wheat\n",
+    ],
+)
+def test_a_cell_that_is_padded_or_only_a_space_breaks_no_row(saved, tmp_path):
+    (tmp_path / "a.csv").write_text(saved)
+    assert read(tmp_path / "a.csv").texts.to_list() == ["navy ships", "farm wheat"]

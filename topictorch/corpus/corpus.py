@@ -15,6 +15,7 @@ from topictorch.corpus.encoder import Encoder
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.columns import as_strings
 from topictorch.corpus.readers.frames import column_of, table_of
+from topictorch.corpus.readers.row_keys import in_order_of
 from topictorch.corpus.remarks import Remarks, counted
 from topictorch.corpus.source import Content, Counted, Source, source_of
 from topictorch.corpus.texts import Texts, taken
@@ -301,6 +302,7 @@ def _from_python(
     table = pl.DataFrame() if metadata is None else table_of(metadata)
     if ids is not None:
         names = as_strings(column_of("id", inputs.listed(ids)))
+        table = in_order_of(names, table)
         if table.width and table.height != len(names):
             raise InputError(f"There are {len(names):,} ids, but {table.height:,} rows of metadata.")
         table = pl.DataFrame([names, *(column for column in table if column.name != "id")])

@@ -10,7 +10,7 @@ from topictorch.corpus.corpus import Corpus
 from topictorch.corpus.encoder import Encoder
 from topictorch.corpus.inputs import pandas_index
 from topictorch.corpus.options import DataOptions
-from topictorch.corpus.readers.folders import read_path
+from topictorch.corpus.readers.folders import read_frame, read_path
 from topictorch.corpus.readers.frames import is_frame, table_of
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import Scratch
@@ -46,12 +46,11 @@ def read(path: Any = None, encoder: Encoder | None = None, **options: Any) -> Co
     if settings.path == str(DEMO):
         usual |= _DEMO_COLUMNS
         remarks.note(_DEMO_CREDIT)
-    if settings.path:
-        with tempfile.TemporaryDirectory(prefix="topictorch-") as scratch:
-            request = Request(settings, remarks, Scratch(Path(scratch)), text_names(settings, usual))
-            table, content = read_path(settings.path, request)
-    else:
-        table, content = table_of(path), None
+    with tempfile.TemporaryDirectory(prefix="topictorch-") as scratch:
+        request = Request(settings, remarks, Scratch(Path(scratch)), text_names(settings, usual))
+        table, content = (
+            read_path(settings.path, request) if settings.path else read_frame(table_of(path), request)
+        )
     source = replace(source_of(table, content, settings, remarks, usual), index=pandas_index(path))
     del table  # large texts are on disk by now, and their memory is needed
     return Corpus.of(source, settings, encoder, use_cache=True)

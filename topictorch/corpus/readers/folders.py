@@ -16,7 +16,7 @@ from pathlib import Path, PurePath
 
 import polars as pl
 
-from topictorch.corpus.readers import archives, count_files, documents, formats, streams
+from topictorch.corpus.readers import archives, count_files, documents, formats, streams, surveys
 from topictorch.corpus.readers.columns import UNREAD, as_strings, find_column, no_column, unique_names
 from topictorch.corpus.readers.metadata import joined_by_name, joined_to_rows
 from topictorch.corpus.readers.request import Reading, Request
@@ -41,6 +41,13 @@ def read_path(given: str, request: Request) -> Reading:
         return _read_files(given, files, faults, request)
     except OSError as error:
         raise _unopened(error.filename or given, error) from None
+
+
+def read_frame(table: pl.DataFrame, request: Request) -> Reading:
+    """A table in memory gets what a file's would."""
+    given = request.options.metadata
+    metadata = _read_metadata(streams.existing(given, "metadata"), request) if given else None
+    return joined_to_rows(surveys.with_headers_blank(table), metadata, request), None
 
 
 def _unopened(name: str, error: OSError) -> UnreadableError:

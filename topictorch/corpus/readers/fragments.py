@@ -16,8 +16,10 @@ def fragments(
 
     `short` gives the number of cells of each row that lacks some, and `text_at` the place of the text.
     """
+    if not short and not text_at:  # a text in the first column leaves a short row where it breaks
+        return []
     first, second = (body.to_series(i).fill_null("") for i in (0, 1))
-    is_spaced = (second.str.starts_with(" ") | is_padded) & (separator in ",;")
+    is_spaced = (second.str.contains(r"^ +\S") | is_padded) & (separator in ",;")
     is_code = first.str.contains(r"^[^ ]*[0-9][^ ]*$")
     has_codes = is_code.sum() > (first != "").sum() / 2
     if not short and (is_code.all() or not (has_codes or is_spaced.any())):

@@ -73,6 +73,13 @@ def find_link(table: pl.DataFrame, extra: pl.DataFrame, id_name: str | None, nam
     return Link([best[0]], [best[1]], rows[best])
 
 
+def in_order_of(ids: pl.Series, table: pl.DataFrame) -> pl.DataFrame:
+    """The rows of `table` for these ids, if its own key holds them all; or else as they are."""
+    key = key_of(table, None)
+    link = find_link(ids.to_frame("id"), table.select(key), "id", "metadata") if key else None
+    return table if link is None or link.rows.has_nulls() else table[link.rows]
+
+
 def _agree(ids: pl.Series, values: pl.Series, are_namesakes: bool, are_keys: bool) -> bool:
     """Numbers also agree by chance, as ranks and ages do, so without a telling name all must be found."""
     found = ids.filter(ids.is_in(values.implode())).n_unique()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from topictorch.corpus.readers.columns import folded, unique_names
+from topictorch.corpus.readers.columns import UNREAD, folded, unique_names
 from topictorch.corpus.remarks import Remarks, counted
 
 _IMPORT_ID = r"""^\s*\{\s*\\?["']?ImportId\b"""
@@ -22,24 +22,43 @@ _SAMPLE = 200
 
 
 def answers_only(table: pl.DataFrame, name: str, remarks: Remarks) -> pl.DataFrame:
-    """`table` without a survey's further header rows, which recur where exports were pasted together."""
-    head = table.head(_SAMPLE).select(pl.col(pl.String))
-    if not head.width or not head.height:
+    """`table` without a survey's further header rows."""
+    is_header, head = _header_rows(table), _head(table)
+    if not is_header.any():
         return table
-    has_ids = head.head(3).select(pl.any_horizontal(pl.all().str.contains(_IMPORT_ID))).to_series().arg_true()
-    has_choices = not len(has_ids) and _lists_choices(head)
-    n_headers = has_ids[0] + 1 if len(has_ids) else int(has_choices or _lists_questions(head))
+    answers = table.filter(~is_header)
+    remarks.note(f"Skipped {counted(table.height - answers.height, 'row')} of the survey's header in {name}.")
+    if _lists_choices(head):
+        answers.columns = named_by_choice(table.columns, table.row(0))
+    return answers
+
+
+def with_headers_blank(table: pl.DataFrame) -> pl.DataFrame:
+    """For a frame, whose rows must all stay so that results line up with it."""
+    is_header = _header_rows(table)
+    if not is_header.any():
+        return table
+    status = pl.when(is_header).then(pl.lit("survey header")).alias(UNREAD)
+    return table.select(pl.when(~is_header).then(pl.all()), status)
+
+
+def _head(table: pl.DataFrame) -> pl.DataFrame:
+    return table.head(_SAMPLE).select(pl.col(pl.String))
+
+
+def _header_rows(table: pl.DataFrame) -> pl.Series:
+    """They recur where exports were pasted together."""
+    head, n_headers = _head(table), 0
+    if head.width and head.height:
+        at = head.head(3).select(pl.any_horizontal(pl.all().str.contains(_IMPORT_ID))).to_series().arg_true()
+        n_headers = at[0] + 1 if len(at) else int(_lists_choices(head) or _lists_questions(head))
     if not n_headers:
-        return table
+        return pl.repeat(False, table.height, eager=True)
     is_header = pl.any_horizontal(
         pl.all_horizontal(pl.col(column).eq_missing(pl.lit(cell, pl.String)) for column, cell in row.items())
         for row in head.head(n_headers).iter_rows(named=True)
     )
-    answers = table.filter(~is_header)
-    remarks.note(f"Skipped {counted(table.height - answers.height, 'row')} of the survey's header in {name}.")
-    if has_choices:
-        answers.columns = named_by_choice(table.columns, table.row(0))
-    return answers
+    return table.select(is_header).to_series()
 
 
 def _lists_questions(head: pl.DataFrame) -> bool:
