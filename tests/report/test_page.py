@@ -87,6 +87,15 @@ def test_a_signed_report_shows_both_poles_and_fits_a_phone(open_page, themed_cor
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+def test_a_page_of_one_topic_with_no_dates_groups_or_maps(open_run, themed_texts):
+    corpus = tt.Corpus.from_texts(themed_texts((9, 9, 9)), phrases=False)
+    page = open_run(tt.Run.of(tt.NMF(k=1).fit(corpus), corpus), fragment="#maps&pick=0&document=1")
+    page.locator("#detail .bars a").first.click()
+    assert page.inner_text("#found") == "1 of 1 topics match"
+    page.emulate_media(media="print")
+    page.wait_for_selector("#every-topic .bars")
+
+
 def test_the_report_works_in_a_notebook_frame(open_page, themed_run, tmp_path):
     file = tmp_path / "notebook.html"
     file.write_text(

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from topictorch.report import page as run_page
+from topictorch.report.trends import leading_groups
 
 
 def with_design(run, **columns):
@@ -88,8 +89,9 @@ def test_names_that_differ_only_in_their_long_middle_stay_whole(open_run, themed
 
 def test_a_chart_of_very_many_groups_says_what_it_shows_and_opens_to_all(open_run, themed_run):
     names = [str(number) for number in range(1, 61)]
-    page = open_run(with_design(themed_run, group=names))
-    assert len(names_in(page)) == 12
+    run = with_design(themed_run, group=sorted(names * 5))
+    page = open_run(run)
+    assert set(names_in(page)) == set(leading_groups(run.group_table).filter(topic=0)["group"])
     assert "The highest 12 of 60 groups" in page.inner_text("#detail")
     page.press("#detail .dots + p button", "Enter")
     assert names_in(page) == names

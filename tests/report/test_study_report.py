@@ -127,6 +127,7 @@ def test_the_page_by_keyboard_in_the_dark_and_on_paper(tmp_path, open_page):
     assert page.evaluate("[document.documentElement.scrollWidth, $('nav > div').scrollWidth]") == [320, 320]
     page.press("nav a[href='#table']", "Enter")
     assert page.locator("#table:focus").count() == 1
+    assert page.locator("#table h2").bounding_box()["y"] >= page.locator("nav").bounding_box()["height"]
     page.press("a[href='#nmf-c_v']", "Enter")
     assert page.evaluate("location.hash") == "#nmf-c_v"
     assert (

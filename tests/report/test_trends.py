@@ -98,6 +98,12 @@ def test_a_group_of_one_lucky_document_does_not_lead():
     assert trends.leading_groups(table, 2)["group"].to_list() == ["high", "low"]
 
 
+def test_a_group_that_surely_lacks_a_topic_does_not_lead():
+    groups = pl.Series("group", ["alone", "lacking", "lacking"])
+    table = trends.means_by(groups, pl.DataFrame({"score": [0.9, 0, 0]}), pl.Series(range(3)), "shares")
+    assert trends.leading_groups(table, 1)["group"].to_list() == ["alone"]
+
+
 def test_charts_leave_out_stray_dates_only():
     def drawn(years):
         periods, ones = (

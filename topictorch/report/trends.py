@@ -117,7 +117,9 @@ def leading_groups(table: pl.DataFrame, most: int = _MOST_GROUPS) -> pl.DataFram
     """
     if table["group"].n_unique() <= most:
         return table.sort("topic", maintain_order=True)
-    ranked = table.sort("low", "mean", descending=True, nulls_last=True, maintain_order=True)
+    # No interval says no less than one that reaches down to zero.
+    low = pl.col("low").fill_null(pl.min_horizontal(pl.col("low").min().over("topic"), 0))
+    ranked = table.sort(low, "mean", descending=True, maintain_order=True)
     picked = ranked.filter(pl.int_range(pl.len()).over("topic") < most)
     return picked.sort("topic", "mean", descending=[False, True], maintain_order=True)
 

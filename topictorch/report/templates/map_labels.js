@@ -55,7 +55,8 @@ function mapAnnotations(marks, mostNames, [left, right], [bottom, top], box) {
   const inPixels = marks
     .map((mark) => ({ ...mark, at: mark, x: (width * (mark.x - left)) / (right - left), y: (height * (top - mark.y)) / (top - bottom) }))
     .filter(({ x, y }) => x >= 0 && x <= width && y >= 0 && y <= height);
-  return placeLabels(inPixels, mostNames, width, height).map(({ mark, text, weight, ...label }) => {
+  // The most deserving last, so that no other's line is drawn over it.
+  return placeLabels(inPixels, mostNames, width, height).reverse().map(({ mark, text, weight, ...label }) => {
     const [dx, dy] = [label.x - mark.x, label.y - mark.y];
     const isApart = Math.hypot(Math.max(Math.abs(dx) - label.width / 2, 0), Math.max(Math.abs(dy) - label.height / 2, 0)) > mark.radius + 6;
     const line = { ax: dx, ay: dy, arrowhead: 0, arrowwidth: 0.8, arrowcolor: muted, standoff: mark.radius };

@@ -86,12 +86,12 @@ function groupDots(rows) {
         low !== null && element("span", { className: "interval", style: `left:${at(low)}%;right:${100 - at(high)}%` }),
         placed(low === null ? "dot open" : "dot", mean))));
   const axis = ticks.map((tick) => placed("tick", tick, `${Number((SCALE * tick).toPrecision(3))}${UNIT}`));
-  return [...drawn, element("span"), element("span", { className: "track", ariaHidden: "true" }, axis)];
+  return [...drawn, element("span"), element("span", { className: "track axis", ariaHidden: "true" }, axis)];
 }
 
-// By the low end of the interval, or the groups with a document or two would win.
+// As in trends.leading_groups.
 function leadingGroups(rows, count) {
-  const lowOf = (row) => row[2] ?? -Number.MAX_VALUE;
+  const floor = rows.reduce((least, row) => Math.min(least, row[2]), 0), lowOf = (row) => row[2] ?? floor;
   return [...rows].sort((a, b) => lowOf(b) - lowOf(a) || b[1] - a[1]).slice(0, count).sort((a, b) => b[1] - a[1]);
 }
 
