@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from topictorch.errors import InputError
 
 KIWI, PARTICLES = "kiwi", "particles"
-INSTALL = "pip install 'topictorch[korean]'"
+INSTALL = "pip install kiwipiepy"
 has_hangul = re.compile("[가-힣]").search
 
 _NOUNS, _VERBS = ("NNG", "NNP", "XR", "SL", "SH"), ("VV", "VA")
