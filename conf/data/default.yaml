@@ -17,13 +17,13 @@ documents_in: null  # rows or columns of a Matrix Market file; null goes by the 
 
 # From text to terms
 language: auto  # whose stop words to use: a code such as de, several as [en,fr], auto or none
-stop_words: null  # your own stop words: a file with one word or phrase a line, or a list
+stop_words: null  # your own stop words: a file with one word or phrase a line, or a list; new (alone) spares new york
 keep_words: null  # words exempt from the stop lists and from pruning: a file or a list
 phrases: null  # find key phrases by RAKE; null does so where a stop list applies
 max_phrases: null  # keep only this many of the phrases found, by RAKE score
 phrase_list: null  # your own phrases, each kept as one term: a file with one a line, or a list
 stem: false  # count the forms of a word as one term, shown by its commonest form
-segment: true  # split Chinese and Japanese into words; false if spaces already do
+segment: true  # split Chinese, Japanese and Korean into words; false if you have done that yourself
 mentions: true  # keep @mentions as terms; false drops them
 min_length: 2  # the fewest letters in a word; Chinese, Japanese and Korean words may have one
 

@@ -78,3 +78,5 @@ def test_a_placeholder_is_no_text(columns):
     )
     assert corpus.rows["status"].to_list() == ["no text"] * len(PLACEHOLDERS) + ["ok"] * len(ANSWERS)
     assert texts.null_count() == 0
+    for given in (texts, texts.to_list()):
+        assert (corpus.encoder.counts_of(given) != corpus.row_counts).nnz == 0

@@ -57,10 +57,6 @@ def test_repeating_a_cluster_does_not_narrow_the_interval():
     np.testing.assert_allclose(bounds(10), bounds(1))
 
 
-def test_rows_without_a_cluster_are_independent():
-    assert trends.cluster_numbers(pl.Series(["a", None, "a", None, "b"])).n_unique() == 4
-
-
 @pytest.mark.parametrize(
     ("days", "period"),
     [

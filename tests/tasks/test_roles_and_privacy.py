@@ -94,7 +94,8 @@ def test_no_output_has_a_column_of_text(cli, survey):
     cli("task=apply", "run=fit", survey[0], export, "out=applied")
     cli("task=report", "run=open", private)
     cli("task=study", *survey, *FIT[1:], private, "study.methods=[lsa]", "study.k=[2,3]", "out=study")
-    for folder in ("fit", "applied", "open", "study"):
+    cli("task=prepare", *survey, private, "out=prepared")
+    for folder in ("fit", "applied", "open", "study", "prepared"):
         assert files_with_the_secret(folder) == [], folder
     assert list(tt.open_run("fit").documents().columns[:4]) == ["id", "view", "name", "status"]
 

@@ -15,7 +15,16 @@ from topictorch.corpus.texts import SEEDS, Texts
 from topictorch.files import atomic, cache_folder, source_digest
 
 MAX_BYTES = 4 * 2**30
-_LIBRARIES = ("polars", "numpy", "PyStemmer", "rjieba", "sudachidict_small", "stopwordsiso")
+_LIBRARIES = (
+    "polars",
+    "numpy",
+    "PyStemmer",
+    "rjieba",
+    "sudachidict_small",
+    "stopwordsiso",
+    "ftfy",
+    "kiwipiepy",
+)
 
 Entry = dict[str, Any]  # arrays, and values that JSON can hold
 

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from topictorch.corpus import inputs
 from topictorch.corpus.lexicon import GivenWords, Lexicon, NewIds
+from topictorch.corpus.missing import is_placeholder, without_placeholders
 from topictorch.corpus.phrases import Phrase, PhraseBook, Runs
 from topictorch.corpus.rules import Sieve, TextRules
 from topictorch.corpus.spellings import Spellings, plain
@@ -83,6 +84,11 @@ class Encoder:
             kinds = set(map(type, documents))
             are_texts = all(issubclass(kind, str | bytes) or not issubclass(kind, Iterable) for kind in kinds)
             documents = inputs.text_list(documents) if are_texts else inputs.as_token_lists(documents)
+        if are_texts and self.rules.mends:  # as when they are read from a file
+            if isinstance(documents, list):
+                documents = [None if is_placeholder(text) else text for text in documents]
+            elif isinstance(documents, pl.Series):
+                documents = without_placeholders(documents)
         parts = (terms.renumbered(ids).tokens for terms, ids, _ in self._terms(documents, are_texts))
         return Tokens.join(parts).count(width)
 

@@ -1,5 +1,7 @@
 """What programs and websites write where a value or a text is missing."""
 
+import re
+
 import polars as pl
 
 # As R, pandas, SQL and Excel write it.
@@ -15,6 +17,11 @@ _NOTICE = (
 # "Deleted" alone can be somebody's answer, so it counts only in brackets.
 _PLACEHOLDER = rf"(?i)^([\[<(] ?{_GONE}( by \w+)? ?[\]>)]|[\[<(]?({_NOTICE})\.?[\]>)]?)\.?$"
 _LONGEST = 64  # bytes
+
+
+def is_placeholder(text: str | None) -> bool:
+    bare = text.strip() if text and len(text) <= _LONGEST else ""
+    return bare in MARKS or bool(re.match(_PLACEHOLDER, bare))
 
 
 def without_placeholders(texts: pl.Series) -> pl.Series:

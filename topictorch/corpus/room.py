@@ -4,7 +4,7 @@ from topictorch import memory
 from topictorch.errors import InputError
 
 SMALL_BYTES = 64 * 2**20  # not worth a check
-BYTES_A_TOKEN = 12  # its id, and at worst an entry of the counts; learning a vocabulary takes no more
+BYTES_A_TOKEN = 12  # its id, and at worst an entry of the counts
 
 
 def has_room(needed: float) -> bool:

@@ -88,7 +88,8 @@ class About:
             if self._cluster
             else "treat the documents as independent; if they are parts of longer texts, set data.cluster"
         )
-        return f"The 95% intervals {basis}. They leave out the uncertainty of the topics themselves."
+        copies = " Copies of a text are one cluster." * self._ties_copies
+        return f"The 95% intervals {basis}.{copies} They leave out the uncertainty of the topics themselves."
 
     @property
     def documents(self) -> Rows:
@@ -144,6 +145,11 @@ class About:
             named("data.", {name: value for name, value in self.data.items() if name not in unused}),
             named("report.", asdict(self.run.options)) + named("", self.facts["versions"]),
         ]
+
+    @property
+    def _ties_copies(self) -> bool:
+        copies = self.run.design.get_column("copies", default=None)
+        return copies is not None and copies.is_duplicated().any()
 
     @property
     def _cluster(self) -> str | None:
@@ -276,6 +282,7 @@ class About:
                 if self._cluster
                 else "treat documents as independent"
             )
+            basis += ", but count copies and near-copies of a text as one cluster" * self._ties_copies
             which = f" {bounded[0]}" * (len(bounded) < len(tables))
             said.append(f"The 95% t intervals{which} {basis}, and take the fitted topics as fixed.")
         return said

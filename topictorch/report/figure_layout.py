@@ -18,7 +18,7 @@ LETTERS_AN_INCH = 17  # likewise
 _MARGIN = 0.22  # for the name of the axis that all panels share
 _MOST_TICKS = 6
 # As polars spells them, and in days.
-_STEPS: list[tuple[str, float]] = [(f"{n}d", n) for n in (1, 2, 4)] + [(f"{n}w", 7 * n) for n in (1, 2)]
+_STEPS: list[tuple[str, float]] = [("1d", 1), ("2d", 2), ("4d", 4), ("1w", 7), ("2w", 14)]
 _STEPS += [(f"{n}mo", 30.4 * n) for n in (1, 2, 3, 6)]
 _STEPS += [(f"{n * size}y", 365.25 * n * size) for size, n in product((1, 10, 100, 1000), (1, 2, 5))]
 

@@ -23,6 +23,7 @@ from topictorch.metrics import COHERENCE_WORDS, DIVERSITY_WORDS, coherence, cohe
 from topictorch.report import excerpts, maps, words
 from topictorch.report.blocks import row_lengths
 from topictorch.report.options import ReportOptions
+from topictorch.report.privacy import numbers_of
 from topictorch.report.run import COHERENCES, Run
 
 _LIBRARIES = ("torch", "pytorch-lightning", "torchmetrics", "numba", "numpy", "polars", "openTSNE")
@@ -63,7 +64,7 @@ def gather(
         typical=excerpts.typical_documents(
             corpus, scores, lengths, heaviest, model.encoder, options.excerpts
         ),
-        snippets=excerpts.snippets(corpus.texts if options.excerpts else None, on_map),
+        snippets=excerpts.snippets(corpus.texts if options.excerpts else None, on_map, model.encoder),
         labels={},
         options=options,
         index=corpus.index,
@@ -175,7 +176,7 @@ def _facts(model: TopicModel[Any], corpus: Corpus) -> dict[str, Any]:
         "cache_name": corpus.cache_name,
         "columns": {role: columns[role] if values is not None else None for role, values in named.items()},
         "data": {name: _without_private(value) for name, value in asdict(corpus.options).items()},
-        "corpus": _numbers_of(corpus.summary)
+        "corpus": numbers_of(corpus.summary)
         | {"documents_with_words": int(np.count_nonzero(np.diff(corpus.counts.indptr)))},
         "foreign_corpus": corpus.encoder != model.encoder,
         "tokenised": not model.encoder.rules.as_given,
@@ -198,12 +199,3 @@ def _without_private(setting: Any) -> Any:
     if isinstance(setting, list) and len(str(setting)) > 80:
         return f"{len(setting):,} entries"
     return Path(setting).name if isinstance(setting, str) and Path(setting).parent != Path() else setting
-
-
-def _numbers_of(summary: Mapping[str, Any]) -> dict[str, Any]:
-    quoting = ("examples", "boilerplate", "reading", "warnings")
-    return {
-        key: _numbers_of(value) if isinstance(value, Mapping) else value
-        for key, value in summary.items()
-        if key not in quoting
-    }

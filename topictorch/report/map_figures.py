@@ -9,6 +9,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from topictorch.report.figure_layout import LETTERS_AN_INCH, LINE, fractions, lines_in
+from topictorch.report.map_clusters import map_clusters
+from topictorch.report.maps import leading_topics
 from topictorch.report.style import INK, MUTED, PAGE_WIDTH, RULE, colour, wrapped
 
 if TYPE_CHECKING:
@@ -29,11 +31,11 @@ def documents(run: "Run", shown: list[int]) -> Iterator[Figure]:
         f"t-SNE map of {len(drawn.rows):,} of {run.scored.sum():,} documents, coloured by their leading "
         f"topic (KL divergence {drawn.divergence:.2f})."
     )
-    colours = [colour(topic) for topic in drawn.leading]
+    colours = [colour(topic) for topic in leading_topics(run.scores[drawn.rows].to_numpy(), run.kind)]
     x, y = drawn.points.T
     axes.scatter(x, y, s=7 if len(colours) > 500 else 18, c=colours, linewidths=0, alpha=0.85)
-    centres = drawn.centres()
-    _name_points(run, axes, {topic: centres[topic] for topic in shown if topic in centres})
+    clusters = [cluster for cluster in map_clusters(run, drawn) if cluster.topic in shown]
+    _name_points(axes, [(cluster.number, cluster.name, cluster.centre) for cluster in clusters])
     yield figure
 
 
@@ -49,7 +51,8 @@ def topics(run: "Run", shown: list[int]) -> Iterator[Figure]:
     areas = 8 + sizes / max(sizes.max(), 1e-30) * min(600, 15_000 / run.k)
     x, y = points.T
     axes.scatter(x, y, s=areas, c=[colour(topic) for topic in range(run.k)], linewidths=0, alpha=0.8)
-    _name_points(run, axes, {topic: points[topic] for topic in shown})
+    in_turn = sorted(shown, key=lambda topic: topic not in run.labels)
+    _name_points(axes, [(str(topic), run.names[topic], points[topic]) for topic in in_turn])
     yield figure
 
 
@@ -60,13 +63,13 @@ def _canvas(caption: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _name_points(run: "Run", axes: Axes, named: dict[int, np.ndarray]) -> None:
-    """Each label takes the nearest free place, the user's own first. One that finds none is only a number."""
+def _name_points(axes: Axes, named: list[tuple[str, str, np.ndarray]]) -> None:
+    """Each (number, name, point) in turn takes the nearest free place, or failing that is only a number."""
     axes.autoscale_view()
     taken = np.empty((0, 4))  # each label's middle and half its size, in inches
-    for topic in sorted(named, key=lambda topic: topic not in run.labels):
-        middles = axes.transLimits.transform(named[topic]) * (_SIZE - 2 * _EDGE) + _EDGE + np.array(_SHIFTS)
-        for text in (wrapped(f"{topic} {run.names[topic]}", 24), str(topic)):
+    for number, name, point in named:
+        middles = axes.transLimits.transform(point) * (_SIZE - 2 * _EDGE) + _EDGE + np.array(_SHIFTS)
+        for text in (wrapped(f"{number} {name}", 24), number):
             half = (
                 np.array([max(map(len, text.splitlines())) / LETTERS_AN_INCH, LINE * lines_in(text)]) / 2
                 + 0.02
@@ -87,4 +90,4 @@ def _name_points(run: "Run", axes: Axes, named: dict[int, np.ndarray]) -> None:
                 "shrinkB": 0,
             }
         offset = 72 * np.array(_SHIFTS[best])
-        axes.annotate(text, tuple(named[topic]), tuple(offset), size=6.5, color=INK, bbox=_HALO, **place)
+        axes.annotate(text, tuple(point), tuple(offset), size=6.5, color=INK, bbox=_HALO, **place)

@@ -20,16 +20,6 @@ class DocumentMap:
     trial_divergences: list[float]  # each start's Kullback-Leibler divergence, when they were compared
     divergence: float  # of the map shown
 
-    def centres(self) -> dict[int, np.ndarray]:
-        """Where each topic's documents lie thickest, for the topics that lead enough of them to name."""
-        topics, counts = np.unique(self.leading, return_counts=True)
-        centres = {}
-        for topic in topics[np.argsort(-counts, kind="stable")][: min(40, int((counts >= 3).sum()))]:
-            points = self.points[self.leading == topic][:300]
-            distances = np.linalg.norm(points[:, None] - points[None], axis=2)
-            centres[int(topic)] = points[np.median(distances, axis=1).argmin()]
-        return centres
-
 
 @dataclass(frozen=True)
 class Maps:

@@ -1,6 +1,7 @@
 """What a run leaves out under `report.excerpts=false`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import polars as pl
 
@@ -28,3 +29,13 @@ def _is_written_in(column: pl.Series) -> bool:
         return False
     cells = column.cast(pl.String).filter(column.cast(pl.String).str.len_bytes() > 0)
     return (cells.is_unique() & cells.str.contains(_PROSE)).sum() > _SHARE * len(cells)
+
+
+def numbers_of(summary: Mapping[str, Any]) -> dict[str, Any]:
+    """A corpus's summary without the parts that quote it."""
+    quoting = ("examples", "boilerplate", "reading", "warnings")
+    return {
+        key: numbers_of(value) if isinstance(value, Mapping) else value
+        for key, value in summary.items()
+        if key not in quoting
+    }

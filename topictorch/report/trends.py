@@ -124,12 +124,6 @@ def leading_groups(table: pl.DataFrame, most: int = _MOST_GROUPS) -> pl.DataFram
     return picked.sort("topic", "mean", descending=[False, True], maintain_order=True)
 
 
-def cluster_numbers(values: pl.Series) -> pl.Series:
-    """A number for each distinct value. A row with no value is a cluster of its own."""
-    alone = -1 - pl.int_range(len(values), eager=True)
-    return values.rank("dense").cast(pl.Int64).fill_null(alone).alias("cluster")
-
-
 def first_days(dates: pl.Series, period: str) -> pl.Series:
     """The first day of each date's period. Weeks begin on Monday."""
     return dates.dt.truncate(PERIODS[period][0]).alias("period")

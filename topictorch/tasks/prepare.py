@@ -1,8 +1,7 @@
 """task=prepare: look at what a fit would see, and get stop words to edit and pass back."""
 
-import json
-import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,10 @@ from topictorch.corpus.mending import as_it_reads
 from topictorch.corpus.remarks import excerpt
 from topictorch.corpus.suggestions import Suggestions, suggest
 from topictorch.corpus.word_lists import ALONE
+from topictorch.files import write_json, write_text
 from topictorch.report.blocks import row_lengths
 from topictorch.report.exports import write_csv
+from topictorch.report.privacy import numbers_of
 from topictorch.tasks import destination, terminal
 from topictorch.tasks.job import Job
 
@@ -34,13 +35,16 @@ def run(job: Job) -> None:
             corpus = job.read_corpus()
             terms, copies = inspection.terms(corpus), inspection.copies(corpus)
             suggested = suggest(corpus)
+        if job.privacy:  # a recurring line is a quotation
+            suggested = replace(suggested, lines=[], revived=[])
         n_tokens = pl.Series("n_tokens", row_lengths(corpus.row_counts))
-        (place.draft / "stop_words.txt").write_text(_stop_list(suggested), encoding="utf-8")
+        write_text(place.draft / "stop_words.txt", _stop_list(suggested))
         write_csv(terms, place.draft / "vocabulary.csv")
         write_csv(corpus.rows.select("id", "status", n_tokens), place.draft / "documents.csv")
         write_csv(copies, place.draft / "duplicates.csv")
-        summary = json.dumps(corpus.summary, ensure_ascii=False, indent=1)
-        (place.draft / "summary.json").write_text(summary, encoding="utf-8")
+        write_json(
+            place.draft / "summary.json", numbers_of(corpus.summary) if job.privacy else corpus.summary
+        )
 
     terminal.say("\n".join(note for note in corpus.notes if "task=prepare" not in note))
     _show_reading(corpus)
@@ -127,7 +131,7 @@ def _show_files(folder: Path) -> None:
     terminal.say(f"\nThe results are in {folder}")
     for name, purpose in _FILES.items():
         terminal.say(f"  {name:<16}{purpose}")
-    option = shlex.quote(f"data.stop_words={folder / 'stop_words.txt'}")
+    option = terminal.option("data.stop_words", folder / "stop_words.txt")
     terminal.say(f"Edit stop_words.txt, then add {option} to this command or to a fit.")
 
 
