@@ -208,7 +208,7 @@ def test_korean_by_kiwi():
 
 def test_korean_without_kiwi(monkeypatch):
     monkeypatch.setattr(korean, "has_kiwi", lambda: False)
-    with pytest.warns(TopictorchWarning, match=r"pip install .topictorch\[korean\]"):
+    with pytest.warns(TopictorchWarning, match="pip install kiwipiepy"):
         assert terms_of(KOREAN) == "정부 경제 살리고 정부 경제 성장"
     text = "고양이 고양이가 민주주의 국가 국가의 사람들이 사람은 법을 법이 마을 서울에서는 서울로 하지만"
     assert terms_of(text) == "고양이 고양이 민주주의 국가 국가 사람 사람 법 법 마을 서울 서울"
@@ -219,7 +219,7 @@ def test_a_model_that_needs_kiwi_says_so(monkeypatch):
     stored_model["rules"]["korean"] = korean.KIWI
     monkeypatch.setitem(sys.modules, "kiwipiepy", None)
     monkeypatch.setattr(korean, "analyser", korean.analyser.__wrapped__)
-    with pytest.raises(InputError, match=r"topictorch\[korean\]"):
+    with pytest.raises(InputError, match="pip install kiwipiepy"):
         Encoder.from_json(stored_model).counts_of([KOREAN])
 
 
