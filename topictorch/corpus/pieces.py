@@ -1,7 +1,6 @@
 """Cutting chunks of text into pieces: words, numbers, tags, runs of unspaced script, and single marks."""
 
 import unicodedata
-from functools import cache
 
 import numpy as np
 
@@ -16,31 +15,29 @@ _BLANK, _LETTER, _MARK, _NUMBER, _UNSPACED, _JOINER, _SIGN, _UNDERSCORE, _ASCII 
 _IN_WORD = _LETTER | _MARK | _NUMBER
 _JOINERS = f"-'_&·\u200c\u200d״{LIKELY_SPLIT}{POSSIBLE_SPLIT}"
 _SPACE, _DOT = ord(" "), ord(".")
-_KINDS = np.zeros(0x110000, np.int16)  # filled in as characters are met
+_KINDS = np.full(0x110000, -1, np.int16)  # filled in as characters are met
 
 
 def cut(chunks: list[str], is_whole: np.ndarray) -> tuple[bytes, np.ndarray]:
     """The pieces, each ended by a space, and where each chunk's begin among them. No chunk has a space."""
-    for character in {*"".join(chunk for chunk in chunks if not chunk.isascii())}:
-        _classify(character)
     codes = np.frombuffer(" ".join([*chunks, ""]).encode("utf-32-le"), np.int32)
+    for code in set(codes[_KINDS.take(codes) < 0].tolist()):
+        _KINDS[code] = _kind(chr(code))
     out, offsets = np.empty(2 * len(codes), np.int32), np.zeros(len(chunks) + 1, np.int64)
     size = _cut(codes, _KINDS.take(codes), is_whole, out, offsets)
     return out[:size].tobytes().decode("utf-32-le").encode(), offsets
 
 
-@cache
-def _classify(character: str) -> None:
+def _kind(character: str) -> int:
     kind = {"L": _LETTER, "M": _MARK, "N": _NUMBER}.get(unicodedata.category(character)[0], 0)
     kind |= _BLANK * (character.isspace() and character not in "\n\r\x1c\x1d\x1e\x1f")
     kind |= _JOINER * (character in _JOINERS) | _SIGN * (character in "#@")
     kind |= _UNDERSCORE * (character == "_")
     kind |= _ASCII * (character.isascii() and bool(kind & (_IN_WORD | _UNDERSCORE)))
-    _KINDS[ord(character)] = _UNSPACED if is_unspaced(character) else kind
+    return _UNSPACED if is_unspaced(character) else kind
 
 
-for _code in range(128):
-    _classify(chr(_code))
+_KINDS[:128] = [_kind(chr(code)) for code in range(128)]
 
 
 @inline

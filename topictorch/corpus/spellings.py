@@ -108,6 +108,8 @@ class Spellings:
         return _SPLIT.sub("  ", apart).split(" ")
 
     def _usual(self, word: str) -> str:
+        if word.isascii() and word not in self._with_variants:
+            return word
         if self.strips_particles and has_hangul(word):
             return word if word in self.listed else self._particles.without(word)
         key = self._key(word)
