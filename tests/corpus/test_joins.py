@@ -1,5 +1,6 @@
 """Metadata goes to the rows that its keys name, or is refused."""
 
+import pandas as pd
 import pytest
 
 from topictorch.corpus import Corpus, read
@@ -41,6 +42,14 @@ def joined(folder):
         ("id", "7 7 8 8", "id,about 7,tax 7,law 8,farm 8,rain", {}),
         ("land,year", "FR,1 FR,2 DE,1 DE,2", "land,year,about DE,2,rain DE,1,farm FR,2,law FR,1,tax", {}),
         ("wave", "1 1 2 2", "about tax law farm rain", {}),
+        ("wave", "1 1 2 2", "round,about 1,tax 1,law 2,farm 2,rain", {}),
+        ("wave", "1 1 1 2", "sex,about 2,tax 1,law 2,farm 1,rain", {}),
+        ("id,wave", "7,1 7,2 8,1 8,2", "id,wave,about 8,2,rain 8,1,farm 7,2,law 7,1,tax", {}),
+        ("id,wave", "7,1 7,2 8,1 8,2", "id,wave,about 7,2,law 7,1,tax 8,2,rain 8,1,farm", {}),
+        ("id,mp_id", "1,2 2,1 3,2 4,2", "id,about 4,rain 3,farm 2,law 1,tax", {}),
+        ("id,mp_id", "1,2 2,1 3,2 4,2", "id,about 5,vote 4,rain 3,farm 2,law 1,tax", {"id": "id"}),
+        ("id,mp_id", "1,2 2,1 3,2 4,2", "id,mp_id,about 5,1,vote 4,2,rain 3,2,farm 2,1,law 1,2,tax", {}),
+        ("id,reply_id", "A,B B,A C,A D,A", "id,about E,vote D,rain C,farm B,law A,tax", {}),
     ],
 )
 def test_each_row_gets_its_own_metadata(joined, header, rows, metadata, options):
@@ -70,6 +79,15 @@ def test_many_documents_may_share_a_row(joined):
         ("id", "A B C D", "sender,receiver A,B B,C C,D D,A", "sender or receiver"),
         ("id,mp", "1,Jo 2,Jo 3,Al 4,Jo", "id,mp,party 1,Al,Red 2,Jo,Tan", "id or mp"),
         ("id,doc", "1,A 2,B 3,C 4,D", "id,doc 1,D 2,C 3,B 4,A", "id or doc"),
+        ("respondent", "11 12 13 14", "person,party 15,a 13,b 12,c 11,d", "person .* documents' respondent"),
+        ("respondent", "001 002 003 004", "case,party 4,a 3,b 2,c 1,d", "in another order"),
+        ("code", "A B C D", "kennung d c b a", "in another order"),
+        ("file", "A.txt B.txt C.txt D.txt", "document D C B A", "in another order"),
+        ("speaker", "11 12 11 13", "mp 14 13 12 11", "in another order"),
+        ("land,year", "FR,1 FR,2 DE,1 DE,2", "iso,yr DE,1 DE,2 FR,1 FR,2", "iso .* documents' land"),
+        ("land,year", "FR,1 FR,2 DE,1 DE,2", "land,yr FR,2 FR,1 DE,2 DE,1", "yr .* documents' year"),
+        ("post_id,user_id", "1,5 2,5 3,1 4,5", "id,name 1,a 2,b 3,c 4,d 5,e", "post_id or their user_id"),
+        ("id,party", "1,2 2,2 3,1 4,1", "id,name 1,Red 2,Tan", "id or their party"),
     ],
 )
 def test_a_join_in_doubt_is_refused(joined, header, rows, metadata, message):
@@ -106,3 +124,28 @@ def test_tables_in_memory_are_joined_on_their_keys_too(folder):
     assert read(frame, metadata=data / "meta.csv").rows["about"].to_list() == ["tax", "law"]
     corpus = Corpus.from_texts(["tax", "law"], ["A", "B"], {"id": ["B", "A"], "about": ["law", "tax"]})
     assert corpus.rows["about"].to_list() == ["tax", "law"]
+
+
+def test_ids_in_python_find_their_rows_or_are_refused():
+    backwards = pd.DataFrame({"about": TEXTS[::-1]}, index=list("DCBA"))
+    assert Corpus.from_texts(TEXTS, list("ABCD"), backwards).rows["about"].to_list() == TEXTS
+    with pytest.raises(InputError, match="lacks the id 'D'"):
+        Corpus.from_texts(TEXTS, list("ABCD"), {"id": list("XCBA")})
+    with pytest.raises(InputError, match="in another order"):
+        Corpus.from_texts(TEXTS, list("ABCD"), {"name": list("DCBA")})
+    ranked = Corpus.from_texts(TEXTS, [1, 2, 3, 4], {"rank": [4, 3, 2, 1], "about": TEXTS})
+    assert ranked.rows["about"].to_list() == TEXTS
+
+
+def test_pandas_objects_in_different_orders_are_refused():
+    frame = pd.DataFrame({"text": TEXTS, "about": TEXTS})
+    shuffled, filtered = frame.iloc[[2, 0, 3, 1]], frame.iloc[[0, 2, 3]]
+    for texts, metadata in ((shuffled, shuffled), (filtered, filtered.reset_index(drop=True))):
+        corpus = Corpus.from_texts(texts.text, metadata=metadata[["about"]])
+        assert corpus.rows["about"].to_list() == texts.text.tolist()
+    with pytest.raises(InputError, match="different orders"):
+        Corpus.from_texts(shuffled.text, metadata=frame[["about"]])
+    corpus = read(shuffled, text="text")
+    assert corpus.subset(shuffled.about == "tax").rows["about"].to_list() == ["tax"]
+    with pytest.raises(InputError, match="different orders"):
+        corpus.subset(frame.about == "tax")

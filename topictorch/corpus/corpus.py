@@ -216,6 +216,8 @@ class Corpus:
 
     def subset(self, rows: Any) -> "Corpus":
         """The input rows at these indices or under this mask, cut up, pooled or deduplicated as before."""
+        if self.index is not None and hasattr(rows, "iloc") and np.asarray(rows).dtype == bool:
+            inputs.require_aligned(self.index, rows.index)
         chosen = inputs.positions_in(rows, len(self))
         whole = Parts(self.row_counts, self.row_tokens, np.arange(len(self))).take(chosen)
         pieces = replace(whole, rows=np.arange(len(chosen)))
@@ -302,6 +304,13 @@ def _from_python(
     table = pl.DataFrame() if metadata is None else table_of(metadata)
     if ids is not None:
         names = as_strings(column_of("id", inputs.listed(ids)))
+        labels = inputs.pandas_index(metadata)
+        if (
+            labels is not None
+            and labels.inferred_type == "string"
+            and not {"id", labels.name} & {*table.columns}
+        ):
+            table = table.with_columns(column_of("id", labels))
         table = in_order_of(names, table)
         if table.width and table.height != len(names):
             raise InputError(f"There are {len(names):,} ids, but {table.height:,} rows of metadata.")

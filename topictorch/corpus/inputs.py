@@ -25,8 +25,27 @@ def listed(documents: Any) -> list[Any]:
 
 
 def pandas_index(*given: Any) -> Any:
-    """That of the first of these to be a pandas frame or column, if any is."""
-    return next((each.index for each in given if hasattr(each, "iloc")), None)
+    """That of the first of these to be a pandas frame or column, if any is. The others must agree with it."""
+    indexes = [each.index for each in given if hasattr(each, "iloc")]
+    for other in indexes[1:]:
+        require_aligned(indexes[0], other)
+    return indexes[0] if indexes else None
+
+
+def require_aligned(index: Any, other: Any) -> None:
+    """Rows are paired by position, so pandas' labels must not pair them otherwise.
+
+    The labels 0, 1, 2 and so on say nothing, unless the other index has them all in another order.
+    """
+    if len(index) != len(other) or index.equals(other) or index.nlevels != other.nlevels:
+        return
+    shared = index.isin(other)
+    is_reset = any(each.tolist() == list(range(len(each))) for each in (index, other))
+    if shared.all() or (shared.any() and not is_reset):
+        raise InputError(
+            "Two of your pandas objects have their rows in different orders, by their indexes; "
+            "align them with b.loc[a.index], or use b.to_numpy() or b.to_dict('list') to go by position."
+        )
 
 
 def positions_in(selection: Any, size: int) -> np.ndarray:

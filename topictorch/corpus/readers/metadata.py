@@ -8,7 +8,7 @@ import polars as pl
 
 from topictorch.corpus.readers.columns import UNREAD, as_strings, find_column, unique_names
 from topictorch.corpus.readers.request import Request
-from topictorch.corpus.readers.row_keys import find_link, is_counter, key_of, keys
+from topictorch.corpus.readers.row_keys import find_link, is_counter, key_of, keys, require_no_other_order
 from topictorch.corpus.remarks import Remarks, counted, excerpt
 from topictorch.errors import InputError
 
@@ -89,6 +89,7 @@ def _require_same_order(
                 f"The column {other} of {name} differs from the documents', "
                 "so its rows may be in another order; give both tables a column named id."
             )
+    require_no_other_order(labels, extra, name)
 
 
 def joined_by_name(documents: pl.DataFrame, metadata: Metadata, remarks: Remarks) -> pl.DataFrame:

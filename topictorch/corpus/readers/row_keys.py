@@ -41,6 +41,9 @@ def find_link(table: pl.DataFrame, extra: pl.DataFrame, id_name: str | None, nam
     ours, theirs = _candidates(table), _candidates(extra)
     key_pair = key_of(table, id_name), key_of(extra, id_name)
     namesakes = [(own, other) for own in ours if (other := find_column(list(theirs), own))]
+    repeats = key_pair[1] in theirs and not _are_distinct(theirs[key_pair[1]])
+    if repeats and (joint := _joint_link(ours, theirs, namesakes)):
+        return joint
     rows = {
         (own, other): found
         for other, values in theirs.items()
@@ -70,14 +73,66 @@ def find_link(table: pl.DataFrame, extra: pl.DataFrame, id_name: str | None, nam
                 f"{name} could be joined on its column {best[1]} or {rival[1]}, which pair the rows "
                 "differently; give the right key one name in both tables, and set data.id to it."
             )
+    unpaired = {own: ids for own, ids in ours.items() if own == best[0] or own not in dict(namesakes)}
+    if not (id_name and best in namesakes) and (other := _other_referrer(unpaired, theirs[best[1]], best[0])):
+        raise InputError(
+            f"The numbers in the column {best[1]} of {name} could be the documents' {best[0]} or their "
+            f"{other}; give the right key one name in both tables, and set data.id to it if it names them."
+        )
     return Link([best[0]], [best[1]], rows[best])
 
 
+def _other_referrer(ours: dict[str, pl.Series], values: pl.Series, own: str) -> str | None:
+    """A column that may point to these numbers in place of `own`, as a post's user_id does to users' ids."""
+    if not _are_numbers(values) or not _are_distinct(ours[own]) or ours[own].sort().equals(values.sort()):
+        return None
+    for name, ids in ours.items():
+        is_telling = _KEY_NAME.search(name) or ids.n_unique() >= len(values) / 2
+        if is_telling and not ids.equals(ours[own]) and ids.drop_nulls().is_in(values.implode()).all():
+            return name
+    return None
+
+
+def require_no_other_order(table: pl.DataFrame, extra: pl.DataFrame, name: str) -> None:
+    """Refuse to go row by row if a column of each holds much the same values, in another order."""
+    ours, theirs = ({n: _loosely(v) for n, v in _candidates(each).items()} for each in (table, extra))
+    sums = {other: values.hash().sum() for other, values in theirs.items()}
+    varied = {other for other, values in theirs.items() if values.n_unique() > len(values) / 2}
+    for own, ids in ours.items():
+        total, distinct = ids.hash().sum(), ids.unique()
+        alike = [
+            other
+            for other, values in theirs.items()
+            if sums[other] == total
+            or (other in varied and distinct.is_in(values.implode()).sum() > len(values) / 2)
+        ]
+        if alike and not any(ids.equals(theirs[other]) for other in alike):
+            raise InputError(
+                f"The column {alike[0]} of {name} looks like the documents' {own} in another order; "
+                "give both tables a column named id, with the same values."
+            )
+
+
+def _loosely(values: pl.Series) -> pl.Series:
+    """Without case, leading zeros or a file's ending, which may or may not tell keys apart."""
+    return values.str.to_lowercase().str.replace(r"\.[a-z]{2,4}$", "").str.strip_chars_start("0")
+
+
 def in_order_of(ids: pl.Series, table: pl.DataFrame) -> pl.DataFrame:
-    """The rows of `table` for these ids, if its own key holds them all; or else as they are."""
+    """The rows of `table` for these ids, by its own key if that holds them; or else as they are."""
     key = key_of(table, None)
     link = find_link(ids.to_frame("id"), table.select(key), "id", "metadata") if key else None
-    return table if link is None or link.rows.has_nulls() else table[link.rows]
+    if link is None:
+        names = [name for name, values in _candidates(table).items() if not _are_numbers(values)]
+        require_no_other_order(ids.to_frame("id"), table.select(names), "metadata")
+        return table
+    if link.rows.has_nulls():
+        lacking = excerpt(ids.filter(link.rows.is_null())[0] or "")
+        raise InputError(
+            f"The column {key} of metadata lacks the id {lacking}; add its row, "
+            "or remove the column if the rows are in the documents' order."
+        )
+    return table[link.rows]
 
 
 def _agree(ids: pl.Series, values: pl.Series, are_namesakes: bool, are_keys: bool) -> bool:
