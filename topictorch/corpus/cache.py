@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from topictorch.corpus.texts import SEEDS, Texts
+from topictorch.errors import warn
 from topictorch.files import atomic, cache_folder, source_digest
 
 MAX_BYTES = 4 * 2**30
@@ -44,15 +45,17 @@ def digest(*parts: Any) -> str:
 
 
 def name_of(texts: Texts) -> str:
-    """What the key of each entry that is made from these texts begins with."""
+    """The part of a key that stands for these texts."""
     return digest(*(texts.hash(seed).to_numpy() for seed in SEEDS))[:32]
 
 
-def forget(name: str) -> None:
-    """Delete the entries of the texts with this name, and any that does not say whose it is."""
-    for file in folder().glob("*.npz"):
-        if file.name.startswith(f"{name}-") or "-" not in file.name:
+def clear() -> None:
+    """Delete every entry: a confidential text may be in any that was made from other rows or columns."""
+    for file in folder().rglob("*.npz"):  # with the drafts of any process that was killed
+        try:
             file.unlink(missing_ok=True)
+        except OSError as error:
+            warn(f"{file} may hold your documents' terms, and could not be deleted ({error.strerror}).")
 
 
 def remembered(key: str | None, make: Callable[[], Entry]) -> Entry:

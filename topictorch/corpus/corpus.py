@@ -274,11 +274,6 @@ class Corpus:
             **further,
         )
 
-    @property
-    def cache_name(self) -> str:
-        """For `cache.forget`."""
-        return "" if self.texts is None else cache.name_of(self.texts)
-
     def warn_if_small(self, k: int, option: str = "k") -> None:
         n_documents = int(np.count_nonzero(np.diff(self.counts.indptr)))
         bearable = min(n_documents // _DOCUMENTS_PER_TOPIC, self.n_tokens // _TOKENS_PER_TOPIC)

@@ -71,7 +71,7 @@ def gather(
     )
     if options.excerpts:
         return run
-    cache.forget(corpus.cache_name)
+    cache.clear()
     return run.without_text()
 
 
@@ -173,7 +173,7 @@ def _facts(model: TopicModel[Any], corpus: Corpus) -> dict[str, Any]:
         "description": model.describe(),
         "references": list(model.references),
         "source": source_name(corpus),
-        "cache_name": corpus.cache_name,
+        "fitted_text": list(model.encoder.columns.get("text", ())),  # task=apply may score other columns
         "columns": {role: columns[role] if values is not None else None for role, values in named.items()},
         "data": {name: _without_private(value) for name, value in asdict(corpus.options).items()},
         "corpus": numbers_of(corpus.summary)

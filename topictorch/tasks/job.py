@@ -103,11 +103,10 @@ class Job:
     def read_corpus(self) -> "Corpus":
         from topictorch.corpus import cache, read
 
-        with writing(Path(tempfile.gettempdir())):  # where a large corpus is unpacked and kept
-            corpus = read(**self.config["data"] | self.privacy)
         if self.privacy:
-            cache.forget(corpus.cache_name)
-        return corpus
+            cache.clear()
+        with writing(Path(tempfile.gettempdir())):  # where a large corpus is unpacked and kept
+            return read(**self.config["data"] | self.privacy)
 
     def read_reference(self, encoder: "Encoder") -> "Corpus | None":
         """The corpus for coherence, in the model's terms, if there is another."""

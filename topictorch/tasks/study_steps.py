@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from topictorch import __version__
-from topictorch.corpus.cache import digest
+from topictorch.corpus import cache
 from topictorch.report.gather import source_name
 from topictorch.report.options import ReportOptions
 from topictorch.report.study import Study
@@ -29,6 +29,8 @@ def conduct(job: Job, options: StudyOptions, inputs: fit.Inputs, watcher: Watche
     config, report = job.config, ReportOptions.of(job.config["report"])
     with computing(job), spreading.engine_for([job]) as engine:
         plan = make_plan(inputs.corpus, inputs.reference, options, config, engine.device_type)
+        if not report.excerpts:  # a corpus from Python was read before this was known
+            cache.clear()
         identity, scope = _identity(plan), _scope(plan, engine.device_type)
         folder = study_folder.choose(config["out"], identity, scope, config["overwrite"]) if saving else None
         search = Search(plan, Records(folder and folder / study_folder.FITS), engine)
@@ -88,7 +90,7 @@ def _identity(plan: Plan) -> str:
         name: value for name, value in asdict(options).items() if name not in (*_GRID_OPTIONS, "published")
     }
     usual = [defaults(f"method/{name}") for name in method_names()]
-    return digest(plan.material.fingerprint, options.is_of_priors, settings, code_version(), usual)[:32]
+    return cache.digest(plan.material.fingerprint, options.is_of_priors, settings, code_version(), usual)[:32]
 
 
 def _config(job: Job, options: StudyOptions, inputs: fit.Inputs) -> dict[str, Any]:
