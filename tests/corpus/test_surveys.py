@@ -13,7 +13,7 @@ import xlsxwriter
 
 from topictorch.corpus import read
 from topictorch.corpus.readers import streams
-from topictorch.errors import InputError
+from topictorch.errors import InputError, TopictorchWarning
 
 ANSWERS = [
     ["2020-01-15 10:00:00", "100", "R_1", "tax law", "Red"],
@@ -92,6 +92,31 @@ def test_exports_pasted_together_and_as_metadata(tmp_path):
 def test_an_odd_first_answer_is_kept(tmp_path, first):
     rows = [["Q1", "Q2"], first, ["31", "tax"], ["32", "law"]]
     assert len(read(save(tmp_path / "a.csv", rows), text="Q2")) == 3
+
+
+@pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
+@pytest.mark.parametrize(
+    ("names", "first"),
+    [
+        ("Q2,Q3", "Prefer not to say,Not applicable"),
+        ("age,kids", "forty,two"),
+        ("Q2,Q3", "forty?,two?"),
+        ("Q2,Q3", "Why do you ask?,none of them"),
+        ("Q2,Q3", "progress,finished"),
+        ("StartDate,Q3", "not recorded,two"),
+        ("Respondent ID,Collector ID", ","),
+    ],
+)
+def test_a_first_respondent_who_gives_no_numbers_is_kept(tmp_path, names, first):
+    (tmp_path / "a.csv").write_text(f"Q1,{names}\nnavy ships,{first}\n" + "tax law,2020,1\n" * 4)
+    for source in (tmp_path / "a.csv", pd.read_csv(tmp_path / "a.csv")):
+        assert read(source, text="Q1").texts.to_list() == ["navy ships"] + ["tax law"] * 4
+
+
+def test_a_first_row_that_may_be_the_questions_is_kept_and_named(tmp_path):
+    rows = [["Q1", "Q2", "Q3"], ["Your view", "Age", "Children"], ["tax", "40", "1"]]
+    with pytest.warns(TopictorchWarning, match=r"first row of .*a.csv.*Age.*kept as an answer"):
+        assert len(read(save(tmp_path / "a.csv", rows), text="Q1")) == 2
 
 
 def test_surveymonkeys_unnamed_columns_are_named_by_their_choice(tmp_path):

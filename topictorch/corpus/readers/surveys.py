@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from topictorch.corpus.readers.columns import UNREAD, folded, unique_names
-from topictorch.corpus.remarks import Remarks, counted
+from topictorch.corpus.remarks import Remarks, counted, excerpt
 
 _IMPORT_ID = r"""^\s*\{\s*\\?["']?ImportId\b"""
 # The platforms' own columns, and the labels that Qualtrics writes below their names.
@@ -25,6 +25,12 @@ def answers_only(table: pl.DataFrame, name: str, remarks: Remarks) -> pl.DataFra
     """`table` without a survey's further header rows."""
     is_header, head = _header_rows(table), _head(table)
     if not is_header.any():
+        words = set(_words_above_numbers(head).values())
+        if len(words) > 1 or any("?" in cell for cell in words):
+            remarks.warn(
+                f"The first row of {name} has words where the others have numbers, such as "
+                f"{excerpt(min(words))}, and was kept as an answer; if it holds the questions, delete it."
+            )
         return table
     answers = table.filter(~is_header)
     remarks.note(f"Skipped {counted(table.height - answers.height, 'row')} of the survey's header in {name}.")
@@ -62,21 +68,38 @@ def _header_rows(table: pl.DataFrame) -> pl.Series:
 
 
 def _lists_questions(head: pl.DataFrame) -> bool:
-    """Qualtrics' second row. It has words even in the columns of numbers and dates."""
+    """Qualtrics' second row, known only by what no respondent writes: anyone may put words for a number."""
     first = {column.name: column[0] or "" for column in head}
-    if not any(folded(name) in _OWN or _QUESTION.fullmatch(name) for name in first):
+    if not _is_named_as_a_survey(head):
         return False
     labels = {folded(name): folded(cell) for name, cell in first.items() if folded(cell) in _OWN}
-    if len(set(labels.values())) > 1 or any(name == cell != "finished" for name, cell in labels.items()):
+    if any(name == cell != "finished" for name, cell in labels.items()):
         return True
+    if len(labels) > 1 and set(labels.values()) - {"progress", "finished"}:
+        return True
+    words = _words_above_numbers(head)
+    translated = {cell for name, cell in words.items() if folded(name) in _OWN}
+    is_export = any(_QUESTION.fullmatch(name) or folded(name) == "responseid" for name in first)
+    # An answer may ask back, as in "forty?" or "Why do you ask?"; a header asks several things.
+    questions = {cell for cell in first.values() if re.search("[?？؟]", cell)}
+    asks_for_number = any(cell in questions and len(cell.split()) > 2 for cell in words.values())
+    return (is_export and len(translated) > 1) or (asks_for_number and len(questions) > 1)
+
+
+def _is_named_as_a_survey(head: pl.DataFrame) -> bool:
+    return any(folded(name) in _OWN or _QUESTION.fullmatch(name) for name in head.columns)
+
+
+def _words_above_numbers(head: pl.DataFrame) -> dict[str, str]:
+    """The first row's cells in the columns of numbers and dates, if the row is full and all are words."""
+    if head.is_empty() or not _is_named_as_a_survey(head):
+        return {}
+    first = {column.name: column[0] or "" for column in head}
     below = [column[1:].drop_nulls() for column in head]
-    above_numbers = [first[each.name] for each in below if len(each) and each.str.contains(_NUMBER).all()]
-    # An answer too may be a word among numbers: but not a question, and not two that differ.
-    are_words = all(re.search(r"[^\W\d]{3}", cell) and cell.lower() not in _BLANKS for cell in above_numbers)
+    cells = {each.name: first[each.name] for each in below if len(each) and each.str.contains(_NUMBER).all()}
+    are_words = all(re.search(r"[^\W\d]{3}", cell) and cell.lower() not in _BLANKS for cell in cells.values())
     is_full = all(first[name] for name in first if not _UNNAMED.fullmatch(name))
-    return (
-        are_words and is_full and (len(set(above_numbers)) > 1 or any("?" in cell for cell in above_numbers))
-    )
+    return cells if are_words and is_full else {}
 
 
 def _lists_choices(head: pl.DataFrame) -> bool:
@@ -87,7 +110,8 @@ def _lists_choices(head: pl.DataFrame) -> bool:
         return not any(ids) and all(
             column.eq("Open-Ended Response").sum() <= len(head) / 2 for column in head
         )
-    return not any(ids) and (len(ids) == 2 or (bool(ids) and "Response" in first.values()))
+    names_a_choice = len(ids) == 2 and any(cell and _UNNAMED.fullmatch(name) for name, cell in first.items())
+    return bool(ids) and not any(ids) and (names_a_choice or "Response" in first.values())
 
 
 def named_by_choice(header: Sequence[str], choices: Sequence[str | None]) -> list[str]:
