@@ -18,6 +18,16 @@ COLUMNS = [
     (["EU", "NA", "AS", "OC"], ["EU", "NA", "AS", "OC"]),
     (["CA", "NA", "NY", "TX"], ["CA", None, "NY", "TX"]),
     (["aB3x", "Ab3X", "qRst", "qrst", "NA"], ["aB3x", "Ab3X", "qRst", "qrst", None]),
+    (["Wave1", "wave1", "Wave2", "wave2"], ["Wave1", "Wave1", "Wave2", "Wave2"]),
+    (["McCain", "MCCAIN", "DeSantis", "desantis"], ["McCain", "McCain", "DeSantis", "DeSantis"]),
+    (["AfD", "afd", "iPhone", "IPHONE"], ["AfD", "AfD", "iPhone", "iPhone"]),
+    (["dQwxyzabc", "dqwxyzabc"], ["dQwxyzabc", "dqwxyzabc"]),
+    (["aB", "Ab", "ab", "AB"], ["aB", "Ab", "ab", "AB"]),
+    (["PS", "PL", "PT", "NA"], ["PS", "PL", "PT", None]),
+    (["CA", "GA", "PA", "NA"], ["CA", "GA", "PA", None]),
+    (["US", "DE", "NA", "N/a"], ["US", "DE", "NA", None]),
+    (["za", "na", "bw"], ["za", "na", "bw"]),
+    (["Nat", "N/a", "na", "n.a.", "Null", "Nan"], ["Nat", None, None, None, None, "Nan"]),
     (["007", "7"], ["007", "7"]),
     (["NA", None], [None, None]),
 ]
@@ -29,6 +39,22 @@ def test_one_value_is_one_label_in_every_role(cells, expected):
     corpus = tt.read(frame, group="key", cluster="key", pool="key", language="none")
     assert corpus.groups.to_list() == corpus.clusters.to_list() == expected
     assert corpus.counts.shape[0] == len(set(expected) - {None}) + expected.count(None)
+
+
+@pytest.mark.parametrize(
+    "ids", [["dQwxyz", "dqwxyz", "Kxyz", "kxyz"], ["a1", "A1"], ["dQw", "dqw", "abc", "xyz", "klm"]]
+)
+def test_ids_that_differ_in_case_are_different_clusters(ids):
+    assert labels_of(pl.Series(ids), "cluster").to_list() == ids
+
+
+def test_short_codes_of_groups_are_no_ids():
+    assert labels_of(pl.Series(["Q1", "q1", "1st", "1ST"]), "group").n_unique() == 2
+
+
+def test_a_columns_name_settles_codes_that_may_be_countries():
+    assert labels_of(pl.Series("country", ["PL", "PT", "NA"]), "group")[2] == "NA"
+    assert labels_of(pl.Series("party", ["PS", "US", "NA"]), "group")[2] is None
 
 
 def test_none_can_be_a_group_but_ties_no_rows():

@@ -1,5 +1,7 @@
 """A column as groups, clusters or pools: which of its cells are missing, and which are one value."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -19,8 +21,20 @@ _PLACES = (
     "VI VN VU WF WS YE YT ZA ZM ZW EL EU UK XK AN OC"
 )
 _AMONG_PLACES = 0.8  # of the other values; half the US states' codes are a country's too
-# One word with a capital after a small letter, or with digits among its letters.
-_LIKE_AN_ID = r"^\S*(\p{Ll}\p{Lu}|\p{L}\d|\d\p{L})\S*$"
+# These are as likely to be US states, parties or answers, and so show nothing by themselves.
+_ALSO_OTHERS = (
+    "AL AR AZ CA CO DE GA ID IL IN KY LA MA MD ME MN MO MS MT NC NE PA SC SD TN VA AS GU PR VI "
+    "AD BE CD CH CU FI LR MP MR NO PF PH PL PM PN PS PT RE SI SV"
+)
+_NAMES_PLACES = re.compile(
+    r"countr|cntry|nation|continent|region|(?<![a-z])(iso|land|pays|pa[ií]s)", re.IGNORECASE
+)
+# Missing in any case. Nan and Nat are names.
+_TYPED_MARKS = ("na", "n/a", "n.a.", "n.a", "#n/a", "<na>", "null", "none")
+# Capitals where words and names have them: labour, LABOUR, McCain, AfD, MPs, iPhone, Wave1, al-Qaeda.
+_WORD = r"(\p{Lu}*\p{Ll}*|(\p{Lu}\p{Ll}+){1,3}\p{Lu}*|[ie]\p{Lu}\p{Ll}{2,})\d*"
+_CASED_AS_A_NAME = rf"\s|^\P{{Ll}}*$|^\P{{Lu}}*$|^{_WORD}([^\p{{L}}\d]+{_WORD})*$"
+_CODE = r"^\S*\d\p{L}\S*$|^(\S*[^\p{L}\s])?\p{L}{1,2}\d\S*$"  # x7k and A1, but not wave1
 FEWEST_TOKENS_OF_A_COPY = 4  # different people give the same shorter answer by themselves
 
 
@@ -33,19 +47,39 @@ def labels_of(column: pl.Series, role: str) -> pl.Series:
     spellings = text.to_frame("given").drop_nulls().group_by("given", maintain_order=True).len()
     shown = pl.col("given").str.normalize("NFC").str.replace_all("[\u200b\ufeff]", "")
     shown = shown.str.replace_all(r"\s+", " ").str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "${1}")
-    marks = {*MARKS, "", "."} - ({"None"} if role == "group" else set())
-    spellings = spellings.with_columns(shown=shown)
-    others = spellings["shown"].filter(~spellings["shown"].is_in(marks)).unique()
-    if len(others) and others.is_in(_PLACES.split()).sum() >= _AMONG_PLACES * len(others):
-        marks.remove("NA")
-    are_ids = 2 * others.str.contains(_LIKE_AN_ID).sum() >= len(others)
-    value = pl.col("shown") if are_ids else pl.col("shown").str.to_uppercase().str.to_lowercase()
-    named = (
-        spellings.filter(~pl.col("shown").is_in(marks))
-        .with_columns(pl.col("len").sum().over("shown"))
-        .select("given", name=pl.col("shown").get(pl.col("len").arg_max()).over(value))
+    spellings = spellings.with_columns(shown=shown).with_columns(
+        folded=pl.col("shown").str.to_uppercase().str.to_lowercase()
+    )
+    is_missing = pl.col("shown").is_in([*MARKS, "", "."]) | pl.col("folded").is_in(_TYPED_MARKS)
+    is_value = ~is_missing | (pl.col("folded").eq("none") & (role == "group"))
+    if _are_places(spellings.filter(is_value)["folded"].unique().str.to_uppercase(), column.name):
+        is_value |= pl.col("folded") == "na"
+    spellings = spellings.filter(is_value)
+    named = spellings.with_columns(pl.col("len").sum().over("shown"), value=_values(spellings, role)).select(
+        "given", name=pl.col("shown").get(pl.col("len").arg_max()).over("value")
     )
     return text.replace_strict(named["given"], named["name"], default=None, return_dtype=pl.String)
+
+
+def _are_places(values: pl.Series, name: str) -> bool:
+    codes = values.filter(values.is_in(_PLACES.split()))
+    if codes.is_empty() or len(codes) < _AMONG_PLACES * len(values) or re.search("part[eiy]", name.lower()):
+        return False
+    return bool(_NAMES_PLACES.search(name)) or not codes.is_in(_ALSO_OTHERS.split()).all()
+
+
+def _values(spellings: pl.DataFrame, role: str) -> pl.Series:
+    """Equal for the spellings of one value. Case tells ids apart, but not words and names.
+
+    Groups are seldom ids, so there most values must look like one. In clusters and pools each may show it.
+    """
+    is_id = ~pl.col("shown").str.contains(_CASED_AS_A_NAME)
+    if role != "group":
+        is_id |= pl.col("shown").str.contains(_CODE)
+    spellings = spellings.with_columns(is_id=is_id).with_columns(pl.col("is_id").any().over("folded"))
+    share = pl.col("is_id").filter(pl.col("folded").is_first_distinct()).mean()
+    keeps_case = share > 0.5 if role == "group" else pl.col("is_id") | (share >= 0.5)
+    return spellings.select(pl.when(keeps_case).then("shown").otherwise("folded")).to_series()
 
 
 def first_alike(*labels: pl.Series) -> np.ndarray:
