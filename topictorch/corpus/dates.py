@@ -35,9 +35,11 @@ _TIME = re.compile(
 )
 _NUMERIC = re.compile(r"(\d{1,4}) ?[-/.年년 ] ?(\d{1,2}) ?[-/.月월 ] ?(\d{1,4})(?!\d)")
 _NUMBER = re.compile(r"(-?\d{1,19})(?:[.,]\d+)?")
+_POINTED_YEAR = re.compile(r"(1\d{3}|2[01]\d\d)(?:[.,](\d+))?")
 _ORDERS = ("dmy", "mdy", "ymd", "ym")
 # Fixed, so that a file is read the same in any year: two-digit years and guessed day counts end here.
 _LAST_YEAR = 2039
+_FIRST_POSTS = date(2004, 1, 1)  # of Facebook, Reddit and Twitter, whose exports are in Unix time
 _EPOCHS = {
     "excel": date(1899, 12, 30),
     **dict.fromkeys(["stata", "sas"], date(1960, 1, 1)),
@@ -68,6 +70,8 @@ def parse_dates(
             value: each.zfill(6) if len(each) == 5 else each for value, each in numbers.items()
         }  # 090113
     counts = _counts(numbers, origin, column.name, remarks)
+    if not origin:
+        counts |= _pointed_years(numbers, order, column.name, remarks)
     readings = {
         value: _from_digits(numbers[value]) if len(numbers.get(value, "")) > 4 else _readings(value)
         for value in distinct
@@ -81,7 +85,11 @@ def parse_dates(
         first = values[unread[0]]
         example = f"{excerpt(first)} in row {unread[0] + 1:,}"
         if len(unread) > dates.count():
-            fix = "if they count days, set data.date_origin; else " if first in numbers and not origin else ""
+            fix = (
+                "if they count days or seconds, set data.date_origin; else "
+                if first in numbers and not origin
+                else ""
+            )
             raise InputError(
                 f"The column {column.name} holds values that are not dates, such as {example}; "
                 f"{fix}write them as 2024-01-31, or set data.date to another column."
@@ -105,6 +113,7 @@ def _counts(numbers: dict[str, str], origin: str | None, name: str, remarks: Rem
         "unix",
         {v: n for v, n in numbers.items() if len(n) in (9, 10, 12, 13, 16, 19) and not _from_digits(n)},
     )
+    _require_unix({value: day for value, day in stamps.items() if len(numbers[value]) <= 13}, numbers, name)
     days = {value: n for value, n in numbers.items() if len(n) == 5 and 10_000 <= int(n) < 80_000}
     if days:
         latest = max(days, key=days.__getitem__)
@@ -120,6 +129,50 @@ def _counts(numbers: dict[str, str], origin: str | None, name: str, remarks: Rem
         for value in list(found)[:1]:
             remarks.note(f"Numbers in {name} were read as {program}: {value} is {found[value]}.")
     return serials | stamps
+
+
+def _require_unix(stamps: dict[str, date], numbers: dict[str, str], name: str) -> None:
+    """SAS's seconds and Stata's milliseconds look the same, and would be read ten years late."""
+    latest = max(stamps, key=stamps.__getitem__, default=None)
+    if latest is None or _FIRST_POSTS <= stamps[latest] <= date.today() + timedelta(1):
+        return
+    unit, program = ("seconds", "SAS") if len(numbers[latest]) <= 10 else ("milliseconds", "Stata")
+    other = _since(program.lower(), {latest: numbers[latest]})[latest]
+    raise InputError(
+        f"The column {name} counts {unit}, but from when is not known: {latest} is {stamps[latest]} as a "
+        f"Unix time and {other} in {program}; set data.date_origin=unix or {program.lower()}."
+    )
+
+
+def _pointed_years(values: Iterable[str], order: str | None, name: str, remarks: Remarks) -> dict[str, date]:
+    """The dates of values such as 2020.5, where the whole column tells a fraction from a month."""
+    years = {value: found for value in values if (found := _POINTED_YEAR.fullmatch(value))}
+    after = {value: found[2] for value, found in years.items() if int(found[2] or 0)}
+    if not after:
+        return {}
+    first = next(iter(after))
+    are_months = all(len(each) <= 2 and int(each) <= 12 for each in after.values())
+    if order == "ym" or (are_months and any(len(each) == 2 for each in after.values())):
+        # Among 2020.09 and 2020.11, 2020.1 is October, which lost its zero as a number.
+        lost_zero = any(each[0] == "0" for each in after.values()) and "10" not in after.values()
+        months = {value: "10" if lost_zero and each == "1" else each for value, each in after.items()}
+        return {value: day for value, month in months.items() if (day := _day(value[:4], month, 1))}
+    fractions = {value: float(f"0.{each}") for value, each in after.items()}
+    # R's monthly series count in twelfths, so that 2020.083 is February.
+    in_twelfths = all(abs(12 * each - round(12 * each)) < 0.05 and each < 0.95 for each in fractions.values())
+    dates = {}
+    for value, fraction in fractions.items():
+        start = date(int(value[:4]), 1, 1)
+        n_days = (start.replace(year=start.year + 1) - start).days
+        by_day = start + timedelta(min(int(fraction * n_days + 0.05), n_days - 1))
+        dates[value] = start.replace(month=round(12 * fraction) + 1) if in_twelfths else by_day
+    if are_months and len(after) == len(years) and order != "ymd":
+        raise InputError(
+            f"In column {name}, {first} may be the month {_day(first[:4], after[first], 1):%Y-%m} or the "
+            f"decimal year for {dates[first]}; set data.date_order=ym for months, or ymd for decimal years."
+        )
+    remarks.note(f"Numbers in {name} were read as decimal years: {first} is {dates[first]}.")
+    return dates
 
 
 def _since(origin: str, numbers: dict[str, str]) -> dict[str, date]:
