@@ -100,7 +100,7 @@ def test_no_output_has_a_column_of_text(cli, survey):
     assert list(tt.open_run("fit").documents().columns[:4]) == ["id", "view", "name", "status"]
 
 
-@pytest.mark.parametrize("interface", ["fit", "report", "python"])
+@pytest.mark.parametrize("interface", ["fit", "report", "python", "subset", "other columns", "study"])
 def test_nothing_of_such_a_corpus_stays_in_the_cache(interface, cli, survey, monkeypatch, tmp_path):
     monkeypatch.setenv("TOPICTORCH_CACHE", str(tmp_path / "cache"))
     tt.read().summary  # noqa: B018
@@ -111,7 +111,68 @@ def test_nothing_of_such_a_corpus_stays_in_the_cache(interface, cli, survey, mon
         cli(*survey, *FIT, "report.excerpts=false", "out=fit")
     elif interface == "report":
         cli("task=report", "run=earlier", "report.excerpts=false")
+    elif interface == "other columns":
+        cli("task=prepare", survey[0], "data.text=[answer1,answer3]", "report.excerpts=false", "out=prepared")
+    elif interface == "study":
+        corpus = tt.read("survey.csv", text=["answer1", "answer2"], max_df=1)
+        tt.study(corpus, ["lsa"], [2, 3], report={"excerpts": False}, progress=False)
     else:
         corpus = tt.read("survey.csv", text=["answer1", "answer2"], max_df=1)
+        corpus = corpus.subset(range(500)) if interface == "subset" else corpus
         tt.save_run(tt.LSA(k=2).fit(corpus), corpus, "saved", excerpts=False, write=False)
-    assert set(Path("cache").rglob("*.npz")) == others
+    assert set(Path("cache").rglob("*.npz")) == set()
+
+
+def test_applying_to_another_column_leaves_out_those_of_the_fit(cli, survey):
+    cli(*survey, *FIT, "report=none", "out=run")
+    pl.read_csv("survey.csv").rename({"answer1": "later"}).write_csv("later.csv")
+    apply = "task=apply", "run=run", "data.path=later.csv", "data.text=later", "report=none"
+    said = cli(*apply, "report.excerpts=false", "out=private").out
+    assert "left out: answer2, answer3" in " ".join(said.split())
+    cli(*apply, "out=cleaned")
+    cli("task=report", "run=cleaned", "report.excerpts=false")
+    assert files_with_the_secret("private") == files_with_the_secret("cleaned") == []
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_cleaned_run_is_repeated_without_its_text(is_edited, cli, survey):
+    cli(*survey, *FIT, "report=none", "out=run")
+    config = Path("run/config.yaml")
+    if is_edited:
+        config.write_text(config.read_text().replace("\nk: 3", "\nk: 2"))
+    expected = config.read_text().replace("excerpts: true", "excerpts: false")
+    cli("task=report", "run=run", "report.excerpts=false")
+    assert config.read_text() == expected
+    cli("--config-path", "run", "out=again")
+    assert files_with_the_secret("again") == []
+
+
+@pytest.mark.parametrize("name", ["documents.csv", "documents-kept.csv", "report.html"])
+def test_a_run_is_not_cleaned_around_the_users_copies(name, cli, survey):
+    cli(*survey, *FIT, "report=none", "out=run")
+    Path("run", name).write_bytes(SECRET)
+    Path("run/analysis.R").write_text("1")
+    clean = "task=report", "run=run", "report.excerpts=false"
+    assert name in cli(*clean, status=2).err
+    assert tt.open_run("run").options.excerpts
+    Path("run", name).rename(name)
+    cli(*clean)
+    assert files_with_the_secret("run") == []
+
+
+def test_a_private_fit_names_the_users_copies_that_it_leaves(cli, survey):
+    cli(*survey, *FIT, "report=none", "out=run")
+    Path("run/documents.csv").write_bytes(SECRET)
+    said = cli(*survey, *FIT, "report=none", "out=run", "overwrite=true", "report.excerpts=false").err
+    assert "may hold the documents' text" in " ".join(said.split())
+    assert files_with_the_secret("run") == ["documents-kept.csv"]
+
+
+def test_a_stop_list_that_was_prepared_in_private_quotes_nothing(cli, save_table, themed_texts):
+    footer = "\nPlease tell my neighbour nothing about these answers"
+    save_table("t.csv", text=[text + footer * (row % 3 == 0) for row, text in enumerate(themed_texts())])
+    cli("task=prepare", "data.path=t.csv", "out=open")
+    assert "stop_words.txt" in files_with_the_secret("open")
+    cli("task=prepare", "data.path=t.csv", "report.excerpts=false", "out=list")
+    cli("data.path=t.csv", *FIT, "data.stop_words=list/stop_words.txt", "report.excerpts=false", "out=run")
+    assert files_with_the_secret("run") == []

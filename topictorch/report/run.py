@@ -72,11 +72,14 @@ class Run:
 
     def without_text(self) -> "Run":
         """A copy that holds nothing of what the documents say but the topics' words."""
-        modelled, roles = self.facts["data"]["text"] or (), self.facts["columns"].values()
+        modelled = [*(self.facts["data"]["text"] or ()), *self.facts.get("fitted_text", ())]
+        dropped = privacy.text_columns(self.rows, self._copies, modelled, self.facts["columns"].values())
+        left_out = [*self.facts.get("left_out", ()), *dropped]
         return replace(
             self,
-            facts=self.facts | {"notes": []},  # which may quote boilerplate, or a cell that could not be read
-            rows=self.rows.drop(privacy.text_columns(self.rows, modelled, roles)),
+            # The notes may quote boilerplate, or a cell that could not be read.
+            facts=self.facts | {"notes": [], "left_out": left_out},
+            rows=self.rows.drop(dropped),
             typical=self.typical.with_columns(pl.col("pieces").list.head(0)),
             snippets=self.snippets.clear(),
         )
@@ -90,8 +93,7 @@ class Run:
     def clustered_by(self, column: str | None) -> "Run":
         """A copy whose intervals treat the documents that share a value of `column` as one cluster."""
         run, clusters = self._with_role("cluster", column)
-        copies = self.design.get_column("copies", default=pl.int_range(len(self.design), eager=True))
-        return replace(run, design=self.design.with_columns(cluster_numbers(clusters, copies)))
+        return replace(run, design=self.design.with_columns(cluster_numbers(clusters, self._copies)))
 
     # Frames and figures.
 
@@ -314,6 +316,11 @@ class Run:
         mean, variance = (np.array(table.row(0)) for table in (self.scores.mean(), self.scores.var(ddof=0)))
         unevenness = variance / np.maximum(mean * (1 - mean), 1e-30)
         return np.flatnonzero((unevenness < GENERAL * np.median(unevenness)) & (mean >= 1 / self.k)).tolist()
+
+    @property
+    def _copies(self) -> pl.Series:
+        """A run of the first release does not record them."""
+        return self.design.get_column("copies", default=pl.int_range(len(self.design), eager=True))
 
     def _has(self, role: str) -> bool:
         return role in self.design.columns and self.design[role].filter(self.scored).is_not_null().any()

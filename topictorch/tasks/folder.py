@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from topictorch import drafts
-from topictorch.checksums import read_manifest, verify
+from topictorch.checksums import checksum, read_manifest, verify
 from topictorch.errors import MAKE_ROOM, InputError, explaining_memory, warn
 from topictorch.files import read_versioned, write_json, write_text, writing
 from topictorch.report import exports
@@ -78,6 +78,7 @@ def write_run(
     model.save(draft / "model")
     write_json(draft / "metrics.json", run.metrics)
     write_config(config, draft)
+    _warn_of_own_copies(run, place.folder)
     write_views(run, draft, documents=True)
     return run
 
@@ -88,7 +89,22 @@ def adopt_run(place: Destination, repeats: Path | None) -> Run:
     if earlier := _carry_labels_over(run, place, repeats):
         run = run.with_labels(earlier)
         write_views(run, place.draft)
+    _warn_of_own_copies(run, place.folder)
     return run
+
+
+def own_copies(folder: Path) -> list[str]:
+    """Tables of documents and reports that the user edited or saved there, which are never deleted."""
+    listed, files = read_manifest(folder), [*folder.glob("documents*"), *folder.glob("report*.html")]
+    return sorted(file.name for file in files if checksum(file) != listed.get(file.name))
+
+
+def _warn_of_own_copies(run: Run, folder: Path) -> None:
+    if not run.options.excerpts and (copies := own_copies(folder)):
+        warn(
+            f"Your own versions of {', '.join(copies)} stay in {folder}, and may hold the documents' text; "
+            "move them out before you share the folder."
+        )
 
 
 def write_views(run: Run, draft: Path, documents: bool = False) -> None:

@@ -6,8 +6,9 @@ from topictorch.corpus import cache
 from topictorch.errors import InputError
 from topictorch.report.options import export_formats
 from topictorch.tasks import destination, labels, study, study_folder, terminal
-from topictorch.tasks.folder import open_run, write_views
+from topictorch.tasks.folder import open_run, own_copies, write_views
 from topictorch.tasks.job import Job
+from topictorch.tasks.reproducing import make_config_private
 from topictorch.tasks.showing import show_files
 
 
@@ -22,6 +23,11 @@ def run(job: Job) -> None:
     finished = open_run(folder)
     if job.typed.get("report.excerpts") is True and finished.snippets.is_empty():
         raise InputError(f"{folder} holds none of the documents' text; to quote it, fit the model again.")
+    if job.privacy and (copies := own_copies(folder)):
+        raise InputError(
+            f"The documents' text may be in files that you changed or added: {', '.join(copies)}. Move them "
+            f"out of {folder}, and run this command again."
+        )
     if "group" in data:
         finished = finished.grouped_by(data["group"])
     if "cluster" in data:
@@ -38,9 +44,11 @@ def run(job: Job) -> None:
         terminal.working("Writing the report"),
     ):
         write_views(finished, place.draft, documents=not finished.options.excerpts)
+        if not finished.options.excerpts:
+            make_config_private(place)
         if not (folder / labels.NAME).exists():
             labels.write(finished, place.draft / labels.NAME)
     if not finished.options.excerpts:
-        cache.forget(finished.facts.get("cache_name", ""))
+        cache.clear()
     terminal.say(f"{len(finished.labels):,} of {finished.k:,} topics have a label.")
     show_files(finished, folder)

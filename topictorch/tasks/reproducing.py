@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from omegaconf import MISSING, OmegaConf
 
+from topictorch.checksums import checksum, read_manifest
 from topictorch.corpus import DEMO, Corpus
 from topictorch.corpus.cache import digest
 from topictorch.files import write_text
@@ -16,6 +17,7 @@ from topictorch.report.blocks import row_blocks
 from topictorch.report.options import ReportOptions
 from topictorch.settings import defaults
 from topictorch.tasks import sources, stored_config
+from topictorch.tasks.destination import Destination
 from topictorch.tasks.job import literal
 
 if TYPE_CHECKING:
@@ -41,6 +43,18 @@ def config_of(
 
 def write_config(config: Mapping[str, Any], folder: Path) -> None:
     write_text(folder / stored_config.NAME, OmegaConf.to_yaml(OmegaConf.create(dict(config))))
+
+
+def make_config_private(place: Destination) -> None:
+    """Draft the folder's config.yaml with report.excerpts=false, so that a repeat quotes nothing either."""
+    file = place.folder / stored_config.NAME
+    if not file.exists():
+        return
+    config = stored_config.read(file)
+    if (report := config.get("report", {})).get("excerpts") is not False:
+        write_config(_escaped(config | {"report": report | {"excerpts": False}}), place.draft)
+        if checksum(file) != read_manifest(place.folder).get(file.name):
+            place.users.add(file.name)
 
 
 def row_fingerprints(counts: Any) -> np.ndarray:

@@ -36,6 +36,8 @@ def show_files(run: Run, folder: Path) -> None:
         "figures": "for a paper",
         "labels.csv": "name the topics here",
     }
+    if left_out := run.facts.get("left_out"):
+        terminal.say(f"These columns may hold people's own words, and were left out: {', '.join(left_out)}.")
     terminal.say(f"The results are in {folder}")
     for name, purpose in files.items():
         if (folder / name).exists():
