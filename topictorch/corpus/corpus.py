@@ -177,7 +177,10 @@ class Corpus:
         """A number per row, shared by copies and near-copies."""
         key = self._cache_key and f"{self._cache_key}-copies"
         return cache.remembered(
-            key, lambda: {"groups": copies.near_copies(self.row_counts, self.row_tokens)}
+            key,
+            lambda: {
+                "groups": copies.near_copies(self.row_counts, self.row_tokens, self.vocabulary, self.texts)
+            },
         )["groups"]
 
     @cached_property

@@ -238,3 +238,47 @@ def least_hashes(ids: np.ndarray, offsets: np.ndarray, width: int, signatures: n
             place = state >> np.uint64(64 - BIN_BITS)
             if np.uint32(state) < signatures[sequence, place]:
                 signatures[sequence, place] = np.uint32(state)
+
+
+@jit
+def agreements(
+    signatures: np.ndarray, left: np.ndarray, right: np.ndarray, empty: int, shares: np.ndarray
+) -> None:
+    """For each pair of signatures, the share of equal bins among those that either fills."""
+    for pair in range(len(left)):
+        n_equal = n_filled = 0
+        for place in range(signatures.shape[1]):
+            a, b = signatures[left[pair], place], signatures[right[pair], place]
+            n_equal += (a == b) & (a != empty)
+            n_filled += (a != empty) | (b != empty)
+        shares[pair] = n_equal / n_filled
+
+
+@jit
+def compare(
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    times: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    tallies: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """For each pair's counts x and y, sum 1, min(x, y), |x - y| and (x - y)^2 / (x + y) over its ids.
+
+    An item counts `times`, or once if that is empty. `tallies` starts and ends at 0.
+    """
+    for pair in range(len(left)):
+        for side in range(2):
+            sequence = right[pair] if side else left[pair]
+            for at in range(offsets[sequence], offsets[sequence + 1]):
+                tallies[ids[at], side] += times[at] if len(times) else 1
+        for sequence in (left[pair], right[pair]):
+            for at in range(offsets[sequence], offsets[sequence + 1]):
+                x, y = tallies[ids[at], 0], tallies[ids[at], 1]
+                if x + y:
+                    sums[pair, 0] += 1
+                    sums[pair, 1] += min(x, y)
+                    sums[pair, 2] += abs(x - y)
+                    sums[pair, 3] += (x - y) ** 2 / (x + y)
+                    tallies[ids[at], 0] = tallies[ids[at], 1] = 0

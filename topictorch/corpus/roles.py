@@ -35,7 +35,6 @@ _TYPED_MARKS = ("na", "n/a", "n.a.", "n.a", "#n/a", "<na>", "null", "none")
 _WORD = r"(\p{Lu}*\p{Ll}*|(\p{Lu}\p{Ll}+){1,3}\p{Lu}*|[ie]\p{Lu}\p{Ll}{2,})\d*"
 _CASED_AS_A_NAME = rf"\s|^\P{{Ll}}*$|^\P{{Lu}}*$|^{_WORD}([^\p{{L}}\d]+{_WORD})*$"
 _CODE = r"^\S*\d\p{L}\S*$|^(\S*[^\p{L}\s])?\p{L}{1,2}\d\S*$"  # x7k and A1, but not wave1
-FEWEST_TOKENS_OF_A_COPY = 4  # different people give the same shorter answer by themselves
 
 
 def labels_of(column: pl.Series, role: str) -> pl.Series:

@@ -15,7 +15,8 @@ import torch
 
 from topictorch import __version__
 from topictorch.corpus import DEMO, Corpus, cache
-from topictorch.corpus.roles import FEWEST_TOKENS_OF_A_COPY, cluster_numbers
+from topictorch.corpus.copies import may_be_stock_answers
+from topictorch.corpus.roles import cluster_numbers
 from topictorch.corpus.segmenting import is_unspaced
 from topictorch.errors import InputError
 from topictorch.methods.base import TopicModel
@@ -149,9 +150,8 @@ def _rows(corpus: Corpus, scores: np.ndarray, lengths: np.ndarray) -> pl.DataFra
 
 def _design(corpus: Corpus) -> pl.DataFrame:
     alone = -1 - np.arange(len(corpus))
-    copies = pl.Series(
-        np.where(row_lengths(corpus.row_counts) < FEWEST_TOKENS_OF_A_COPY, alone, corpus.row_copy_groups)
-    )
+    is_stock = may_be_stock_answers(corpus.row_counts, corpus.vocabulary, corpus.texts)
+    copies = pl.Series(np.where(is_stock, alone, corpus.row_copy_groups))
     roles: dict[str, pl.Series | None] = {
         "cluster": cluster_numbers(corpus.clusters, copies),
         "copies": copies,
