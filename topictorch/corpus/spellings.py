@@ -25,22 +25,36 @@ _ACCENTED = "άέήίόύώΐΰ"
 _SECOND_ACCENT = re.compile(rf"([{_ACCENTED}]\w{{0,5}}?)([{_ACCENTED}])")  # as in "η κυβέρνησή μας"
 _may_be_marked = re.compile(f"[\u0300\u0301\u0591-\u06ed\u200c{_ACCENTED}]").search
 
-# Spellings of one letter in Russian, Greek, Romanian, Persian, Urdu, Hindi and French; and invisible joiners.
-_VARIANT_LETTERS = "ёѐςșțیکۀہँœ\u200c\u200d"
+# Spellings of one letter in Russian, Greek, Romanian, Persian, Urdu, Hindi, French and German; and joiners.
+_VARIANT_LETTERS = "ёѐςșțیکۀہँœß\u200c\u200d"
 _TONES = {  # Vietnamese puts the tone on either vowel
     normalize("NFC", first + tone + second): normalize("NFC", first + second + tone)
     for first, second in ("oa", "oe", "uy")
     for tone in "\u0300\u0301\u0303\u0309\u0323"
 }
-_IN_PLACE = {"vi": f"(?:{'|'.join(_TONES)})$", "fr": "^é(?=...)"}  # a French capital may lack its accent
-_USUAL = dict(zip("ёѐςșțیىکۀہँé", "ееσşţييكههंe", strict=True)) | {"œ": "oe"} | _TONES
+_IN_PLACE = {
+    "vi": f"(?:{'|'.join(_TONES)})$",
+    "fr": "^é(?=...)",  # a capital may lack its accent
+    "tr": "[îû]|(?<=.)â(?!(?<=^[kvy].)r)",  # but âlem is not alem, nor kâr kar
+    "ja": "ー$(?<=[ァ-ー]{4})",  # a short word needs its long vowel: バレー is not バレ
+}
+_USUAL = dict(zip("ёѐςșțیىکۀہँéâîû", "ееσşţييكههंeaiu", strict=True)) | {"œ": "oe", "ß": "ss"} | _TONES
 _NUKTA = "(?<=[कखगजफ])\u093c"  # on other letters it is not optional: पड़ना, पढ़ना
-_OTHER_WORDS = frozenset(["всё", "нёбо", "падёж", "мёл", "шлём", "राज\u093c", "हँस"])  # than their variants
+_OTHER_WORDS = frozenset(  # than their variants
+    "всё нёбо падёж мёл шлём राज\u093c हँस hâlâ şûra maße maßen buße bußen floß schoß ruß".split()  # noqa: SIM905
+)
 # Marks that capitals and haste leave out, but that tell words apart: νόμος and νομός, أمام and إمام.
 _UNMARKED = str.maketrans(_ACCENTED + "أإآ", "αεηιουωϊϋ" + "ا" * 3)
 _SPLIT = re.compile(f"[{LIKELY_SPLIT}{POSSIBLE_SPLIT}]")
 # After these the hyphen is suspended: "short- and long-term", "Staats- und Regierungschefs".
 _CONJUNCTIONS = frozenset("and or to nor und oder bzw sowie en of och og eller ja".split())  # noqa: SIM905
+# English compounds that keep their hyphen, for when the corpus has neither form.
+_HYPHENATED = re.compile(
+    "(long|short|high|low|full|half|self|well|cross)-"
+    "(?!ing|ish|less|ness|ages|en(ed|ing)|evity|itud|way|land|light|road|fall|coming|hand$|time$|word)"
+    "[a-z]{4,}"
+    "|[a-z]{3,}-(term|based|related|scale|income|owned|driven|oriented|friendly)|(full|part)-time"
+)
 
 
 def plain(text: str) -> str:
@@ -104,6 +118,8 @@ class Spellings:
         best = closed if is_suspended else max(closed, hyphenated, key=self.weight)
         if self.weight(best):
             return [best]
+        if LIKELY_SPLIT in word and "en" in self.languages and _HYPHENATED.fullmatch(hyphenated):
+            return [hyphenated]
         apart = word if is_suspended else word.replace(LIKELY_SPLIT, "")
         return _SPLIT.sub("  ", apart).split(" ")
 
