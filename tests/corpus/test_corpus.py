@@ -210,3 +210,12 @@ def test_the_cache(demo, tmp_path, monkeypatch):
     expected = seen()
     monkeypatch.setenv("TOPICTORCH_CACHE", str(stop))  # a file, where no folder can be made
     assert seen() == expected
+
+
+def test_emptying_the_cache_spares_the_users_own_files(demo, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOPICTORCH_CACHE", str(tmp_path))
+    read({"text": demo.texts[:200].to_list()})
+    (cache.folder() / "dtm.npz").write_bytes(b"counts")
+    assert len(list(cache.folder().iterdir())) > 1
+    cache.clear()
+    assert [file.name for file in cache.folder().iterdir()] == ["dtm.npz"]

@@ -16,6 +16,7 @@ from topictorch.errors import warn
 from topictorch.files import atomic, cache_folder, source_digest
 
 MAX_BYTES = 4 * 2**30
+_ENTRIES = "[0-9a-f]" * 32 + "*.npz"  # $TOPICTORCH_CACHE may hold the user's own files too
 _LIBRARIES = (
     "polars",
     "numpy",
@@ -51,7 +52,7 @@ def name_of(texts: Texts) -> str:
 
 def clear() -> None:
     """Delete every entry: a confidential text may be in any that was made from other rows or columns."""
-    for file in folder().rglob("*.npz"):  # with the drafts of any process that was killed
+    for file in folder().rglob(_ENTRIES):  # with the drafts of any process that was killed
         try:
             file.unlink(missing_ok=True)
         except OSError as error:
@@ -94,7 +95,7 @@ def _store(file: Path, entry: Entry) -> None:
         np.savez(draft, json=np.frombuffer(values.encode(), np.uint8), **arrays)
         draft.chmod(0o600)
     total = 0
-    for newest in sorted(file.parent.glob("*.npz"), key=lambda path: -path.stat().st_mtime_ns):
+    for newest in sorted(file.parent.glob(_ENTRIES), key=lambda path: -path.stat().st_mtime_ns):
         total += newest.stat().st_size
         if total > MAX_BYTES:
             newest.unlink()
