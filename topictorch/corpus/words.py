@@ -84,10 +84,10 @@ class Scanner:
 
     def _scan(self, texts: Sequence[str | None]) -> Tokens:
         # Wrapped text would otherwise have a new chunk at the end of each line.
-        line_end = "\n" if self._verbatim else " \n "
+        line_end = b"\n" if self._verbatim else b" \n "
         prose = [without_markup(text or "") for text in texts]
         marked = with_splits_marked(prose) if self._writing.mends else prose
-        parts = [text.replace("\n", line_end).encode(errors="replace") for text in marked]
+        parts = [text.encode(errors="replace").replace(b"\n", line_end) for text in marked]
         words, starts = self.seen.ids(b" ".join([*parts, b""]), b" ", self._read_chunks)
         return words.grouped(starts.searchsorted(offsets_of([len(part) + 1 for part in parts])))
 
