@@ -4,6 +4,8 @@ import hashlib
 import json
 from pathlib import Path
 
+from topictorch.errors import InputError
+
 MANIFEST = "topictorch-files.json"
 
 
@@ -24,6 +26,11 @@ def read_manifest(folder: Path) -> dict[str, str]:
     return {name: value for name, value in listed.items() if inside in (folder / name).resolve().parents}
 
 
+def is_untouched(file: Path) -> bool:
+    """Whether a file at the top of a folder of results is still byte for byte what was written."""
+    return checksum(file) == read_manifest(file.parent).get(file.name)
+
+
 def untouched(folder: Path) -> set[str]:
     """The files that are still byte for byte what was written."""
     return {name for name, written in read_manifest(folder).items() if checksum(folder / name) == written}
@@ -34,6 +41,10 @@ def verify(file: Path, written: str | None) -> Path:
     if written not in (None, checksum(file)) and written not in _with_other_line_ends(file):
         raise ValueError("it is not as it was written")
     return file
+
+
+def damaged_run(file: Path) -> InputError:
+    return InputError(f"{file} is missing, damaged or cut short; copy the run's folder again.")
 
 
 def _with_other_line_ends(file: Path) -> list[str]:

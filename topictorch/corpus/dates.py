@@ -36,15 +36,15 @@ _TIME = re.compile(
 _NUMERIC = re.compile(r"(\d{1,4}) ?[-/.年년 ] ?(\d{1,2}) ?[-/.月월 ] ?(\d{1,4})(?!\d)")
 _NUMBER = re.compile(r"(-?\d{1,19})(?:[.,]\d+)?")
 _POINTED_YEAR = re.compile(r"(1\d{3}|2[01]\d\d)(?:[.,](\d+))?")
-_ORDERS = ("dmy", "mdy", "ymd", "ym")
+ORDERS = ("dmy", "mdy", "ymd", "ym")
 # Fixed, so that a file is read the same in any year: two-digit years and guessed day counts end here.
 _LAST_YEAR = 2039
 _FIRST_POSTS = date(2004, 1, 1)  # of Facebook, Reddit and Twitter, whose exports are in Unix time
-_EPOCHS = {
+EPOCHS = {
     "excel": date(1899, 12, 30),
     **dict.fromkeys(["stata", "sas"], date(1960, 1, 1)),
-    **dict.fromkeys(["r", "unix"], date(1970, 1, 1)),
     "spss": date(1582, 10, 14),
+    **dict.fromkeys(["r", "unix"], date(1970, 1, 1)),
 }
 
 Readings = dict[str, date]  # what a value means under each order in which it is a date
@@ -185,7 +185,7 @@ def _since(origin: str, numbers: dict[str, str]) -> dict[str, date]:
         else:
             days = number if size <= 6 else number // (86_400 * 1000 ** max(0, (size - 9) // 3))
         with suppress(OverflowError):
-            if 1600 <= (day := _EPOCHS[origin] + timedelta(days)).year <= 2200:
+            if 1600 <= (day := EPOCHS[origin] + timedelta(days)).year <= 2200:
                 dates[value] = day
     return dates
 
@@ -199,7 +199,7 @@ def parse_date(value: str) -> date | None:
 def _order_of(readings: dict[str, Readings], given: str | None, name: str) -> str:
     """The order of day, month and year that the whole column fits, unless several do and they disagree."""
     dated = {value: found for value, found in readings.items() if found}
-    orders = [order for order in _ORDERS if all(order in found for found in dated.values())]
+    orders = [order for order in ORDERS if all(order in found for found in dated.values())]
     if given:
         return "ym" if orders == ["ym"] else given
     if not orders:
@@ -235,11 +235,11 @@ def _readings(value: str) -> Readings:
     numeric = _NUMERIC.search(text)
     if numeric is None or _month_in(text[numeric.start() :]):
         day = _from_year(text) or _from_period(text) or _from_words(text)
-        return dict.fromkeys(_ORDERS, day) if day else {}
+        return dict.fromkeys(ORDERS, day) if day else {}
     first, second, third = numeric.groups()
     if len(first) == 4:
         day = _day(first, second, third)
-        return dict.fromkeys(_ORDERS, day) if day else {}
+        return dict.fromkeys(ORDERS, day) if day else {}
     return _in_each_order(first, second, third)
 
 
@@ -277,7 +277,7 @@ def _from_digits(digits: str) -> Readings:
         and (len(digits) == 8 or is_with_time)
         and (day := _day(digits[:4], digits[4:6], digits[6:8]))
     ):
-        return dict.fromkeys(_ORDERS, day)
+        return dict.fromkeys(ORDERS, day)
     if len(digits) in (7, 8) and 1500 <= int(digits[-4:]) <= 2200:
         return _in_each_order(digits[:-6], digits[-6:-4], digits[-4:])
     return {}

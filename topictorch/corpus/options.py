@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from topictorch.corpus.dates import EPOCHS, ORDERS
 from topictorch.settings import require, require_choice, resolve
 
 _ONE_OR_SEVERAL = ("text", "pool", "language")
@@ -64,9 +65,8 @@ class DataOptions:
             require(value is None or value >= 1, f"data.{name}", value, "1 or more")
         share = self.max_df
         require(share is None or 0 < share <= 1, "data.max_df", share, "a share above 0 and at most 1")
-        require_choice("data.date_order", self.date_order, ("dmy", "mdy", "ymd", "ym", None))
-        origins = ("excel", "stata", "sas", "spss", "r", "unix", None)
-        require_choice("data.date_origin", self.date_origin, origins)
+        require_choice("data.date_order", self.date_order, (*ORDERS, None))
+        require_choice("data.date_origin", self.date_origin, (*EPOCHS, None))
         require_choice("data.documents_in", self.documents_in, ("rows", "columns", None))
         require(not (self.passage and self.pool), "data.pool", self.pool, "null when data.passage is set")
 

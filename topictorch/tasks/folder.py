@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from topictorch import drafts
-from topictorch.checksums import checksum, read_manifest, verify
+from topictorch.checksums import damaged_run, is_untouched, read_manifest, verify
 from topictorch.errors import MAKE_ROOM, InputError, explaining_memory, warn
 from topictorch.files import read_versioned, write_json, write_text, writing
 from topictorch.report import exports
@@ -95,8 +95,8 @@ def adopt_run(place: Destination, repeats: Path | None) -> Run:
 
 def own_copies(folder: Path) -> list[str]:
     """Tables of documents and reports that the user edited or saved there, which are never deleted."""
-    listed, files = read_manifest(folder), [*folder.glob("documents*"), *folder.glob("report*.html")]
-    return sorted(file.name for file in files if checksum(file) != listed.get(file.name))
+    files = [*folder.glob("documents*"), *folder.glob("report*.html")]
+    return sorted(file.name for file in files if not is_untouched(file))
 
 
 def _warn_of_own_copies(run: Run, folder: Path) -> None:
@@ -153,7 +153,7 @@ def read_fitted(folder: Path) -> np.ndarray | None:
     try:
         return np.load(verify(file, written)) if written or file.exists() else None
     except _UNREADABLE:
-        raise _damaged(file) from None
+        raise damaged_run(file) from None
 
 
 def is_whole(folder: Path) -> bool:
@@ -208,13 +208,9 @@ def _open(path: str | PathLike[str], n_rows: int | None) -> Run:
     except InputError:
         raise
     except _UNREADABLE:
-        raise _damaged(file) from None
+        raise damaged_run(file) from None
     named = labels.read(folder / labels.NAME, len(similarity))
     return Run(facts, metrics, rows, similarity=similarity, labels=named, options=options, **tables)
-
-
-def _damaged(file: Path) -> InputError:
-    return InputError(f"{file} is missing, damaged or cut short; copy the run's folder again.")
 
 
 def _carry_labels_over(run: Run, place: Destination, repeats: Path | None) -> dict[int, str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from omegaconf import MISSING, OmegaConf
 
-from topictorch.checksums import checksum, read_manifest
+from topictorch.checksums import is_untouched
 from topictorch.corpus import DEMO, Corpus
 from topictorch.corpus.cache import digest
 from topictorch.files import write_text
@@ -53,7 +53,7 @@ def make_config_private(place: Destination) -> None:
     config = stored_config.read(file)
     if (report := config.get("report", {})).get("excerpts") is not False:
         write_config(_escaped(config | {"report": report | {"excerpts": False}}), place.draft)
-        if checksum(file) != read_manifest(place.folder).get(file.name):
+        if not is_untouched(file):
             place.users.add(file.name)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from topictorch import __version__
-from topictorch.checksums import MANIFEST, checksum, read_manifest, verify
+from topictorch.checksums import MANIFEST, checksum, damaged_run, is_untouched, read_manifest, verify
 from topictorch.errors import InputError
 from topictorch.files import write_json
 from topictorch.tasks import terminal
@@ -114,7 +114,7 @@ def refuse_changed(job: Job, now: Sources) -> None:
 def _is_unedited(job: Job) -> bool:
     """Whether config.yaml is as it was written. A list of words may have been changed there on purpose."""
     assert job.repeats is not None
-    return checksum(job.repeats / "config.yaml") == read_manifest(job.repeats).get("config.yaml")
+    return is_untouched(job.repeats / "config.yaml")
 
 
 def _recorded(job: Job) -> Sources:
@@ -133,7 +133,7 @@ def _recorded(job: Job) -> Sources:
                 raise TypeError(option)
         return {key: recorded[key] for key in ("files", "preparation", "corpus")}
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{file} is missing, damaged or cut short; copy the run's folder again.") from None
+        raise damaged_run(file) from None
 
 
 def _inherited(job: Job, recorded: Sources) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from topictorch.corpus.readers.streams import File, UnreadableError, check_size,
 from topictorch.corpus.remarks import Remarks, counted
 from topictorch.corpus.room import require_room
 
+OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0"  # begins Office's old files, and its encrypted new ones
 WORD_BODY = re.compile(r"word/document\d*\.xml")
 _WORD_NOTES = ("word/footnotes.xml", "word/endnotes.xml")
 _WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
@@ -49,7 +50,7 @@ def _word_parts(file: File) -> Iterator[str]:
     """
     from docx.oxml import parse_xml
 
-    if file.magic.startswith(b"\xd0\xcf\x11\xe0"):  # the container of Office's encrypted files
+    if file.magic.startswith(OFFICE_CONTAINER):
         raise _locked(file)
     line_ends = [f"{{{_WORD}}}{tag}" for tag in ("p", "br", "cr")]
     characters = [f"{{{_WORD}}}{tag}" for tag in ("t", "tab", "ptab", "noBreakHyphen")]

@@ -7,7 +7,7 @@ import polars as pl
 from topictorch.corpus.readers import archives, binary, count_files, statistical, surveys
 from topictorch.corpus.readers.columns import folded
 from topictorch.corpus.readers.delimited import layout_of, read_delimited
-from topictorch.corpus.readers.documents import WORD_BODY
+from topictorch.corpus.readers.documents import OFFICE_CONTAINER, WORD_BODY
 from topictorch.corpus.readers.grids import filled
 from topictorch.corpus.readers.records import read_json
 from topictorch.corpus.readers.request import Request
@@ -116,7 +116,7 @@ def format_by_magic(file: File) -> str | None:
         if names & {"xl/workbook.xml", "xl/workbook.bin"} or file.suffix == ".ods":
             return "xlsx"
         return "an office file of another kind" if names & {"mimetype", "[Content_Types].xml"} else "zip"
-    if file.magic.startswith(b"\xd0\xcf\x11\xe0") and file.suffix != ".doc":
+    if file.magic.startswith(OFFICE_CONTAINER) and file.suffix != ".doc":
         return _DOCUMENT_SUFFIXES.get(file.suffix) or (
             "an office file of another kind" if file.suffix in (".ppt", ".msg") else "xlsx"
         )

@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from topictorch.errors import InputError
+from topictorch.errors import InputError, first_line
 
 MAX_BYTES = 16 * 2**30
 MAX_FILES = 1_000_000
@@ -185,7 +185,7 @@ def check_count(name: str, n_files: int) -> None:
 
 
 def damaged(file: File, error: BaseException) -> UnreadableError:
-    reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")[:150]
+    reason = first_line(error)[:150]
     return UnreadableError(
         f"{file.name} is damaged or cut short ({reason}); export or copy it again.", "damaged or cut short"
     )
