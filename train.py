@@ -2,7 +2,7 @@
 
 import sys
 
-from topictorch.cli import main
+from topictorch.cli.app import main
 
 if __name__ == "__main__":
     sys.exit(main())

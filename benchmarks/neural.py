@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from benchmarks.bench import OURS, Bench, Row
-from topictorch.methods.documents import Documents
+from topictorch.methods.core.data import Documents
 
 PLAIN_BATCHES = 16  # are timed, and scaled to a pass
 

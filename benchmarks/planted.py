@@ -17,7 +17,7 @@ import polars as pl
 
 from benchmarks.tokens import Tokens
 from topictorch.corpus import Corpus
-from topictorch.files import atomic
+from topictorch.storage.files import atomic
 
 ALPHA = 0.08
 LENGTH_SPREAD = 0.6  # the standard deviation of log length

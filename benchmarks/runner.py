@@ -17,8 +17,8 @@ from benchmarks.bench import OURS, Bench, Row
 from benchmarks.clock import QUICK_SECONDS
 from topictorch import kernels
 from topictorch.errors import InputError
-from topictorch.files import atomic
 from topictorch.settings import require_choice
+from topictorch.storage.files import atomic
 
 
 def run(arguments: Namespace) -> None:

@@ -13,7 +13,7 @@ import scipy.sparse
 from topictorch.corpus import Corpus
 from topictorch.corpus.tokens import Tokens as Sequences
 from topictorch.errors import InputError
-from topictorch.files import atomic
+from topictorch.storage.files import atomic
 
 HELD_OUT_DOCUMENTS = 3000  # or a fifth of a small corpus
 

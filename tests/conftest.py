@@ -63,7 +63,7 @@ def themed_texts():
 def killed_write():
     """Leaves what a process does that is killed while it writes a file."""
     script = (
-        "import os, pathlib, sys; from topictorch.files import atomic\n"
+        "import os, pathlib, sys; from topictorch.storage.files import atomic\n"
         "with atomic(pathlib.Path(sys.argv[1])) as draft: draft.write_text('half'); os._exit(9)"
     )
 

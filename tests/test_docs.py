@@ -26,14 +26,14 @@ import topictorch as tt
 from benchmarks import planted
 from benchmarks.arguments import parse as parse_benchmark
 from topictorch import metrics
-from topictorch.arguments import compose
-from topictorch.cli import main
+from topictorch.cli.app import main
+from topictorch.cli.overrides import compose
 from topictorch.corpus import DataOptions, reading
-from topictorch.report.options import ReportOptions
-from topictorch.selection.engine import InProcess
+from topictorch.engines.local import InProcess
+from topictorch.results.options import ReportOptions
 from topictorch.selection.options import StudyOptions
 from topictorch.settings import CONF, defaults
-from topictorch.tasks import spreading
+from topictorch.tasks import batch
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
@@ -171,7 +171,7 @@ def names(articles, tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "DEMO", tmp_path / "demo.csv")
     # Starting Ray and rendering figures take many seconds, and have tests of their own.
     monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: Path(path).touch())
-    monkeypatch.setattr(spreading, "open_engine", lambda _, device, __: nullcontext(InProcess(device)))
+    monkeypatch.setattr(batch, "open_engine", lambda _, device, __: nullcontext(InProcess(device)))
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000, 20, 100)
     texts = articles["body"].to_list()

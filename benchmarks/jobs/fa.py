@@ -16,8 +16,8 @@ from benchmarks.bench import OURS, Bench, Row
 from benchmarks.linear import peer_row, tfidf
 from topictorch.kernels import Csr
 from topictorch.methods.fa import least_noise
-from topictorch.methods.gaussian import Gaussian
-from topictorch.methods.matrix import Matrix
+from topictorch.methods.linear.gaussian import Gaussian
+from topictorch.methods.linear.matrix import Matrix
 
 PEERS = ("scikit-learn",)
 MOST_CELLS = 400_000_000  # 3.2 GB in float64, of which scikit-learn holds several copies

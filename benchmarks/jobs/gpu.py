@@ -27,7 +27,7 @@ from benchmarks.processes import TRAIN, python
 from topictorch import kernels
 from topictorch.corpus import Corpus
 from topictorch.errors import FitError, TopictorchWarning
-from topictorch.methods.storage import method_named
+from topictorch.methods.core.storage import method_named
 from topictorch.tasks.job import method_names
 
 PEERS = ()

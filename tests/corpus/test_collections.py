@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from topictorch.cli import main
+from topictorch.cli.app import main
 from topictorch.corpus import read
 from topictorch.errors import InputError, TopictorchWarning
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from topictorch.corpus import Corpus, cache, inspection, preparing, read
+from topictorch.corpus import Corpus, cache, inspection, prepare, read
 from topictorch.errors import InputError, TopictorchWarning
 
 R = ["tax vote tax law", "tax vote", "law farm", "farm rain"]
@@ -182,8 +182,8 @@ def test_another_process_gives_the_same_corpus_without_torch(demo):
 
 def test_the_cache(demo, tmp_path, monkeypatch):
     monkeypatch.setenv("TOPICTORCH_CACHE", str(tmp_path))
-    learn, calls = preparing.learn, []
-    monkeypatch.setattr(preparing, "learn", lambda *given: calls.append(1) or learn(*given))
+    learn, calls = prepare.learn, []
+    monkeypatch.setattr(prepare, "learn", lambda *given: calls.append(1) or learn(*given))
     texts, stop = demo.texts[:200].to_list(), tmp_path / "stop.txt"
     stop.write_text("congress")
 

@@ -4,7 +4,8 @@ from datetime import date, datetime
 
 import pytest
 
-from topictorch.corpus import dates, read
+from topictorch.corpus import read
+from topictorch.corpus.readers import dates
 from topictorch.errors import InputError
 
 

@@ -11,8 +11,8 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from topictorch.corpus import read
+from topictorch.corpus.notes import Remarks
 from topictorch.corpus.readers import documents, streams
-from topictorch.corpus.remarks import Remarks
 from topictorch.errors import InputError, TopictorchWarning
 
 PICTURE = b"BI /W 1 /H 1 /BPC 8 /CS /G ID \x80 EI"

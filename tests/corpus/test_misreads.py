@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
-from topictorch.cli import main
+from topictorch.cli.app import main
 from topictorch.corpus import Corpus, Encoder, read
 from topictorch.corpus.readers import streams
 from topictorch.errors import InputError, TopictorchWarning

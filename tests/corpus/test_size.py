@@ -17,8 +17,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from topictorch.corpus import Corpus, Encoder, encoder, inputs, lexicon, phrases, read, room, texts
+from topictorch.corpus import Corpus, Encoder, inputs, read, room, texts
 from topictorch.corpus.readers import streams
+from topictorch.corpus.text import encoder, lexicon, phrases
 from topictorch.corpus.tokens import Tokens, column_sums
 from topictorch.errors import InputError
 

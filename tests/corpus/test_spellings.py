@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from topictorch.corpus import Corpus, Encoder, korean, read
+from topictorch.corpus import Corpus, Encoder, read
 from topictorch.corpus import texts as stored
+from topictorch.corpus.text import korean
 from topictorch.errors import InputError, TopictorchWarning
-from topictorch.report import excerpts
+from topictorch.results import excerpts
 
 pytestmark = pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
 needs_kiwi = pytest.mark.skipif(not korean.has_kiwi(), reason="needs the extra korean")

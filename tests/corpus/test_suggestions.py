@@ -2,7 +2,7 @@
 
 import pytest
 
-from topictorch.cli import main
+from topictorch.cli.app import main
 from topictorch.corpus import Corpus, read
 
 

@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from topictorch.corpus import Corpus, Encoder, languages, pieces
+from topictorch.corpus import Corpus, Encoder
 from topictorch.corpus import texts as stored
 from topictorch.corpus.keys import KeyTable
-from topictorch.corpus.phrases import Runs, word_statistics
+from topictorch.corpus.text import languages, pieces
+from topictorch.corpus.text.phrases import Runs, word_statistics
 from topictorch.corpus.tokens import Tokens
 from topictorch.errors import InputError, TopictorchWarning
 

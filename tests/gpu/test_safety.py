@@ -8,10 +8,11 @@ import torch
 
 import topictorch as tt
 from topictorch import kernels, memory
-from topictorch.cli import main
-from topictorch.kernels import backend, examples, self_test, tree_torch
-from topictorch.methods.memory import Size, check
-from topictorch.methods.storage import method_named
+from topictorch.cli.app import main
+from topictorch.kernels import backend, examples, self_test
+from topictorch.kernels.tree import reference
+from topictorch.methods.core.memory import Size, check
+from topictorch.methods.core.storage import method_named
 from topictorch.settings import choices_in
 
 FAULT_OF = self_test.fault_of  # which a stand-in that counts as tested replaces
@@ -242,5 +243,5 @@ def test_the_self_test_runs_in_inference_mode(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device", lambda card: nullcontext())
     monkeypatch.setattr(torch.cuda, "synchronize", lambda card: None)
     with torch.inference_mode():
-        launches = tree_torch.launch, tree_torch.launch
-        assert self_test.fault_of("tree", tree_torch.example, *launches, 16, torch.device("cpu")) is None
+        launches = reference.launch, reference.launch
+        assert self_test.fault_of("tree", reference.example, *launches, 16, torch.device("cpu")) is None

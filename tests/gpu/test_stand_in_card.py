@@ -105,8 +105,8 @@ def test_counts_name_their_lines_of_topictorch(card):
     assert "kernels/csr.py:" in card.waits.worst()
     card.reset_counts()
     assert kernels.spmm(sparse, dense).tolist() == [[1, 1]] * 3
-    assert "kernels/spmm_triton.py:" in card.launches.worst()
-    assert [count for (what, _), count in card.launches.items() if what.startswith("spmm_triton.")] == [1]
+    assert "kernels/spmm/gpu.py:" in card.launches.worst()
+    assert [count for (what, _), count in card.launches.items() if what.startswith("spmm.gpu.")] == [1]
 
 
 def test_triton_variants_follow_what_triton_specialises_on(card):

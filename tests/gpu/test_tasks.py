@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import topictorch as tt
-from topictorch.cli import main
+from topictorch.cli.app import main
 from topictorch.settings import choices_in, defaults
 from topictorch.tasks import TASKS
 

@@ -49,9 +49,9 @@ triton.runtime.driver.set_active(
         get_current_stream=lambda device: 0,
     )
 )
-for file in sorted(Path(kernels.__file__).parent.glob("*_triton.py")):
-    name = file.stem.removesuffix("_triton")
-    example = import_module(f"topictorch.kernels.{name}_torch").example
+for file in sorted(Path(kernels.__file__).parent.glob("*/gpu.py")):
+    name = file.parent.name
+    example = import_module(f"topictorch.kernels.{name}.reference").example
     for k in topics:
         width = WIDTHS.get(name, int)(k)
-        example(import_module(f"topictorch.kernels.{file.stem}").launch, width, torch.device("cpu"))
+        example(import_module(f"topictorch.kernels.{name}.gpu").launch, width, torch.device("cpu"))

@@ -18,6 +18,8 @@ def test_every_triton_kernel_compiles_and_fits_the_registers(chip):
     result = subprocess.run([sys.executable, *command], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     compiled = [json.loads(line) for line in result.stdout.splitlines()]
-    files = Path(topictorch.kernels.__file__).parent.glob("*_triton.py")
-    assert {each["module"] for each in compiled} == {f"topictorch.kernels.{file.stem}" for file in files}
+    files = Path(topictorch.kernels.__file__).parent.rglob("*.py")
+    kernels = {file.parent.name for file in files if "@triton.jit" in file.read_text(encoding="utf-8")}
+    assert len(kernels) >= 5
+    assert {each["module"] for each in compiled} == {f"topictorch.kernels.{name}.gpu" for name in kernels}
     assert [each for each in compiled if each["spilled"] or not 0 < each["registers"] <= 128] == []

@@ -80,7 +80,7 @@ def test_both_ways_of_transposing_match_scipy(rows, columns, density, seed):
 @pytest.mark.parametrize("block_entries", [None, 100])
 def test_every_form_of_the_transpose_adds_up_its_parts(monkeypatch, device, block_entries):
     monkeypatch.setattr("topictorch.kernels.transpose._FEWEST_ENTRIES", 1)
-    monkeypatch.setattr("topictorch.kernels.transpose_numba._ROWS_A_PART", 50)
+    monkeypatch.setattr("topictorch.kernels.transpose.cpu._ROWS_A_PART", 50)
     matrix, dense = sparse_matrix(400, 5, density=0.5), dense_matrix(400, 3)
     transpose = Transpose(Csr.from_scipy(matrix, device, block_entries))
     assert len(transpose.slabs) == (2 if device.type == "cpu" else 1)

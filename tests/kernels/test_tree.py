@@ -11,8 +11,8 @@ from scipy.sparse import csr_matrix
 
 from topictorch import kernels
 from topictorch.kernels.tree import Sequences, Tree, table_width, token_log_probabilities, tree_gradient
-from topictorch.kernels.tree_order import random_order
-from topictorch.methods.huffman import huffman_tree
+from topictorch.kernels.tree.order import random_order
+from topictorch.methods.neural.huffman import huffman_tree
 
 CPU = torch.device("cpu")
 
@@ -85,7 +85,7 @@ def test_the_gradient_has_the_same_bytes_however_the_work_is_divided(monkeypatch
     table, tree, text = example(20, 30, [50] * 40)
     found = []
     for parts in (1, 3, 64):
-        monkeypatch.setattr("topictorch.kernels.tree_numba._CELLS", 4000)
+        monkeypatch.setattr("topictorch.kernels.tree.cpu._CELLS", 4000)
         monkeypatch.setattr("numba.get_num_threads", lambda parts=parts: parts)
         found.append(tree_gradient(table, 20, tree, text, torch.arange(60)))
     assert torch.equal(found[0], found[1]) and torch.equal(found[0], found[2])

@@ -9,7 +9,7 @@ import torch
 
 import topictorch as tt
 from topictorch.methods import hdp_search, schedules
-from topictorch.methods.checkpoints import Checkpoints
+from topictorch.methods.core.checkpoints import Checkpoints
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*still improving")
 
@@ -95,7 +95,7 @@ def worse_beyond_two(topics):
 
 @pytest.mark.parametrize("method", [tt.DocNADE, tt.NVDM])
 def test_a_network_goes_on_from_within_its_first_pass(method, corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr("topictorch.methods.neural._CHECK_EVERY", 3)
+    monkeypatch.setattr("topictorch.methods.neural.model._CHECK_EVERY", 3)
     whole, stopped, resumed = (method(k=3, batch_size=16, passes=2) for _ in range(3))
     whole.fit(corpus)
 

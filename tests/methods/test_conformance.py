@@ -15,9 +15,9 @@ import torch
 
 import topictorch as tt
 from topictorch import kernels
-from topictorch.methods.checkpoints import Checkpoints
-from topictorch.methods.documents import Documents
-from topictorch.methods.storage import method_named
+from topictorch.methods.core.checkpoints import Checkpoints
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.storage import method_named
 from topictorch.settings import CONF
 
 METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
@@ -185,7 +185,7 @@ def test_a_fit_without_room_is_refused_before_it_starts(name, corpus, monkeypatc
 def test_scoring_in_parts_changes_nothing(name, fitted, texts, monkeypatch):
     rows = ["", *texts[::7], "", ""]
     whole = fitted(name).transform(rows)
-    monkeypatch.setattr("topictorch.methods.base._SCORED_AT_A_TIME", 100)
+    monkeypatch.setattr("topictorch.methods.core.model._SCORED_AT_A_TIME", 100)
     same(fitted(name).transform(rows), whole, 1e-5)
 
 

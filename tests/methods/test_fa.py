@@ -9,9 +9,9 @@ from sklearn.decomposition._factor_analysis import _ortho_rotation
 import topictorch as tt
 from benchmarks.planted import draw
 from topictorch.kernels import Csr
-from topictorch.methods.gaussian import Gaussian
-from topictorch.methods.matrix import Matrix
-from topictorch.methods.varimax import varimax
+from topictorch.methods.linear.gaussian import Gaussian
+from topictorch.methods.linear.matrix import Matrix
+from topictorch.methods.linear.varimax import varimax
 
 
 def test_log_likelihood_by_hand():

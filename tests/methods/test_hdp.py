@@ -6,7 +6,7 @@ from scipy.special import gammaln, xlogy
 import topictorch as tt
 from benchmarks import planted
 from benchmarks.prepare import prepare
-from topictorch.methods.documents import Documents
+from topictorch.methods.core.data import Documents
 from topictorch.methods.hdp_search import stick_weights
 from topictorch.methods.merging import Assignment
 from topictorch.methods.posterior import Posterior

@@ -14,8 +14,8 @@ from hypothesis.extra.numpy import arrays
 import topictorch as tt
 from benchmarks.planted import draw
 from topictorch import kernels
-from topictorch.methods.documents import Documents
-from topictorch.methods.matrix import Matrix
+from topictorch.methods.core.data import Documents
+from topictorch.methods.linear.matrix import Matrix
 
 CPU = torch.device("cpu")
 WEIGHTED = [tt.LSA, tt.PCA, tt.FactorAnalysis, tt.NMF]
@@ -145,7 +145,7 @@ def test_a_start_on_samples_ends_as_well_and_is_described(name, planted, monkeyp
     corpus = corpus_of(planted)
     direct = METHODS[name](k=8).fit(corpus)
     for constant, value in (("_SAMPLE_RATIO", 2), ("_SAMPLE_ENTRIES", 1), ("_SAMPLE_DOCUMENTS_A_TOPIC", 40)):
-        monkeypatch.setattr(f"topictorch.methods.linear.{constant}", value)
+        monkeypatch.setattr(f"topictorch.methods.linear.model.{constant}", value)
     sampled = METHODS[name](k=8).fit(corpus)
     assert sampled.heldout(corpus) == pytest.approx(direct.heldout(corpus), rel=2e-3)
     assert "first fitted to 375 and then 750 of the documents" in sampled.describe()

@@ -10,8 +10,8 @@ import topictorch as tt
 from benchmarks.linear import tfidf
 from benchmarks.planted import draw
 from topictorch.kernels import Csr
-from topictorch.methods.matrix import Matrix
-from topictorch.methods.svd import Lanczos
+from topictorch.methods.linear.matrix import Matrix
+from topictorch.methods.linear.svd import Lanczos
 
 
 def svd_of(dense, k, centred=False):

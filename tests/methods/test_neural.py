@@ -12,11 +12,11 @@ from scipy.sparse import csr_matrix, vstack
 import topictorch as tt
 from benchmarks.jobs import published
 from topictorch.kernels import Csr
-from topictorch.methods import neural, neural_batches
-from topictorch.methods.documents import Documents
-from topictorch.methods.neural_batches import cut_batches, hold_out, lengths_of, slices, weighted_totals
-from topictorch.methods.neural_topics import cluster_directions
-from topictorch.methods.neural_training import Schedule
+from topictorch.methods.core.data import Documents
+from topictorch.methods.neural import batches
+from topictorch.methods.neural.batches import cut_batches, hold_out, lengths_of, slices, weighted_totals
+from topictorch.methods.neural.topics import cluster_directions
+from topictorch.methods.neural.training import Schedule
 
 pytestmark = pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
 both = pytest.mark.parametrize("method", [tt.DocNADE, tt.NVDM])
@@ -176,8 +176,8 @@ def test_batches_cover_the_rows_in_order_within_both_limits(lengths, size, max_t
 def test_sums_and_slices_cover_every_row_however_it_is_cut(rows, limit):
     counts, weights = csr_matrix(rows), np.arange(len(rows)) / 4
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(neural_batches, "_RUN_ENTRIES", limit)
-        patch.setitem(neural_batches._CELLS, "cpu", limit)
+        patch.setattr(batches, "_RUN_ENTRIES", limit)
+        patch.setitem(batches._CELLS, "cpu", limit)
         assert lengths_of(counts).tolist() == [sum(row) for row in rows]
         assert weighted_totals(counts, weights).tolist() == (weights @ rows).tolist()
         parts = [
@@ -190,7 +190,7 @@ def test_sums_and_slices_cover_every_row_however_it_is_cut(rows, limit):
 @both
 def test_batches_that_are_made_anew_give_the_same_fit(method, corpus, monkeypatch):
     kept = method(k=3, passes=2).fit(corpus, "cpu")
-    monkeypatch.setattr(neural_batches, "KEPT_ENTRIES", corpus.counts.nnz // 3)
+    monkeypatch.setattr(batches, "KEPT_ENTRIES", corpus.counts.nnz // 3)
     assert torch.equal(method(k=3, passes=2).fit(corpus, "cpu").topic_word, kept.topic_word)
 
 
@@ -200,7 +200,7 @@ def test_a_fit_that_ends_within_a_pass_says_so_and_makes_no_other_batches(method
     monkeypatch.setattr(
         method, "batch_maker", lambda self: lambda rows: made.append(rows) or make(self)(rows)
     )
-    monkeypatch.setattr(neural, "_SETTLING_STEPS", 0)
+    monkeypatch.setattr("topictorch.methods.neural.model._SETTLING_STEPS", 0)
     model = method(k=3, batch_size=1, validation=0, patience=2, tolerance=0.99).fit(corpus)
     assert len(made) == model.summary["steps"] == 120  # two checks, of five in a pass
     assert "stopped early in pass 1, having read about 40% of the training documents." in model.describe()

@@ -12,7 +12,7 @@ from benchmarks.planted import draw
 from topictorch.kernels import Csr
 from topictorch.methods.divergence import Divergence
 from topictorch.methods.frobenius import Frobenius, nndsvd
-from topictorch.methods.matrix import Matrix
+from topictorch.methods.linear.matrix import Matrix
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -12,9 +12,9 @@ import topictorch as tt
 from topictorch.kernels import Csr
 from topictorch.kernels.bundle import Bundle
 from topictorch.kernels.transfer import Scratch
-from topictorch.methods.documents import Documents
+from topictorch.methods.core.data import Documents
+from topictorch.methods.neural.sampled_softmax import Batch
 from topictorch.methods.nvdm import kl_from_prior
-from topictorch.methods.nvdm_batch import Batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
 

@@ -8,7 +8,7 @@ import torch
 
 import topictorch as tt
 from topictorch import kernels, memory
-from topictorch.methods.memory import Size, check, check_scores
+from topictorch.methods.core.memory import Size, check, check_scores
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def test_a_refused_refit_leaves_the_model_as_it_was(corpus, monkeypatch):
 
 def test_scores_without_room_are_refused(corpus, monkeypatch):
     model = tt.LDA(k=3).fit(corpus)
-    monkeypatch.setattr("topictorch.methods.base._SCORED_AT_A_TIME", 100)
+    monkeypatch.setattr("topictorch.methods.core.model._SCORED_AT_A_TIME", 100)
     monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.000001")
     with pytest.raises(tt.InputError, match=r"scores of 300 documents.*in several parts"):
         model.transform(corpus)

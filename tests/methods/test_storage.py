@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import topictorch as tt
-from topictorch.files import atomic
+from topictorch.storage.files import atomic
 
 
 @pytest.fixture(scope="module")

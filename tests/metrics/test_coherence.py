@@ -11,7 +11,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import topictorch as tt
-from topictorch.kernels import cooccurrence_torch
 from topictorch.metrics import MEASURES, Coherence, coherences, reference
 
 R = ["tax vote tax law", "tax vote", "law farm", "farm rain"]
@@ -77,7 +76,7 @@ def test_equals_a_brute_force_count(device, documents, topics, window):
 def test_long_topics_and_documents_in_small_blocks(device, monkeypatch):
     monkeypatch.setattr(reference, "BLOCK_TOKENS", 300)
     monkeypatch.setattr(reference, "RESIDENT_TOKENS", 0)
-    monkeypatch.setattr(cooccurrence_torch, "SEARCHES_AT_ONCE", 1001)
+    monkeypatch.setattr("topictorch.kernels.cooccurrence.reference.SEARCHES_AT_ONCE", 1001)
     monkeypatch.setattr(import_module("topictorch.metrics.coherence"), "_CELLS_AT_ONCE", 35**2)
     documents = zipf_documents(20, 60, 50)
     documents.insert(7, [word for document in zipf_documents(45, 60, 50, seed=1) for word in document])

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from topictorch.errors import InputError
-from topictorch.report import exports
+from topictorch.results import exports
 
 FORMULAS = ["=cmd", "+SUM(1)", "-2+3|cmd!A0", "@SUM(A1)", "\t=1", "-2+3", "+1-1", "＝1", "-a\n+1"]
 FORMULAS += ["=cmd|' /C calc'!A0", '=HYPERLINK("a","b")', "@a+SUM(1)"]

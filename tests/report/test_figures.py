@@ -12,7 +12,7 @@ from matplotlib.text import Text
 
 import topictorch as tt
 from topictorch.report import style
-from topictorch.report.figure_layout import date_ticks
+from topictorch.report.layout import date_ticks
 
 LABEL = "Foreign policy, war and the place of the United States in the world"
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import topictorch as tt
-from topictorch.report.map_clusters import map_clusters
+from topictorch.report.run.map_clusters import map_clusters
 
 
 @pytest.fixture(scope="module", params=[tt.LSA, tt.PCA])

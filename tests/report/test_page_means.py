@@ -6,8 +6,8 @@ from datetime import date
 import polars as pl
 import pytest
 
-from topictorch.report import page as run_page
-from topictorch.report.trends import leading_groups
+from topictorch.analysis.prevalence import leading_groups
+from topictorch.report.run import page as run_page
 
 
 def with_design(run, **columns):

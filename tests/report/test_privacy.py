@@ -5,7 +5,7 @@ from datetime import date
 import polars as pl
 import pytest
 
-from topictorch.report.privacy import text_columns
+from topictorch.results.privacy import text_columns
 
 N = 240
 COUNTRIES = [

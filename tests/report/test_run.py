@@ -7,9 +7,9 @@ import torch
 from scipy.sparse import csr_matrix
 
 import topictorch as tt
-from topictorch.report import excerpts, maps, words
-from topictorch.report.about import About
-from topictorch.report.forces import divergence_and_gradient
+from topictorch.report.run.text import About
+from topictorch.results import excerpts, maps, top_words
+from topictorch.results.tsne_gradient import divergence_and_gradient
 
 
 def test_frames_agree_with_each_other(themed_run):
@@ -79,8 +79,10 @@ def test_the_slider_follows_sievert_and_shirleys_relevance():
     random = np.random.default_rng(0)
     topics, sizes = random.dirichlet(np.ones(30), 4), random.dirichlet(np.ones(4))
     order = np.argsort(-topics)
-    table = words.candidates(topics, {"positive": order}, list(map(str, range(30))), sizes).filter(topic=1)
-    found = words.rankings(table["weight"].to_numpy(), table["exclusivity"].to_numpy(), 10)
+    table = top_words.candidates(topics, {"positive": order}, list(map(str, range(30))), sizes).filter(
+        topic=1
+    )
+    found = top_words.rankings(table["weight"].to_numpy(), table["exclusivity"].to_numpy(), 10)
     for weight, ranking in zip(np.linspace(1, 0, 11), found, strict=True):
         relevance = weight * np.log(topics[1]) + (1 - weight) * np.log(topics[1] / (sizes @ topics))
         assert order[1, ranking].tolist() == np.argsort(-relevance)[:10].tolist()

@@ -7,7 +7,7 @@ import polars as pl
 import pypdfium2
 import pytest
 
-from topictorch.report.study import Study
+from topictorch.results.study import Study
 from topictorch.selection.agreement import themes
 from topictorch.selection.findings import COHERENCES, Findings
 from topictorch.selection.tables import PRIORS, SCORES, SPECTRA

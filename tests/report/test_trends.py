@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from topictorch.report import trends
+from topictorch.analysis import prevalence
 
 
 def sandwich_interval(values, clusters):
@@ -31,7 +31,7 @@ ROW = st.tuples(st.sampled_from(["a", "b", None]), st.integers(0, 4), st.none() 
 def test_intervals_equal_the_sandwich_estimator(rows):
     schema = {"group": pl.String, "cluster": pl.Int64, "score": pl.Float32}
     table = pl.DataFrame([("a", 0, 1), *rows], schema, orient="row")
-    found = trends.means_by(table["group"], table.select("score"), table["cluster"], "signed")
+    found = prevalence.means_by(table["group"], table.select("score"), table["cluster"], "signed")
     parts = table.drop_nulls().partition_by("group", as_dict=True)
     assert len(found) == len(parts)
     for row in found.iter_rows(named=True):
@@ -47,7 +47,7 @@ def test_repeating_a_cluster_does_not_narrow_the_interval():
 
     def bounds(copies):
         repeated, clusters = np.repeat(scores, copies, axis=0), pl.Series(np.repeat(range(12), copies))
-        found = trends.means_by(
+        found = prevalence.means_by(
             pl.Series("group", ["a"] * 12 * copies), pl.DataFrame(repeated), clusters, "shares"
         )
         return found.select("low", "high").to_numpy().T
@@ -71,12 +71,12 @@ def test_repeating_a_cluster_does_not_narrow_the_interval():
 )
 def test_the_period_fits_the_span(days, period):
     dates = [date(1800, 3, 5) + timedelta(row * days // 3000) for row in range(3000)] + [date(1066, 1, 1)]
-    assert trends.fitting_period(pl.Series(dates), pl.Series(range(3001))) == period
+    assert prevalence.fitting_period(pl.Series(dates), pl.Series(range(3001))) == period
 
 
 def test_bare_years_have_no_finer_period():
     dates = pl.Series([date(2020 + row % 3, 1, 1) for row in range(300)])
-    assert trends.fitting_period(dates, pl.Series(range(300))) == "year"
+    assert prevalence.fitting_period(dates, pl.Series(range(300))) == "year"
 
 
 @pytest.mark.parametrize(
@@ -84,20 +84,20 @@ def test_bare_years_have_no_finer_period():
     [("day", (8, 16)), ("week", (8, 13)), ("month", (8, 1)), ("quarter", (7, 1)), ("year", (1, 1))],
 )
 def test_a_period_is_named_by_its_first_day(period, first):
-    assert trends.first_days(pl.Series([date(1855, 8, 16)]), period)[0] == date(1855, *first)
+    assert prevalence.first_days(pl.Series([date(1855, 8, 16)]), period)[0] == date(1855, *first)
 
 
 def test_a_group_of_one_lucky_document_does_not_lead():
     groups = pl.Series("group", ["lucky"] + ["high"] * 4 + ["low"] * 4)
     scores = pl.DataFrame({"score": [1.0, 0.5, 0.6, 0.5, 0.6, 0.1, 0.2, 0.1, 0.2]})
-    table = trends.means_by(groups, scores, pl.Series(range(9)), "shares")
-    assert trends.leading_groups(table, 2)["group"].to_list() == ["high", "low"]
+    table = prevalence.means_by(groups, scores, pl.Series(range(9)), "shares")
+    assert prevalence.leading_groups(table, 2)["group"].to_list() == ["high", "low"]
 
 
 def test_a_group_that_surely_lacks_a_topic_does_not_lead():
     groups = pl.Series("group", ["alone", "lacking", "lacking"])
-    table = trends.means_by(groups, pl.DataFrame({"score": [0.9, 0, 0]}), pl.Series(range(3)), "shares")
-    assert trends.leading_groups(table, 1)["group"].to_list() == ["alone"]
+    table = prevalence.means_by(groups, pl.DataFrame({"score": [0.9, 0, 0]}), pl.Series(range(3)), "shares")
+    assert prevalence.leading_groups(table, 1)["group"].to_list() == ["alone"]
 
 
 def test_charts_leave_out_stray_dates_only():
@@ -106,8 +106,8 @@ def test_charts_leave_out_stray_dates_only():
             pl.Series("period", [date(year, 1, 1) for year in years]),
             pl.Series([1.0] * len(years)),
         )
-        table = trends.means_by(periods, ones.to_frame(), pl.Series(range(len(years))), "shares")
-        return trends.without_strays(table)["period"].dt.year().to_list()
+        table = prevalence.means_by(periods, ones.to_frame(), pl.Series(range(len(years))), "shares")
+        return prevalence.without_strays(table)["period"].dt.year().to_list()
 
     assert drawn([1900] + [2001, 2002, 2003] * 100) == [2001, 2002, 2003]
     assert drawn([2000] + [2001, 2002, 2003] * 100) == [2000, 2001, 2002, 2003]
@@ -127,7 +127,7 @@ def test_charts_leave_out_stray_dates_only():
 def test_groups_come_in_natural_order_with_their_own_means(names):
     places = np.random.default_rng(1).permutation(np.repeat(range(len(names)), 3))
     groups, scores = pl.Series("group", names).gather(places), pl.DataFrame({"score": places * 1.0})
-    table = trends.means_by(groups, scores, pl.Series(range(len(places))), "weights")
+    table = prevalence.means_by(groups, scores, pl.Series(range(len(places))), "weights")
     assert table.select("group", "mean").rows() == [(name, place) for place, name in enumerate(names)]
 
 
@@ -155,9 +155,9 @@ WEEKDAYS = [day for n in range(26) if (day := date(2024, 1, 1) + timedelta(n)).w
 )
 def test_a_gap_is_a_break_in_the_usual_rhythm(dates, period, gaps):
     scores = pl.DataFrame(np.ones((len(dates), 2)))
-    periods = trends.first_days(pl.Series(dates), period)
-    table = trends.means_by(periods, scores, pl.Series(range(len(dates))), "weights")
-    broken = trends.with_gaps(table, period)
+    periods = prevalence.first_days(pl.Series(dates), period)
+    table = prevalence.means_by(periods, scores, pl.Series(range(len(dates))), "weights")
+    broken = prevalence.with_gaps(table, period)
     assert broken.filter(pl.col("mean").is_null()).select("period", "topic").rows() == [
         (day, topic) for day in gaps for topic in (0, 1)
     ]

@@ -10,7 +10,7 @@ from scipy import sparse
 import topictorch as tt
 from benchmarks.planted import draw
 from topictorch.kernels import Csr
-from topictorch.methods.matrix import Matrix
+from topictorch.methods.linear.matrix import Matrix
 from topictorch.metrics import match_topics
 from topictorch.selection import folds
 from topictorch.selection.heldout import predicted_share

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from hydra._internal.hydra import Hydra
 
-from topictorch.cli import main
+from topictorch.cli.app import main
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import topictorch as tt
-from topictorch.cli import main
+from topictorch.cli.app import main
 from topictorch.tasks import apply
 
 

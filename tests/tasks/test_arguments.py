@@ -11,9 +11,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import topictorch as tt
-from topictorch.arguments import compose
+from topictorch import console
+from topictorch.cli.overrides import compose
 from topictorch.settings import defaults
-from topictorch.tasks import terminal
 from topictorch.tasks.job import method_names
 
 ROOT = Path(__file__).parents[2]
@@ -139,13 +139,13 @@ def test_python_suggests_only_near_spellings_too():
 )
 def test_a_printed_option_can_be_pasted_into_cmd(monkeypatch, path, printed):
     monkeypatch.setattr(sys, "platform", "win32")
-    assert terminal.option("run", path) == printed
+    assert console.option("run", path) == printed
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
 @pytest.mark.parametrize("path", ["a b", "it's", "$HOME", 'a"b', "a\\b", "a\\\\b\\", "[1]*", "a!b", "~;#é"])
 def test_a_printed_option_can_be_pasted_into_sh(path):
-    done = subprocess.run(["sh", "-c", f"printf %s {terminal.option('run', path)}"], capture_output=True)
+    done = subprocess.run(["sh", "-c", f"printf %s {console.option('run', path)}"], capture_output=True)
     assert done.stdout.decode() == f"run={path}"
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from topictorch.errors import InputError, TopictorchWarning
 from topictorch.methods.lda import LDA
-from topictorch.tasks import destination, folder
+from topictorch.results import output_dir
 
 
 def contents(path):
@@ -21,7 +21,7 @@ def contents(path):
 
 
 def write(out, overwrite=False, **files):
-    with destination.claim(out, "name", overwrite) as place:
+    with output_dir.claim(out, "name", overwrite) as place:
         for name, text in files.items():
             (place.draft / name).write_text(text)
     return place.folder
@@ -44,7 +44,7 @@ def test_overwriting_replaces_only_what_a_run_wrote_and_nobody_changed(tmp_path)
         (out / name).write_text("mine")
     with pytest.warns(TopictorchWarning, match="kept as"):
         write(out, True, same="new", edited="new", clash="new")
-    found = {name: text for name, text in contents(out).items() if name != destination.MANIFEST}
+    found = {name: text for name, text in contents(out).items() if name != output_dir.MANIFEST}
     mine = dict.fromkeys(["edited-kept", "clash-kept", "annotated", "notes"], b"mine")
     assert found == dict.fromkeys(["same", "edited", "clash"], b"new") | mine
 
@@ -52,15 +52,15 @@ def test_overwriting_replaces_only_what_a_run_wrote_and_nobody_changed(tmp_path)
 def test_a_manifest_cannot_reach_outside_its_folder(tmp_path):
     out = write(tmp_path / "run", a="same")
     (tmp_path / "outside").write_text("same")
-    checksum = json.loads((out / destination.MANIFEST).read_text())["a"]
-    (out / destination.MANIFEST).write_text(json.dumps({"../outside": checksum}))
+    checksum = json.loads((out / output_dir.MANIFEST).read_text())["a"]
+    (out / output_dir.MANIFEST).write_text(json.dumps({"../outside": checksum}))
     write(out, True, b="new")
     assert (tmp_path / "outside").exists()
 
 
 def test_runs_at_the_same_time_never_share_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with destination.claim(None, "name") as first:
+    with output_dir.claim(None, "name") as first:
         assert (first.folder, write(None, a="2")) == (Path("runs/name"), Path("runs/name-2"))
         with pytest.raises(InputError, match="Another run"):
             write(first.folder, True)
@@ -104,4 +104,4 @@ def test_a_killed_run_leaves_no_results_and_does_not_block_the_next(tmp_path):
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment).returncode == 9
     assert not (tmp_path / "run").exists()
     write(tmp_path / "run", whole="written")
-    assert set(contents(tmp_path)) == {"run/whole", f"run/{destination.MANIFEST}"}
+    assert set(contents(tmp_path)) == {"run/whole", f"run/{output_dir.MANIFEST}"}

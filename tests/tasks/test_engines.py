@@ -12,10 +12,11 @@ from types import SimpleNamespace
 import pytest
 
 from topictorch import kernels
+from topictorch.engines import ray_engine, ray_session
+from topictorch.engines.local import InProcess
 from topictorch.errors import FitError, InputError, TopictorchWarning
-from topictorch.selection import ray_engine, ray_session, search, trials
-from topictorch.selection.engine import InProcess
-from topictorch.tasks import spreading
+from topictorch.selection import search, trials
+from topictorch.tasks import batch
 
 STUDY = "task=study", "study.methods=[lsa,nmf]", "study.k=[2,3,5]", "device=cpu"
 FAULT = "CUDA error: an illegal memory access was encountered"
@@ -57,8 +58,8 @@ def test_a_broken_gpu_stops_a_study_which_then_resumes(cli, quick, monkeypatch):
 def test_a_broken_gpu_stops_a_sweep_which_then_resumes(cli, quick, monkeypatch):
     sweep = "-m", "method=lsa", "k=2,3,4", "device=cpu", *quick
     with monkeypatch.context() as patch:
-        breaking, calls = break_the_gpu_at(2, spreading._fit_in_place, patch)
-        patch.setattr(spreading, "_fit_in_place", breaking)
+        breaking, calls = break_the_gpu_at(2, batch._fit_in_place, patch)
+        patch.setattr(batch, "_fit_in_place", breaking)
         assert "The GPU failed" in cli(*sweep, status=1).err
     assert len(calls) == 2
     assert cli(*sweep).out.count("done before the sweep was stopped") == 1

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import topictorch as tt
-from topictorch.report.about import About
+from topictorch.report.run.text import About
 from topictorch.selection.folds import hold_out
 from topictorch.tasks.job import method_names
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 import topictorch as tt
-from topictorch import drafts
-from topictorch.tasks import destination
+from topictorch.results import output_dir
+from topictorch.storage import drafts
 
 STUDY = "task=study", "study.methods=[lsa]", "study.k=[3]", "study.folds=2"
 
@@ -23,7 +23,7 @@ def contents(folder):
 
 
 def write(folder, **files):
-    with destination.claim(folder, "", overwrite=True) as place:
+    with output_dir.claim(folder, "", overwrite=True) as place:
         for name, text in files.items():
             (place.draft / name).write_text(text)
 
@@ -136,7 +136,7 @@ def test_a_kill_between_any_two_moves_is_undone(tmp_path):
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
     for folder in folders:
         with pytest.raises(tt.InputError, match="already holds results"):
-            destination.check(folder, overwrite=False)
+            output_dir.check(folder, overwrite=False)
     assert contents(tmp_path) == before
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import topictorch as tt
-from topictorch.selection import ray_engine, ray_session
+from topictorch.engines import ray_engine, ray_session
 from topictorch.selection.records import Records
 
 pytestmark = [pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")]

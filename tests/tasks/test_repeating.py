@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 import topictorch as tt
-from topictorch.arguments import compose
-from topictorch.selection.engine import InProcess
-from topictorch.tasks import spreading
+from topictorch.cli.overrides import compose
+from topictorch.engines.local import InProcess
+from topictorch.tasks import batch
 
 FIRST_RELEASE = Path(__file__).parent / "format_1"
 FIT = "data.path=in.csv", "data.max_df=1", "method=lsa", "k=3", "report=none", "out=run"
@@ -217,7 +217,7 @@ def test_a_run_that_a_worker_fitted_has_its_labels_and_knows_its_data(cli, data,
     cli(*FIT)
     Path("run/labels.csv").write_text(LABELS)
     elsewhere = SimpleNamespace(map=InProcess("cpu").map)  # not an InProcess, so its runs are packed and sent
-    monkeypatch.setattr(spreading, "open_engine", lambda *_: nullcontext(elsewhere))
+    monkeypatch.setattr(batch, "open_engine", lambda *_: nullcontext(elsewhere))
     cli(*AGAIN, "-m", "k=2,3")
     assert [tt.open_run(f"again/lsa-k{k}").labels for k in (2, 3)] == [{}, {0: "Boats"}]
     data.write_text(data.read_text().replace("boata", "boatb"))

@@ -6,8 +6,7 @@ import pytest
 
 import topictorch as tt
 from topictorch.errors import InputError
-from topictorch.report import maps
-from topictorch.tasks import labels
+from topictorch.results import labels, maps
 
 FEW = "report.map_documents=100"
 

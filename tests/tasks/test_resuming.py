@@ -8,7 +8,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import topictorch as tt
-from topictorch.tasks import folder
+from topictorch.results import run_folder
 from topictorch.tasks.sweep_progress import Progress
 
 OFTEN = "checkpoint_minutes=0"
@@ -60,7 +60,7 @@ def test_a_checkpoint_outlives_a_run_that_could_not_be_written(cli, quick, passe
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(folder, "write_views", full_disk)
+        patch.setattr(run_folder, "write_views", full_disk)
         cli(*quick, "k=3", OFTEN, status=1)
     passes.taken.clear()
     assert "resumed" in cli(*quick, "k=3", OFTEN).out

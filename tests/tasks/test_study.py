@@ -6,7 +6,7 @@ import pytest
 
 import topictorch as tt
 from topictorch import settings
-from topictorch.methods.memory import Need
+from topictorch.methods.core.memory import Need
 from topictorch.selection import search, trials
 from topictorch.settings import defaults
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from hydra._internal.hydra import Hydra
 
 import topictorch as tt
-from topictorch.methods.memory import Need
+from topictorch.methods.core.memory import Need
 from topictorch.tasks.job import Job
 
 GET_MODE = Hydra.get_mode

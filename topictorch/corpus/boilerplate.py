@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from topictorch.corpus.mending import as_it_reads
+from topictorch.corpus.text.repair import as_it_reads
 from topictorch.corpus.texts import Texts, sample_of
 
 _SAMPLE_ROWS, _SAMPLE_BYTES = 5000, 4_000_000

@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from topictorch.blocks import spans
 from topictorch.corpus import loops
 from topictorch.corpus.keys import KeyTable
 from topictorch.corpus.texts import SEEDS, Texts, sizes_of
-from topictorch.corpus.tokens import Tokens, offsets_of, spans
+from topictorch.corpus.tokens import Tokens, offsets_of
 
 _BINS, _BAND = 1 << loops.BIN_BITS, 4
 _EMPTY = np.iinfo(np.uint32).max

@@ -9,18 +9,19 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from topictorch.corpus import cache, copies, inputs, preparing, summary
+from topictorch.corpus import cache, copies, inputs, prepare, summary
 from topictorch.corpus.arrangement import Parts, arranged
-from topictorch.corpus.encoder import Encoder
+from topictorch.corpus.notes import Remarks, counted
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.columns import as_strings
 from topictorch.corpus.readers.frames import column_of, table_of
 from topictorch.corpus.readers.row_keys import in_order_of
-from topictorch.corpus.remarks import Remarks, counted
 from topictorch.corpus.source import Content, Counted, Source, source_of
+from topictorch.corpus.text.encoder import Encoder
 from topictorch.corpus.texts import Texts, taken
 from topictorch.corpus.tokens import Tokens, column_sums, offsets_of
 from topictorch.errors import InputError, warn
+from topictorch.storage.checksums import digest
 
 OK, _PRUNED = "ok", "no words left after pruning"
 # About 600 articles, or 5,000 tweets, for 20 topics.
@@ -82,10 +83,10 @@ class Corpus:
         """Learn a vocabulary from `source`, or use `encoder`'s, and arrange its rows into documents."""
         options = replace(options, **source.columns)
         if encoder is None:
-            prepared = preparing.prepare(source.content, options, source.remarks, use_cache)
+            prepared = prepare.prepare(source.content, options, source.remarks, use_cache)
             encoder = replace(prepared.encoder, columns=source.columns)
         else:
-            prepared = preparing.apply(source.content, encoder)
+            prepared = prepare.apply(source.content, encoder)
         n_rows, row_counts, row_tokens = source.rows.height, prepared.counts, prepared.tokens
         pieces = Parts(prepared.counts, prepared.tokens, np.repeat(np.arange(n_rows), prepared.pieces))
         if row_tokens is not None and len(row_tokens) > n_rows:
@@ -169,8 +170,8 @@ class Corpus:
 
     def _digest(self, counts: sparse.csr_matrix, tokens: Tokens | None) -> str:
         if tokens is not None:
-            return cache.digest(self.vocabulary, tokens.offsets, tokens.ids)
-        return cache.digest(self.vocabulary, counts.indptr, counts.indices, counts.data)
+            return digest(self.vocabulary, tokens.offsets, tokens.ids)
+        return digest(self.vocabulary, counts.indptr, counts.indices, counts.data)
 
     @cached_property
     def row_copy_groups(self) -> np.ndarray:
@@ -317,7 +318,7 @@ def _from_python(
     return replace(source_of(table, content, options, Remarks()), index=index), options
 
 
-def _status(row_counts: sparse.csr_matrix, prepared: preparing.Prepared, texts: Texts | None) -> pl.Series:
+def _status(row_counts: sparse.csr_matrix, prepared: prepare.Prepared, texts: Texts | None) -> pl.Series:
     reasons = [OK, "no known words" if "unknown_words" in prepared.report else _PRUNED]
     reasons += ["only stop words or numbers", "no text" if texts is not None else "no words"]
     reason = np.where(np.diff(row_counts.indptr) > 0, 0, np.where(prepared.n_terms > 0, 1, 3))

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from topictorch.blocks import BLOCK
 from topictorch.corpus.room import require_room
-from topictorch.corpus.tokens import BLOCK
 from topictorch.errors import InputError
 
 

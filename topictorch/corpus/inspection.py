@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from topictorch.blocks import spans
 from topictorch.corpus.corpus import Corpus
 from topictorch.corpus.summary import phrases_of
-from topictorch.corpus.tokens import column_sums, spans
+from topictorch.corpus.tokens import column_sums
 
 _CONSIDERED, _SUGGESTED = 200, 30
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from topictorch.corpus.dates import EPOCHS, ORDERS
+from topictorch.corpus.readers.dates import EPOCHS, ORDERS
 from topictorch.settings import require, require_choice, resolve
 
 _ONE_OR_SEVERAL = ("text", "pool", "language")

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from topictorch.corpus.corpus import Corpus
-from topictorch.corpus.encoder import Encoder
 from topictorch.corpus.inputs import pandas_index
+from topictorch.corpus.notes import Remarks
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.folders import read_frame, read_path
 from topictorch.corpus.readers.frames import is_frame, table_of
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import Scratch
-from topictorch.corpus.remarks import Remarks
 from topictorch.corpus.source import source_of, text_names
+from topictorch.corpus.text.encoder import Encoder
 from topictorch.errors import InputError
 
 DEMO = Path(__file__).parent / "demo" / "sotu_passages.csv.gz"

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from topictorch.corpus.dates import parse_dates
 from topictorch.corpus.missing import without_placeholders
+from topictorch.corpus.notes import Remarks, counted
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.columns import (
     UNREAD,
@@ -21,7 +21,7 @@ from topictorch.corpus.readers.columns import (
     require_column,
     unique_names,
 )
-from topictorch.corpus.remarks import Remarks, counted
+from topictorch.corpus.readers.dates import parse_dates
 from topictorch.corpus.roles import first_alike, labels_of
 from topictorch.corpus.room import require_room
 from topictorch.corpus.texts import Texts, kept

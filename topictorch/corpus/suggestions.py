@@ -8,15 +8,15 @@ import numpy as np
 
 from topictorch.corpus import inspection
 from topictorch.corpus.corpus import Corpus
-from topictorch.corpus.encoder import Encoder
-from topictorch.corpus.lexicon import Lexicon
-from topictorch.corpus.phrases import Phrase
-from topictorch.corpus.preparing import Prepared, prepare
+from topictorch.corpus.notes import Remarks
+from topictorch.corpus.prepare import Prepared, prepare
 from topictorch.corpus.readers.streams import word_list
-from topictorch.corpus.remarks import Remarks
-from topictorch.corpus.segmenting import written
+from topictorch.corpus.text.encoder import Encoder
+from topictorch.corpus.text.lexicon import Lexicon
+from topictorch.corpus.text.phrases import Phrase
+from topictorch.corpus.text.segmenting import written
+from topictorch.corpus.text.word_lists import ALONE
 from topictorch.corpus.tokens import column_sums
-from topictorch.corpus.word_lists import ALONE
 
 
 @dataclass(frozen=True)

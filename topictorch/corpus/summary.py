@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from topictorch.corpus.boilerplate import recurring_lines
-from topictorch.corpus.korean import has_hangul
-from topictorch.corpus.languages import NAMES
+from topictorch.corpus.notes import Remarks, counted, excerpt
 from topictorch.corpus.options import DataOptions
-from topictorch.corpus.remarks import Remarks, counted, excerpt
-from topictorch.corpus.segmenting import written
+from topictorch.corpus.text.korean import has_hangul
+from topictorch.corpus.text.languages import NAMES
+from topictorch.corpus.text.segmenting import written
 
 if TYPE_CHECKING:
     from topictorch.corpus.corpus import Corpus

@@ -14,8 +14,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from topictorch.corpus.markup import without_markup
-from topictorch.corpus.tokens import offsets_of, spans
+from topictorch.blocks import spans
+from topictorch.corpus.text.markup import without_markup
+from topictorch.corpus.tokens import offsets_of
 
 HELD_BYTES = 256 * 2**20
 _BATCH_BYTES = 1 << 20

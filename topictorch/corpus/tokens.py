@@ -10,22 +10,11 @@ from scipy import sparse
 
 from topictorch.corpus import loops
 
-# Work is done on about this many ids at a time, so that temporary arrays stay small.
-BLOCK = 1 << 20
-
 
 def offsets_of(lengths: Any) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
-
-
-def spans(offsets: np.ndarray, size: int = BLOCK) -> Iterator[tuple[int, int]]:
-    """Cut the sequences into consecutive groups of about `size` items; there is always one group."""
-    n, inner = len(offsets) - 1, []
-    if offsets[-1] > size:
-        inner = np.unique(offsets.searchsorted(np.arange(size, offsets[-1], size))).tolist()
-    return pairwise([0, *(edge for edge in inner if edge < n), n])
 
 
 class Growing:

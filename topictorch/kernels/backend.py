@@ -17,6 +17,7 @@ from topictorch.errors import InputError, warn
 from topictorch.kernels import self_test
 from topictorch.settings import require, require_choice
 
+_FILES = {"torch": "reference", "numba": "cpu", "triton": "gpu"}  # in a kernel's folder
 _chosen: ContextVar[str] = ContextVar("backend", default="auto")
 _numba = threading.local()  # the `threads` that we last gave it; its count belongs to the calling thread
 _workqueue_turn = threading.RLock()  # that layer aborts if two threads launch at once
@@ -26,7 +27,7 @@ _faults: dict[tuple[str, torch.device], dict[int, str | None]] = {}  # of a kern
 @contextmanager
 def use(backend: str) -> Iterator[None]:
     """Run one form of the kernels whatever the device: "torch", "numba", "triton", or "auto"."""
-    require_choice("kernels", backend, ("auto", "torch", "numba", "triton"))
+    require_choice("kernels", backend, ("auto", *_FILES))
     token = _chosen.set(backend)
     try:
         yield
@@ -82,7 +83,7 @@ def _log_compiling(*, cache_hit: bool, **_: Any) -> None:
 
 
 def run(kernel: str, device: torch.device, *arguments: Any, width: int | None = None) -> Any:
-    """Call `launch` in kernels/<kernel>_<backend>.py.
+    """Call `launch` in the backend's file in kernels/<kernel>/.
 
     A kernel that is written in Triton gives the `width` of its dense rows, for which it is compiled.
     The others are plain torch on a GPU.
@@ -110,7 +111,7 @@ def passes_self_test(kernel: str, card: torch.device, width: int) -> bool:
     """Each tile is other machine code, and is tested when it is first needed."""
     faults, tile = _faults.setdefault((kernel, card), {}), tile_width(width)
     if tile not in faults:
-        example = import_module(f"topictorch.kernels.{kernel}_torch").example
+        example = import_module(f"topictorch.kernels.{kernel}.reference").example
         launches = _launch_of(kernel, "triton"), _launch_of(kernel, "torch")
         fault = self_test.fault_of(f"{kernel}-{tile}", example, *launches, width, card)
         if fault and not any(faults.values()) and _chosen.get() == "auto":
@@ -131,7 +132,7 @@ def runs_triton_alone(device: torch.device) -> bool:
 
 @cache
 def _launch_of(kernel: str, backend: str) -> Any:
-    return import_module(f"topictorch.kernels.{kernel}_{backend}").launch
+    return import_module(f"topictorch.kernels.{kernel}.{_FILES[backend]}").launch
 
 
 def set_threads(threads: int) -> None:

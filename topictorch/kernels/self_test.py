@@ -15,8 +15,9 @@ import torch
 from torch import Tensor
 
 from topictorch.errors import FitError, first_line, is_out_of_memory
-from topictorch.files import cache_folder, source_digest
 from topictorch.kernels.devices import is_broken
+from topictorch.storage.checksums import source_digest
+from topictorch.storage.files import cache_folder
 
 Launch = Callable[..., Any]
 Example = Callable[[Launch, int, torch.device], list[Tensor]]  # the results of a small problem of some width
@@ -70,7 +71,7 @@ def _note(name: str, card: torch.device, verdict: str) -> bool:
 def _folder(card: torch.device) -> Path:
     import triton
 
-    software = driver_version(), torch.__version__, triton.__version__, source_digest("kernels/*.py")
+    software = driver_version(), torch.__version__, triton.__version__, source_digest("kernels")
     setting = torch.cuda.get_device_name(card), *software
     return cache_folder() / "kernels" / hashlib.sha256(repr(setting).encode()).hexdigest()[:24]
 

@@ -6,9 +6,9 @@ from typing import Self
 
 from torch import Tensor
 
-from topictorch.methods.base import Pass
-from topictorch.methods.matrix import Matrix
-from topictorch.methods.state import Resumable
+from topictorch.methods.core.model import Pass
+from topictorch.methods.core.state import Resumable
+from topictorch.methods.linear.matrix import Matrix
 
 STEPS = 10  # in a pass; tolerances are for this many
 STEPS_AFTER_SAMPLE = 5  # a large corpus then has little left to gain, and its steps are dear

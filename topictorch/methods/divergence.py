@@ -10,7 +10,7 @@ from topictorch.kernels import Csr
 from topictorch.kernels.fold_in import count_words, fold_in, padded
 from topictorch.methods.descent import Descent
 from topictorch.methods.frobenius import FLOOR, frobenius_nmf
-from topictorch.methods.matrix import Matrix
+from topictorch.methods.linear.matrix import Matrix
 from topictorch.methods.momentum import extrapolate
 
 START_STEPS = 10

@@ -14,12 +14,12 @@ from topictorch.errors import InputError
 from topictorch.kernels import Csr, spmm
 from topictorch.kernels.transfer import draw_seed, normal, send
 from topictorch.kernels.tree import Sequences, Tree, table_width, token_log_probabilities, tree_gradient
-from topictorch.kernels.tree_order import random_order
-from topictorch.methods.documents import Documents
-from topictorch.methods.huffman import huffman_tree
-from topictorch.methods.memory import Size
-from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, by_document, mix_in_uniform
-from topictorch.methods.neural_batches import cut_batches, lengths_of
+from topictorch.kernels.tree.order import random_order
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.memory import Size
+from topictorch.methods.neural.batches import cut_batches, lengths_of
+from topictorch.methods.neural.huffman import huffman_tree
+from topictorch.methods.neural.model import ADAM, NeuralModel, NeuralOptions, by_document, mix_in_uniform
 from topictorch.settings import require, require_choice
 
 _START_SCALE = 0.2  # of the words' positions, so that a document's sum does not saturate the sigmoid

@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.methods.base import HeldOutMeasure, Pass
-from topictorch.methods.documents import Documents
-from topictorch.methods.gaussian import Gaussian, lower_inverse, principal_loadings, require_variation
-from topictorch.methods.linear import LinearModel, WeightedOptions
-from topictorch.methods.matrix import Matrix, gram
-from topictorch.methods.memory import Need, Size
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.memory import Need, Size
+from topictorch.methods.core.model import HeldOutMeasure, Pass
+from topictorch.methods.core.state import Resumable
+from topictorch.methods.linear.gaussian import Gaussian, lower_inverse, principal_loadings, require_variation
+from topictorch.methods.linear.matrix import Matrix, gram
+from topictorch.methods.linear.model import LinearModel, WeightedOptions
+from topictorch.methods.linear.svd import lanczos_bytes, rough_svd
+from topictorch.methods.linear.varimax import varimax
 from topictorch.methods.momentum import Momentum
-from topictorch.methods.state import Resumable
-from topictorch.methods.svd import lanczos_bytes, rough_svd
-from topictorch.methods.varimax import varimax
 from topictorch.settings import require
 
 STEPS = 5  # in a pass

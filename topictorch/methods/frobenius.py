@@ -7,11 +7,11 @@ from torch import Tensor
 
 from topictorch.kernels.nnls import nnls
 from topictorch.kernels.select import take_rows
-from topictorch.methods.base import Pass
+from topictorch.methods.core.model import Pass
 from topictorch.methods.descent import Descent
-from topictorch.methods.matrix import Matrix, gram
+from topictorch.methods.linear.matrix import Matrix, gram
+from topictorch.methods.linear.svd import rough_svd
 from topictorch.methods.momentum import Momentum
-from topictorch.methods.svd import rough_svd
 
 FLOOR = 1e-12  # a multiplicative update could never leave an exact zero
 _SWEEPS = 2  # for each sparse product, which costs more than they do

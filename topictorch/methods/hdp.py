@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from topictorch.errors import InputError, warn
-from topictorch.methods import memory
-from topictorch.methods.base import Pass
 from topictorch.methods.calibration import calibrate_alpha, describe_calibration
-from topictorch.methods.documents import Documents
+from topictorch.methods.core import memory
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.model import Pass
 from topictorch.methods.hdp_search import FIRST_SIZE, SPARE, Search
 from topictorch.methods.mixture import COLLAPSED_REFERENCE, MixtureModel, require_prior
 from topictorch.settings import require

@@ -13,13 +13,13 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels.transfer import send
-from topictorch.methods.base import Pass
 from topictorch.methods.calibration import best_completion
-from topictorch.methods.documents import Documents
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.model import Pass
+from topictorch.methods.core.state import Resumable
 from topictorch.methods.merging import Assignment
 from topictorch.methods.posterior import MIN_ALPHA, Posterior
 from topictorch.methods.schedules import GrowingBatch, has_settled
-from topictorch.methods.state import Resumable
 from topictorch.methods.topic_start import nmf_shares
 
 if TYPE_CHECKING:

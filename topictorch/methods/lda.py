@@ -7,13 +7,13 @@ from typing import Any
 import torch
 
 from topictorch.methods import schedules
-from topictorch.methods.base import Pass
 from topictorch.methods.calibration import calibrate_alpha, describe_calibration
-from topictorch.methods.documents import Documents
-from topictorch.methods.memory import Need, Size
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.memory import Need, Size
+from topictorch.methods.core.model import Pass
+from topictorch.methods.core.state import Resumable
 from topictorch.methods.mixture import COLLAPSED_REFERENCE, MixtureModel, require_prior
 from topictorch.methods.posterior import RULES, Posterior
-from topictorch.methods.state import Resumable
 from topictorch.methods.topic_start import EARLY_PASSES, general_alpha, nmf_shares, noise_shares
 from topictorch.settings import require, require_choice
 

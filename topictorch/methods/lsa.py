@@ -9,17 +9,17 @@ from torch import Tensor
 
 from topictorch.errors import explaining_memory
 from topictorch.kernels import Csr
-from topictorch.methods.base import IN_PARTS, Pass
-from topictorch.methods.documents import Documents
-from topictorch.methods.linear import LinearModel, WeightedOptions
-from topictorch.methods.memory import Need, Size
-from topictorch.methods.reconstruction import (
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.memory import Need, Size
+from topictorch.methods.core.model import IN_PARTS, Pass
+from topictorch.methods.linear.model import LinearModel, WeightedOptions
+from topictorch.methods.linear.reconstruction import (
     RECONSTRUCTION_LOSS,
     entries_loss,
     least_squares,
     reconstruction_loss,
 )
-from topictorch.methods.svd import SVD_REFERENCE, Lanczos, lanczos_bytes
+from topictorch.methods.linear.svd import SVD_REFERENCE, Lanczos, lanczos_bytes
 from topictorch.settings import require
 
 

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.methods.base import OptionsT, TopicModel
-from topictorch.methods.memory import Need, Size
+from topictorch.methods.core.memory import Need, Size
+from topictorch.methods.core.model import OptionsT, TopicModel
 from topictorch.methods.posterior import FixedTopics, Posterior
 from topictorch.metrics import mixture_log_likelihood
 from topictorch.settings import require

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from topictorch.methods.state import Resumable
+from topictorch.methods.core.state import Resumable
 
 
 def extrapolate(new: Tensor, old: Tensor | None, momentum: float) -> Tensor:

@@ -10,7 +10,9 @@ from torch import Tensor
 from topictorch.errors import explaining_memory
 from topictorch.kernels import Csr
 from topictorch.kernels.fold_in import padded
-from topictorch.methods.base import IN_PARTS, HeldOutMeasure
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.memory import Need, Size
+from topictorch.methods.core.model import IN_PARTS, HeldOutMeasure
 from topictorch.methods.descent import SMALL_LOSS, STEPS, STEPS_AFTER_SAMPLE, Descent
 from topictorch.methods.divergence import (
     START_STEPS,
@@ -20,24 +22,22 @@ from topictorch.methods.divergence import (
     to_one,
     topic_masses,
 )
-from topictorch.methods.documents import Documents
 from topictorch.methods.frobenius import Frobenius, nndsvd
-from topictorch.methods.linear import (
+from topictorch.methods.linear.matrix import Matrix, gram
+from topictorch.methods.linear.model import (
     LinearModel,
     StoppingOptions,
     WeightedOptions,
     is_large,
     require_tolerance,
 )
-from topictorch.methods.matrix import Matrix, gram
-from topictorch.methods.memory import Need, Size
-from topictorch.methods.reconstruction import (
+from topictorch.methods.linear.reconstruction import (
     RECONSTRUCTION_LOSS,
     entries_loss,
     non_negative_least_squares,
     reconstruction_loss,
 )
-from topictorch.methods.svd import lanczos_bytes
+from topictorch.methods.linear.svd import lanczos_bytes
 from topictorch.metrics import mixture_log_likelihood
 from topictorch.settings import require_choice
 

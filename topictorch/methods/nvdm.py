@@ -15,11 +15,11 @@ from topictorch.kernels import Csr, spmm
 from topictorch.kernels.bundle import Bundle
 from topictorch.kernels.graphs import Replayed
 from topictorch.kernels.transfer import Scratch, has_mixed_precision, normal
-from topictorch.methods.documents import Documents
-from topictorch.methods.memory import Size
-from topictorch.methods.neural import ADAM, NeuralModel, NeuralOptions, by_document, mix_in_uniform
-from topictorch.methods.neural_batches import lengths_of, slices
-from topictorch.methods.nvdm_batch import NEVER, Batch, matrix_in, softmax_width
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.memory import Size
+from topictorch.methods.neural.batches import lengths_of, slices
+from topictorch.methods.neural.model import ADAM, NeuralModel, NeuralOptions, by_document, mix_in_uniform
+from topictorch.methods.neural.sampled_softmax import NEVER, Batch, matrix_in, softmax_width
 from topictorch.settings import require, require_choice
 
 _HIDDEN = 128

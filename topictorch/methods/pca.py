@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.methods.base import HeldOutMeasure
-from topictorch.methods.documents import Documents
-from topictorch.methods.gaussian import Gaussian, principal_loadings, require_variation
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.model import HeldOutMeasure
+from topictorch.methods.linear.gaussian import Gaussian, principal_loadings, require_variation
+from topictorch.methods.linear.svd import SVD_REFERENCE
 from topictorch.methods.lsa import SpectralModel
-from topictorch.methods.svd import SVD_REFERENCE
 
 
 class PCA(SpectralModel):

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from topictorch.kernels import Csr
 from topictorch.kernels.fold_in import count_words, fold_in, padded
+from topictorch.methods.core.state import Resumable
 from topictorch.methods.momentum import extrapolate
-from topictorch.methods.state import Resumable
 
 # The fold-in rule of each update. Leave-out is zero-order collapsed inference (Asuncion et al. 2009)
 # with a token's own share recomputed instead of stored; textbook is Hoffman, Blei and Bach (2010).

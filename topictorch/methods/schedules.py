@@ -12,9 +12,9 @@ from topictorch.kernels import Csr
 from topictorch.kernels.fold_in import padded
 from topictorch.kernels.select import rows_at_a_time
 from topictorch.kernels.transfer import send
-from topictorch.methods.documents import Documents
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.state import Resumable
 from topictorch.methods.posterior import SPARE_ALPHA, Batch, Posterior
-from topictorch.methods.state import Resumable
 
 _GROWTH = 3
 _FIRST_ENTRIES, _FIRST_DOCUMENTS_A_TOPIC = 600_000, 150

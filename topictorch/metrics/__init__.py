@@ -1,7 +1,8 @@
 """Measures of topics: torchmetrics classes over pure functions."""
 
-from topictorch.metrics.coherence import COHERENCE_WORDS, MEASURES, Coherence, coherence, coherences
-from topictorch.metrics.diversity import DIVERSITY_WORDS, Diversity, diversity
+from topictorch.measures import COHERENCE_WORDS, DIVERSITY_WORDS
+from topictorch.metrics.coherence import MEASURES, Coherence, coherence, coherences
+from topictorch.metrics.diversity import Diversity, diversity
 from topictorch.metrics.matching import Matching, Stability, match_topics, stability
 from topictorch.metrics.perplexity import (
     UNIFORM_SHARE,

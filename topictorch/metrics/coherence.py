@@ -14,11 +14,11 @@ from topictorch.corpus import Corpus
 from topictorch.errors import InputError, explaining_memory, warn
 from topictorch.kernels import resolve_device
 from topictorch.kernels.cooccurrence import WHOLE_DOCUMENT, cooccurrence
+from topictorch.measures import COHERENCE_WORDS
 from topictorch.metrics.reference import Reference
 from topictorch.metrics.topics import Topics, word_lists
 from topictorch.settings import require, require_choice
 
-COHERENCE_WORDS = 10  # of each topic, by convention
 MAX_TOPIC_WORDS = 1000
 EPSILON = 1e-12
 _CELLS_AT_ONCE = 2**20

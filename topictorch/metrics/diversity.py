@@ -10,8 +10,6 @@ from torchmetrics.utilities import dim_zero_cat
 
 from topictorch.metrics.topics import Topics, word_lists
 
-DIVERSITY_WORDS = 25  # of each topic, by convention
-
 
 def diversity(topics: Topics) -> float:
     """Distinct words over all the words listed: 1 if no topics share a word, 1/K if all are alike."""

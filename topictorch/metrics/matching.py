@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from topictorch.errors import MAKE_ROOM, InputError, explaining_memory
-from topictorch.metrics.coherence import COHERENCE_WORDS
+from topictorch.measures import COHERENCE_WORDS
 from topictorch.metrics.topics import top_word_ids
 
 

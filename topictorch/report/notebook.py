@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from topictorch.report.shell import render
+from topictorch.report.html import render
 
 if TYPE_CHECKING:
-    from topictorch.report.run import Run
+    from topictorch.results.run import Run
 
 MOST_TOPICS = 50
 

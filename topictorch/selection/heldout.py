@@ -10,10 +10,10 @@ import torch
 
 from topictorch.corpus import Corpus
 from topictorch.kernels import Csr
-from topictorch.methods.base import COMPLETION_PERPLEXITY, TopicModel
-from topictorch.methods.documents import Documents
-from topictorch.methods.linear import LinearModel
-from topictorch.methods.matrix import Matrix, gram
+from topictorch.methods.core.data import Documents
+from topictorch.methods.core.model import COMPLETION_PERPLEXITY, TopicModel
+from topictorch.methods.linear.matrix import Matrix, gram
+from topictorch.methods.linear.model import LinearModel
 from topictorch.metrics import split_blocks
 from topictorch.metrics.perplexity import Halves
 

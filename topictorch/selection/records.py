@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from topictorch.files import atomic
+from topictorch.storage.files import atomic
 
 
 @dataclass(frozen=True, eq=False)

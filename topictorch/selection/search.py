@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from topictorch.engines.local import Engine
 from topictorch.errors import FitError, InputError, warn
-from topictorch.methods.base import COMPLETION_PERPLEXITY
+from topictorch.methods.core.model import COMPLETION_PERPLEXITY
 from topictorch.selection.advice import in_study_terms
-from topictorch.selection.engine import Engine
 from topictorch.selection.findings import Findings
 from topictorch.selection.folds import divided_clusters
 from topictorch.selection.options import finds_own_k

@@ -11,16 +11,15 @@ import torch
 
 from topictorch import __version__, kernels
 from topictorch.corpus import Corpus
-from topictorch.corpus.cache import digest
 from topictorch.errors import FitError
-from topictorch.files import source_digest
-from topictorch.methods.base import TopicModel
-from topictorch.methods.storage import method_named
+from topictorch.methods.core.model import TopicModel
+from topictorch.methods.core.storage import method_named
 from topictorch.metrics import COHERENCE_WORDS, DIVERSITY_WORDS, MEASURES, coherences, top_word_ids
 from topictorch.selection.advice import noting_warnings
 from topictorch.selection.folds import LEFT_OUT
 from topictorch.selection.heldout import Fold
 from topictorch.selection.records import Record
+from topictorch.storage.checksums import digest, source_digest
 
 HEAVY_WORDS = 200  # of each topic, on which folds are compared
 # In all the folds. Larger ones are cut again for each fit, since a kept fold holds every method's copies.
@@ -123,5 +122,5 @@ def check_memory(material: Material, trial: Trial) -> None:
 def code_version() -> str:
     """An edited checkout keeps its version number, so the code that fits and measures is read too."""
     selection = (f"selection/{name}.py" for name in ("trials", "heldout", "records"))
-    sources = source_digest("methods/*.py", "metrics/*.py", "kernels/*.py", *selection)
+    sources = source_digest("methods", "metrics", "kernels", "measures.py", *selection)
     return digest(__version__, torch.__version__, sources)

@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from topictorch import console
+from topictorch.blocks import row_fingerprints
 from topictorch.corpus import Corpus, Encoder, read
 from topictorch.errors import InputError
-from topictorch.report.about import FIT_ONLY
-from topictorch.report.options import ReportOptions
-from topictorch.tasks import destination, sources, terminal
-from topictorch.tasks.computing import computing, load_torch
-from topictorch.tasks.folder import open_topics, read_fitted, write_fitted, write_run
+from topictorch.report.run.terminal import show_run
+from topictorch.report.run.text import FIT_ONLY
+from topictorch.results import output_dir
+from topictorch.results.options import ReportOptions
+from topictorch.results.run_folder import open_topics, read_fitted, write_fitted, write_run
+from topictorch.tasks import sources
 from topictorch.tasks.job import Job
-from topictorch.tasks.reproducing import row_fingerprints
-from topictorch.tasks.showing import show_run
+from topictorch.tasks.runtime import computing, load_torch
 
 if TYPE_CHECKING:
-    from topictorch.methods.base import TopicModel
+    from topictorch.methods.core.model import TopicModel
 
 _MOST_HELD_OUT = 30_000_000  # entries of the counts. Measuring takes several copies of them.
 
@@ -39,17 +41,17 @@ def run(job: Job) -> None:
     options = ReportOptions.of(job.report_options(asdict(earlier.options) if earlier else {}))
     job = replace(job, config=config | {"report": asdict(options)})
 
-    with destination.claim(config["out"], f"{source.resolve().name}-applied", config["overwrite"]) as place:
-        with terminal.working("Reading"):
+    with output_dir.claim(config["out"], f"{source.resolve().name}-applied", config["overwrite"]) as place:
+        with console.working("Reading"):
             encoder = _encoder_of(source)
             corpus = read(encoder=encoder, **job.chosen("data") | job.privacy)
             reference = job.read_reference(encoder)
             sources.refuse_changed(job, made_from := sources.describe(corpus, config))
-        terminal.say("\n".join(corpus.notes))
+        console.say("\n".join(corpus.notes))
         load_torch()
-        with terminal.working("Scoring"), computing(job):
-            from topictorch.methods.storage import load
-            from topictorch.report.gather import gather, measure, with_heldout
+        with console.working("Scoring"), computing(job):
+            from topictorch.methods.core.storage import load
+            from topictorch.results.build import gather, measure, with_heldout
 
             model = load(source, config["device"])
             job.check_exports(len(corpus), model.k, corpus.rows.width)
@@ -75,7 +77,7 @@ def _encoder_of(source: Path) -> Encoder:
         file = source / "model.json" if (source / "model.json").exists() else source / "model" / "model.json"
         return Encoder.from_json(json.loads(file.read_text(encoding="utf-8"))["encoder"])
     except (OSError, ValueError, KeyError, TypeError):
-        from topictorch.methods.storage import load
+        from topictorch.methods.core.storage import load
 
         return load(source, "cpu").encoder  # which says what is wrong
 
@@ -83,18 +85,18 @@ def _encoder_of(source: Path) -> Encoder:
 def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: np.ndarray | None) -> tuple[float | None, int]:
     """The model's own measure of the documents that were not in its corpus, and their number."""
     if fitted is None:
-        terminal.say("There is no held-out figure, since it is not known which documents the model has seen.")
+        console.say("There is no held-out figure, since it is not known which documents the model has seen.")
         return None, 0
     entries = np.diff(corpus.row_counts.indptr)
     has_words = entries > 0
     is_new = has_words & ~np.isin(row_fingerprints(corpus.row_counts), fitted)
     if seen := int((has_words & ~is_new).sum()):
-        terminal.say(f"{seen:,} of the documents were in the run's own corpus, and do not count as held out.")
+        console.say(f"{seen:,} of the documents were in the run's own corpus, and do not count as held out.")
     if entries[is_new].sum() > _MOST_HELD_OUT:
         is_new &= (
             np.random.default_rng(model.seed).random(len(is_new)) < _MOST_HELD_OUT / entries[is_new].sum()
         )
-        terminal.say(f"The held-out figure is from a random {is_new.sum():,} of the new documents.")
+        console.say(f"The held-out figure is from a random {is_new.sum():,} of the new documents.")
     if is_new.any():
         with suppress(InputError):  # too few tokens to measure
             return model.heldout(corpus.row_counts[is_new], model.seed), int(is_new.sum())

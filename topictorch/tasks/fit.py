@@ -5,18 +5,20 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from topictorch import console
 from topictorch.errors import InputError, warn
-from topictorch.report.options import ReportOptions
+from topictorch.results import output_dir
+from topictorch.results.options import ReportOptions
 from topictorch.selection.advice import noting_warnings
-from topictorch.tasks import destination, sources, terminal
-from topictorch.tasks.computing import computing, load_torch
+from topictorch.tasks import sources
 from topictorch.tasks.job import Job
+from topictorch.tasks.runtime import computing, load_torch
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
-    from topictorch.methods.base import TopicModel
-    from topictorch.methods.checkpoints import Checkpoints
-    from topictorch.report.run import Run
+    from topictorch.methods.core.checkpoints import Checkpoints
+    from topictorch.methods.core.model import TopicModel
+    from topictorch.results.run import Run
 
 _BEAR_ON_TOPICS = ("task", "method", "k", "seed", "holdout", "data")
 
@@ -35,10 +37,10 @@ def run(job: Job) -> None:
             "may use with method.truncation=."
         )
     check(job)
-    with resuming() as kept, destination.claim(job.config["out"], job.name, job.config["overwrite"]) as place:
+    with resuming() as kept, output_dir.claim(job.config["out"], job.name, job.config["overwrite"]) as place:
         finished = fit_into(place, job, read_inputs(job), kept)
 
-    from topictorch.tasks.showing import show_run
+    from topictorch.report.run.terminal import show_run
 
     show_run(finished, place.folder)
     _say_if_different(job, finished)
@@ -46,7 +48,7 @@ def run(job: Job) -> None:
 
 def _say_if_different(job: Job, finished: "Run") -> None:
     """Another release, device or number of threads can change the topics that a repeated run finds."""
-    from topictorch.tasks.folder import open_topics
+    from topictorch.results.run_folder import open_topics
 
     if job.repeats is None or any(option.partition(".")[0] in _BEAR_ON_TOPICS for option in job.typed):
         return
@@ -55,7 +57,7 @@ def _say_if_different(job: Job, finished: "Run") -> None:
             warn(
                 f"These topics are not those of {job.repeats}, so its labels do not apply: its settings or "
                 "data, topictorch or the device have changed. To keep its topics, use task=apply "
-                f"{terminal.option('run', job.repeats)}."
+                f"{console.option('run', job.repeats)}."
             )
 
 
@@ -68,14 +70,14 @@ def check(job: Job) -> None:
 
 
 def read_inputs(job: Job) -> Inputs:
-    with terminal.working("Reading"):
+    with console.working("Reading"):
         corpus = job.read_corpus()
         inputs = Inputs(
             corpus, job.read_reference(corpus.encoder) or corpus, sources.describe(corpus, job.config)
         )
         sources.refuse_changed(job, inputs.made_from)
         notes = corpus.notes
-    terminal.say("\n".join(notes))
+    console.say("\n".join(notes))
     return inputs
 
 
@@ -93,18 +95,20 @@ def resuming() -> Iterator[list["Checkpoints"]]:
         checkpoints.discard()
 
 
-def fit_into(place: destination.Destination, job: Job, inputs: Inputs, kept: list["Checkpoints"]) -> "Run":
+def fit_into(place: output_dir.Destination, job: Job, inputs: Inputs, kept: list["Checkpoints"]) -> "Run":
     """Fit and measure the job's model, and draft its run. `kept` is from `resuming`."""
-    from topictorch.report import trends
+    from topictorch.analysis import prevalence
 
     config, corpus = job.config, inputs.corpus
     k = 1 if job.finds_own_k else config["k"]
     job.check_exports(len(corpus), k, corpus.rows.width)
-    trends.check_size("group", 0 if corpus.groups is None else corpus.groups.n_unique(), min(k, len(corpus)))
+    prevalence.check_size(
+        "group", 0 if corpus.groups is None else corpus.groups.n_unique(), min(k, len(corpus))
+    )
     load_torch()
-    from topictorch.methods.checkpoints import Checkpoints
-    from topictorch.report.gather import gather, measure, with_heldout
-    from topictorch.tasks.folder import write_run
+    from topictorch.methods.core.checkpoints import Checkpoints
+    from topictorch.results.build import gather, measure, with_heldout
+    from topictorch.results.run_folder import write_run
 
     model, folder = job.model(), job.checkpoint_folder
     check_memory(model, job, corpus)
@@ -124,7 +128,7 @@ def fit_into(place: destination.Destination, job: Job, inputs: Inputs, kept: lis
             "held_out": n_held,
             "resumed_at": checkpoints and checkpoints.resumed_at,
         }
-        with terminal.working("Writing the results"):
+        with console.working("Writing the results"):
             gathered = gather(model, corpus, ReportOptions.of(config["report"]), metrics)
             gathered = replace(gathered, facts=gathered.facts | facts)
             return write_run(place, gathered, model, corpus, config, inputs.made_from, job.repeats)
@@ -133,7 +137,7 @@ def fit_into(place: destination.Destination, job: Job, inputs: Inputs, kept: lis
 def check_memory(model: "TopicModel[Any]", job: Job, corpus: "Corpus") -> None:
     """For the fit, and for the scores of the rows, which can far outnumber pooled documents."""
     from topictorch.kernels import resolve_device
-    from topictorch.methods import memory
+    from topictorch.methods.core import memory
 
     if model.first_k > model.max_k(*corpus.counts.shape):
         return  # the fit will say what the corpus allows, which is the better advice
@@ -148,12 +152,12 @@ def _fit(
     model: "TopicModel[Any]",
     job: Job,
     corpus: "Corpus",
-    place: destination.Destination,
+    place: output_dir.Destination,
     checkpoints: "Checkpoints | None",
 ) -> "Corpus | None":
     """Returns the documents that were held out."""
     from topictorch.selection.folds import hold_out
-    from topictorch.tasks.watching import curves, watching
+    from topictorch.tasks.callbacks import curves, watching
 
     training, held_out = hold_out(corpus, job.config["holdout"], job.config["seed"])
     with watching(job.name, checkpoints) as callbacks, curves(place.draft) as logger:

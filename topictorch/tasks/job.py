@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from topictorch.errors import InputError
-from topictorch.files import writing
-from topictorch.report.options import export_formats
+from topictorch.results.options import export_formats
 from topictorch.selection.advice import in_study_terms
 from topictorch.selection.options import finds_own_k
 from topictorch.settings import choices_in, defaults, require, require_choice
+from topictorch.storage.files import writing
 from topictorch.tasks import TASKS
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus, Encoder
-    from topictorch.methods.base import TopicModel
+    from topictorch.methods.core.model import TopicModel
 
 WORD_LISTS = {"data.stop_words", "data.keep_words", "data.phrase_list"}
 # The options that name a file or folder.
@@ -62,7 +62,7 @@ class Job:
         return self.folder / ".checkpoints" if is_inside else folder
 
     def model(self) -> "TopicModel[Any]":
-        from topictorch.methods.storage import method_named
+        from topictorch.methods.core.storage import method_named
 
         options = {key: value for key, value in self.config["method"].items() if key != "_target_"}
         size = {} if self.finds_own_k else {"k": self.config["k"]}
@@ -123,7 +123,7 @@ class Job:
     def check_exports(self, rows: int, *columns: int) -> None:
         """Refuse an export that will not hold the scores before they are worked out."""
         if "xlsx" in self.exports:
-            from topictorch.report.exports import check_xlsx_size
+            from topictorch.results.exports import check_xlsx_size
 
             check_xlsx_size(rows, sum(columns))
 

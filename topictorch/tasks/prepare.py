@@ -7,16 +7,17 @@ from typing import Any
 
 import polars as pl
 
+from topictorch import console
+from topictorch.blocks import row_lengths
 from topictorch.corpus import Corpus, inspection
-from topictorch.corpus.mending import as_it_reads
-from topictorch.corpus.remarks import excerpt
+from topictorch.corpus.notes import excerpt
 from topictorch.corpus.suggestions import Suggestions, suggest
-from topictorch.corpus.word_lists import ALONE
-from topictorch.files import write_json, write_text
-from topictorch.report.blocks import row_lengths
-from topictorch.report.exports import write_csv
-from topictorch.report.privacy import numbers_of
-from topictorch.tasks import destination, terminal
+from topictorch.corpus.text.repair import as_it_reads
+from topictorch.corpus.text.word_lists import ALONE
+from topictorch.results import output_dir
+from topictorch.results.exports import write_csv
+from topictorch.results.privacy import numbers_of
+from topictorch.storage.files import write_json, write_text
 from topictorch.tasks.job import Job
 
 _SHOWN_TERMS, _SHOWN_PHRASES, _SHOWN_ROWS = 40, 20, 8
@@ -30,8 +31,8 @@ _FILES = {
 
 
 def run(job: Job) -> None:
-    with destination.claim(job.config["out"], "prepared", job.config["overwrite"]) as place:
-        with terminal.working("Reading"):
+    with output_dir.claim(job.config["out"], "prepared", job.config["overwrite"]) as place:
+        with console.working("Reading"):
             corpus = job.read_corpus()
             terms, copies = inspection.terms(corpus), inspection.copies(corpus)
             suggested = suggest(corpus)
@@ -46,7 +47,7 @@ def run(job: Job) -> None:
             place.draft / "summary.json", numbers_of(corpus.summary) if job.privacy else corpus.summary
         )
 
-    terminal.say("\n".join(note for note in corpus.notes if "task=prepare" not in note))
+    console.say("\n".join(note for note in corpus.notes if "task=prepare" not in note))
     _show_reading(corpus)
     _show_dropped(corpus.summary)
     _show_list("Commonest terms", _with_counts(terms.head(_SHOWN_TERMS)))
@@ -84,7 +85,7 @@ def _show_reading(corpus: Corpus) -> None:
     }
     _show_list("Columns", [f"{role} from {name}" for role, name in roles.items() if name])
     if corpus.dates is not None:
-        terminal.say(f"  Dates run from {corpus.dates.min()!s} to {corpus.dates.max()!s}.")
+        console.say(f"  Dates run from {corpus.dates.min()!s} to {corpus.dates.max()!s}.")
 
 
 def _show_dropped(summary: dict[str, Any]) -> None:
@@ -98,19 +99,19 @@ def _show_dropped(summary: dict[str, Any]) -> None:
         if dropped["terms"]:
             examples = ", ".join(dropped["examples"][:8])
             rows.append((reasons[key], f"{dropped['terms']:,}", f"{dropped['tokens']:,}", examples))
-    terminal.say()
-    terminal.table(["dropped", "terms", "tokens", "commonest"], rows, left=["dropped", "commonest"])
+    console.say()
+    console.table(["dropped", "terms", "tokens", "commonest"], rows, left=["dropped", "commonest"])
 
 
 def _show_repeats(corpus: Corpus, copies: pl.DataFrame) -> None:
-    terminal.say()
+    console.say()
     if lines := corpus.summary["boilerplate"][:_SHOWN_ROWS]:
         rows = [(excerpt(line["text"], 90), f"{line['share']:.1%}") for line in lines]
-        terminal.table(["likely boilerplate", "texts"], rows, left=["likely boilerplate"])
+        console.table(["likely boilerplate", "texts"], rows, left=["likely boilerplate"])
     else:
-        terminal.say("No boilerplate was found.")
-    terminal.say()
-    terminal.say(
+        console.say("No boilerplate was found.")
+    console.say()
+    console.say(
         "Duplicates: {duplicates:,}. Near-duplicates: {near_duplicates:,}.".format_map(corpus.summary)
     )
     if copies.height:
@@ -124,15 +125,15 @@ def _show_repeats(corpus: Corpus, copies: pl.DataFrame) -> None:
             (name, kind, times, "" if texts is None else excerpt(as_it_reads(texts[row - 1] or "")))
             for row, name, kind, times in most.head(_SHOWN_ROWS).iter_rows()
         ]
-        terminal.table(header, repeated, left=["id", "repeated as", "begins"])
+        console.table(header, repeated, left=["id", "repeated as", "begins"])
 
 
 def _show_files(folder: Path) -> None:
-    terminal.say(f"\nThe results are in {folder}")
+    console.say(f"\nThe results are in {folder}")
     for name, purpose in _FILES.items():
-        terminal.say(f"  {name:<16}{purpose}")
-    option = terminal.option("data.stop_words", folder / "stop_words.txt")
-    terminal.say(f"Edit stop_words.txt, then add {option} to this command or to a fit.")
+        console.say(f"  {name:<16}{purpose}")
+    option = console.option("data.stop_words", folder / "stop_words.txt")
+    console.say(f"Edit stop_words.txt, then add {option} to this command or to a fit.")
 
 
 def _with_counts(terms: pl.DataFrame) -> list[str]:
@@ -141,4 +142,4 @@ def _with_counts(terms: pl.DataFrame) -> list[str]:
 
 def _show_list(title: str, items: Iterable[str]) -> None:
     if line := ", ".join(items):
-        terminal.say(f"\n{title}\n  {line}")
+        console.say(f"\n{title}\n  {line}")

@@ -2,14 +2,16 @@
 
 from dataclasses import asdict, replace
 
+from topictorch import console
 from topictorch.corpus import cache
 from topictorch.errors import InputError
-from topictorch.report.options import export_formats
-from topictorch.tasks import destination, labels, study, study_folder, terminal
-from topictorch.tasks.folder import open_run, own_copies, write_views
+from topictorch.report.run.terminal import show_files
+from topictorch.results import labels, output_dir, study_folder
+from topictorch.results.options import export_formats
+from topictorch.results.provenance import make_config_private
+from topictorch.results.run_folder import open_run, own_copies, write_views
+from topictorch.tasks import study
 from topictorch.tasks.job import Job
-from topictorch.tasks.reproducing import make_config_private
-from topictorch.tasks.showing import show_files
 
 
 def run(job: Job) -> None:
@@ -40,8 +42,8 @@ def run(job: Job) -> None:
     finished = replace(finished, facts=finished.facts | {"export": export})
 
     with (
-        destination.amend(folder, anew=("figures/", "groups.csv")) as place,
-        terminal.working("Writing the report"),
+        output_dir.amend(folder, anew=("figures/", "groups.csv")) as place,
+        console.working("Writing the report"),
     ):
         write_views(finished, place.draft, documents=not finished.options.excerpts)
         if not finished.options.excerpts:
@@ -50,5 +52,5 @@ def run(job: Job) -> None:
             labels.write(finished, place.draft / labels.NAME)
     if not finished.options.excerpts:
         cache.clear()
-    terminal.say(f"{len(finished.labels):,} of {finished.k:,} topics have a label.")
+    console.say(f"{len(finished.labels):,} of {finished.k:,} topics have a label.")
     show_files(finished, folder)

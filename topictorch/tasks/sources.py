@@ -10,11 +10,10 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from topictorch import __version__
-from topictorch.checksums import MANIFEST, checksum, damaged_run, is_untouched, read_manifest, verify
+from topictorch import __version__, console
 from topictorch.errors import InputError
-from topictorch.files import write_json
-from topictorch.tasks import terminal
+from topictorch.storage.checksums import MANIFEST, checksum, damaged_run, is_untouched, read_manifest, verify
+from topictorch.storage.files import write_json
 from topictorch.tasks.job import FILE_OPTIONS, WORD_LISTS, Job
 
 if TYPE_CHECKING:
@@ -61,8 +60,8 @@ def refuse_inside(outs: Iterable[Any], configs: Iterable[Mapping[str, Any]]) -> 
 
 def describe(corpus: "Corpus", settings: Mapping[str, Any]) -> Sources:
     """What a corpus was read from. Ask straight after reading, since the files may change during a fit."""
-    from topictorch.corpus.cache import digest
     from topictorch.corpus.readers.streams import word_list
+    from topictorch.storage.checksums import digest
 
     options, files = asdict(corpus.options), dict[str, Any]()
     for option, path in named_in({**settings, "data": options}).items():
@@ -98,7 +97,7 @@ def refuse_changed(job: Job, now: Sources) -> None:
         if kept != now["files"].get(option):
             raise InputError(
                 f"{kept['path']} has changed since {job.repeats} was made from it; to use it as it is now, "
-                f"add {terminal.option(option, kept['path'])}."
+                f"add {console.option(option, kept['path'])}."
             )
     # The files can be the same and the documents not, as when Python was given a part of the corpus.
     is_named_anew = set(job.typed) & set(INPUTS) or set(named_in(job.config)) - set(inherited)
@@ -107,7 +106,7 @@ def refuse_changed(job: Job, now: Sources) -> None:
         path = inherited["data.path"]["path"]
         raise InputError(
             f"{job.repeats} was made from other documents or words than {path} gives now; to use it as it "
-            f"is, add {terminal.option('data.path', path)}."
+            f"is, add {console.option('data.path', path)}."
         )
 
 

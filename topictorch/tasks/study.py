@@ -6,17 +6,20 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from topictorch import console
 from topictorch.errors import InputError
-from topictorch.report.options import ReportOptions
+from topictorch.report.study import terminal
+from topictorch.results import output_dir, study_folder
+from topictorch.results.options import ReportOptions
 from topictorch.selection.options import StudyOptions
 from topictorch.settings import defaults, require_choice
-from topictorch.tasks import destination, fit, sources, study_folder, study_showing, terminal
-from topictorch.tasks.computing import load_torch
+from topictorch.tasks import fit, sources
 from topictorch.tasks.job import Job
+from topictorch.tasks.runtime import load_torch
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
-    from topictorch.report.study import Study
+    from topictorch.results.study import Study
 
 _TOP_LEVEL = (
     "seed",
@@ -44,7 +47,7 @@ def run(job: Job) -> None:
     load_torch()
     from topictorch.tasks.study_steps import conduct
 
-    study_showing.show_study(conduct(job, options, inputs, study_showing.Watcher(), saving=True))
+    terminal.show_study(conduct(job, options, inputs, terminal.Watcher(), saving=True))
 
 
 def study(
@@ -93,7 +96,7 @@ def study(
     reference = corpus if reference is None else reference
     sources.refuse_inside([out], [{"data": asdict(each.options)} for each in (corpus, reference)])
     inputs = fit.Inputs(corpus, reference, {} if out is None else sources.describe(corpus, {}))
-    watcher = study_showing.Watcher(quiet=not progress)
+    watcher = terminal.Watcher(quiet=not progress)
     return conduct(job, StudyOptions.of(options | grid, preset), inputs, watcher, saving=out is not None)
 
 
@@ -107,8 +110,8 @@ def report_again(job: Job) -> None:
         example = folder / next(iter(finished.runs.values()), "lda-k20")
         raise InputError(
             f"The report options are for one model's run; name its folder, as in "
-            f"{terminal.option('run', example)}."
+            f"{console.option('run', example)}."
         )
-    with destination.amend(folder) as place, terminal.working("Writing the report"):
+    with output_dir.amend(folder) as place, console.working("Writing the report"):
         study_folder.write_views(finished, place.draft, True, job.exports)
-    study_showing.show_study(replace(finished, folder=folder))
+    terminal.show_study(replace(finished, folder=folder))

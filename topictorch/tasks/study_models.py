@@ -3,10 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from topictorch.corpus.cache import digest
 from topictorch.errors import warn
-from topictorch.files import write_text
-from topictorch.report.study import Study
+from topictorch.report.study.terminal import Watcher
+from topictorch.results import study_folder
+from topictorch.results.provenance import inputs_digest
+from topictorch.results.run_folder import is_whole, open_topics
+from topictorch.results.study import Study
 from topictorch.selection.advice import in_study_terms
 from topictorch.selection.agreement import THEME_WORDS, themes
 from topictorch.selection.findings import Findings
@@ -14,11 +16,10 @@ from topictorch.selection.options import finds_own_k
 from topictorch.selection.search import Search
 from topictorch.selection.trials import Trial, refit
 from topictorch.settings import defaults
-from topictorch.tasks import fit, spreading, study_folder
-from topictorch.tasks.folder import is_whole, open_topics
+from topictorch.storage.checksums import digest
+from topictorch.storage.files import write_text
+from topictorch.tasks import batch, fit
 from topictorch.tasks.job import Job
-from topictorch.tasks.reproducing import inputs_digest
-from topictorch.tasks.study_showing import Watcher
 
 
 def _recommended(search: Search, findings: Findings) -> list[Trial]:
@@ -71,7 +72,7 @@ def refit_as_runs(
         pending[one.name] = one, trial, key
     if pending:
         watcher.say(f"Fitting the recommended models to all the documents: {', '.join(pending)}.")
-    for one, outcome in spreading.fit_runs(search.engine, inputs, [one for one, *_ in pending.values()]):
+    for one, outcome in batch.fit_runs(search.engine, inputs, [one for one, *_ in pending.values()]):
         _, trial, key = pending[one.name]
         if isinstance(outcome, Exception):
             failures[trial] = outcome

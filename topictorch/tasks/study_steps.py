@@ -5,21 +5,23 @@ from typing import Any
 
 from topictorch import __version__
 from topictorch.corpus import cache
-from topictorch.report.gather import source_name
-from topictorch.report.options import ReportOptions
-from topictorch.report.study import Study
+from topictorch.report.study.terminal import Watcher
+from topictorch.results import output_dir, saved_config, study_folder
+from topictorch.results.build import source_name
+from topictorch.results.options import ReportOptions
+from topictorch.results.provenance import config_of, write_config
+from topictorch.results.study import Study
 from topictorch.selection.options import StudyOptions
 from topictorch.selection.plan import Plan, make_plan
 from topictorch.selection.records import Records
 from topictorch.selection.search import Search
 from topictorch.selection.trials import Trial, code_version
 from topictorch.settings import defaults
-from topictorch.tasks import destination, fit, sources, spreading, stored_config, study_folder
-from topictorch.tasks.computing import computing
+from topictorch.storage.checksums import digest
+from topictorch.tasks import batch, fit, sources
 from topictorch.tasks.job import Job, method_names
-from topictorch.tasks.reproducing import config_of, write_config
+from topictorch.tasks.runtime import computing
 from topictorch.tasks.study_models import refit_as_runs, refit_in_memory
-from topictorch.tasks.study_showing import Watcher
 
 # A study may widen these and still resume in its folder.
 _GRID_OPTIONS = ("methods", "k", "seeds", "spectrum", "alpha", "eta")
@@ -27,7 +29,7 @@ _GRID_OPTIONS = ("methods", "k", "seeds", "spectrum", "alpha", "eta")
 
 def conduct(job: Job, options: StudyOptions, inputs: fit.Inputs, watcher: Watcher, saving: bool) -> Study:
     config, report = job.config, ReportOptions.of(job.config["report"])
-    with computing(job), spreading.engine_for([job]) as engine:
+    with computing(job), batch.engine_for([job]) as engine:
         plan = make_plan(inputs.corpus, inputs.reference, options, config, engine.device_type)
         if not report.excerpts:  # a corpus from Python was read before this was known
             cache.clear()
@@ -43,7 +45,7 @@ def conduct(job: Job, options: StudyOptions, inputs: fit.Inputs, watcher: Watche
 
         folder.mkdir(parents=True, exist_ok=True)
         # The scores are put in place before the models are fitted, so the answer never waits for those.
-        with destination.claim(folder, "", overwrite=True) as place:
+        with output_dir.claim(folder, "", overwrite=True) as place:
             if study_folder.begun_in(folder) not in (None, identity) and not search.fits:
                 watcher.say(
                     f"The fits recorded in {folder} were made with other data, folds or settings, or by "
@@ -57,7 +59,7 @@ def conduct(job: Job, options: StudyOptions, inputs: fit.Inputs, watcher: Watche
             sources.write(inputs.made_from, place.draft)
             study_folder.forget_other_runs(place, identity)
         try:
-            with destination.amend(folder) as place:
+            with output_dir.amend(folder) as place:
                 study = refit_as_runs(job, inputs, search, study.findings, folder, watcher)
                 if not report.excerpts:  # earlier models' runs may quote the documents
                     study_folder.discard_runs(place, but=study.runs.values())
@@ -90,7 +92,7 @@ def _identity(plan: Plan) -> str:
         name: value for name, value in asdict(options).items() if name not in (*_GRID_OPTIONS, "published")
     }
     usual = [defaults(f"method/{name}") for name in method_names()]
-    return cache.digest(plan.material.fingerprint, options.is_of_priors, settings, code_version(), usual)[:32]
+    return digest(plan.material.fingerprint, options.is_of_priors, settings, code_version(), usual)[:32]
 
 
 def _config(job: Job, options: StudyOptions, inputs: fit.Inputs) -> dict[str, Any]:
@@ -98,5 +100,5 @@ def _config(job: Job, options: StudyOptions, inputs: fit.Inputs) -> dict[str, An
     stand_in = Trial("lda", job.config["k"], None, job.config["seed"]).model()
     config = config_of(stand_in, inputs.corpus, ReportOptions.of(job.config["report"]), job.config)
     if inputs.reference is not inputs.corpus and config["reference"] is None:  # it came from Python
-        config["reference"] = stored_config.MISSING
+        config["reference"] = saved_config.MISSING
     return config | {"study": asdict(options), "engine": dict(defaults("engine/local"))}

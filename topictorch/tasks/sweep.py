@@ -10,15 +10,17 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from topictorch import drafts
-from topictorch.corpus.cache import digest
+from topictorch import console
 from topictorch.errors import FitError, InputError
-from topictorch.tasks import destination, fit, sources, spreading, terminal
-from topictorch.tasks.computing import load_torch
-from topictorch.tasks.folder import open_topics
+from topictorch.results import output_dir
+from topictorch.results.provenance import inputs_digest
+from topictorch.results.run_folder import open_topics
+from topictorch.storage import drafts
+from topictorch.storage.checksums import digest
+from topictorch.tasks import batch, fit, sources
+from topictorch.tasks.batch import Outcome
 from topictorch.tasks.job import Job
-from topictorch.tasks.reproducing import inputs_digest
-from topictorch.tasks.spreading import Outcome
+from topictorch.tasks.runtime import load_torch
 from topictorch.tasks.sweep_progress import Progress, stopped_folder
 from topictorch.tasks.sweep_table import compare
 
@@ -28,7 +30,7 @@ def run(jobs: list[Job]) -> None:
         raise InputError("A sweep has one task= and one out=, in which each job gets a subfolder.")
     jobs = _distinct(jobs)
     task, out, varied = jobs[0].config["task"], jobs[0].config["out"] or stopped_folder(jobs), _varied(jobs)
-    with destination.reserve("sweep") if out is None else nullcontext(Path(out).expanduser()) as folder:
+    with output_dir.reserve("sweep") if out is None else nullcontext(Path(out).expanduser()) as folder:
         if task != "report":  # which writes into each run's own folder
             jobs = _placed(jobs, varied, folder)
             sources.refuse_inside([job.folder for job in jobs], [job.config for job in jobs])
@@ -36,7 +38,7 @@ def run(jobs: list[Job]) -> None:
             with closing(Progress(folder, jobs)) as progress:
                 return _fit_and_compare(jobs, varied, folder, progress)
         for job in jobs if task in ("apply", "prepare") else []:
-            destination.check(job.folder, job.config["overwrite"])
+            output_dir.check(job.folder, job.config["overwrite"])
         for job in jobs:
             import_module(f"topictorch.tasks.{task}").run(job)
 
@@ -45,12 +47,12 @@ def _fit_and_compare(jobs: list[Job], varied: list[str], folder: Path, progress:
     for job in jobs:
         fit.check(job)
         drafts.recover(job.folder)
-        destination.check(job.folder, job.config["overwrite"] or progress.lists(job))
+        output_dir.check(job.folder, job.config["overwrite"] or progress.lists(job))
     outcomes: dict[Path, Outcome] = {}
     try:
         for job, outcome, fate in _fit_all(jobs, progress):
             outcomes[job.folder] = outcome
-            terminal.say(f"[{len(outcomes)}/{len(jobs)}] {job.folder.name}: {fate}")
+            console.say(f"[{len(outcomes)}/{len(jobs)}] {job.folder.name}: {fate}")
     except KeyboardInterrupt as stop:
         if done := sum(map(progress.lists, jobs)):
             stop.add_note(f"{done:,} of {len(jobs):,} runs are finished; the same command fits the rest.")
@@ -65,7 +67,7 @@ def _fit_and_compare(jobs: list[Job], varied: list[str], folder: Path, progress:
 
 def _fit_all(jobs: list[Job], progress: Progress) -> Iterator[tuple[Job, Outcome, str]]:
     """Fit and write each job where engine= says, and tell its fate. A failure does not stop the rest."""
-    with spreading.engine_for(jobs) as engine:
+    with batch.engine_for(jobs) as engine:
         for number, sharing in enumerate(_by_corpus(jobs)):
             try:
                 inputs = fit.read_inputs(sharing[0])
@@ -83,11 +85,11 @@ def _fit_all(jobs: list[Job], progress: Progress) -> Iterator[tuple[Job, Outcome
             for job in filter(progress.lists, pending):  # the sweep's own, and damaged since
                 job.config["overwrite"] = True
             if number == 0:  # the other corpora are not read yet, so each of their fits checks for itself
-                spreading.check_memory(engine, inputs, pending)
+                batch.check_memory(engine, inputs, pending)
             for job in (job for job in sharing if job.folder in finished):
                 drafts.sweep_up(job.folder)
                 yield job, open_topics(job.folder).metrics, "done before the sweep was stopped"
-            for job, outcome in spreading.fit_runs(engine, inputs, pending, partial(progress.add, made_from)):
+            for job, outcome in batch.fit_runs(engine, inputs, pending, partial(progress.add, made_from)):
                 yield job, outcome, f"failed. {outcome}" if isinstance(outcome, Exception) else "done"
 
 
@@ -132,7 +134,7 @@ def _placed(jobs: list[Job], varied: list[str], folder: Path) -> list[Job]:
                 parts.append(
                     option.rpartition(".")[2] + joint + re.sub(r"[^\w.-]+", "_", text).strip("_")[:40]
                 )
-        names = destination.numbered(folder / ("-".join(parts) or job.config["task"]), "")
+        names = output_dir.numbered(folder / ("-".join(parts) or job.config["task"]), "")
         out = next(name for name in names if name.name.casefold() not in taken)
         taken.add(out.name.casefold())
         placed.append(replace(job, config=job.config | {"out": str(out)}))

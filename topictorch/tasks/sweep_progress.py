@@ -6,11 +6,11 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from topictorch.corpus.cache import digest
 from topictorch.errors import InputError
-from topictorch.files import atomic
-from topictorch.tasks import destination
-from topictorch.tasks.folder import is_whole
+from topictorch.results import output_dir
+from topictorch.results.run_folder import is_whole
+from topictorch.storage.checksums import digest
+from topictorch.storage.files import atomic
 from topictorch.tasks.job import Job
 
 _NO_BEARING = ("out", "overwrite", "checkpoints", "checkpoint_minutes", "engine", "threads")
@@ -61,7 +61,7 @@ class Progress:
 
 def stopped_folder(jobs: list[Job]) -> Path | None:
     """Where under runs/ this very sweep was stopped. One that is under way holds its lock."""
-    for file in sorted(destination.RUNS.glob(f"sweep*/{_file_name(jobs)}")):
+    for file in sorted(output_dir.RUNS.glob(f"sweep*/{_file_name(jobs)}")):
         with suppress(Timeout), _lock_of(file):
             return file.parent
     return None

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import polars as pl
 
-from topictorch.report.about import figure
-from topictorch.report.exports import write_csv
-from topictorch.report.run import COHERENCES
-from topictorch.tasks import destination, terminal
+from topictorch import console
+from topictorch.report.run.text import figure
+from topictorch.results import output_dir
+from topictorch.results.exports import write_csv
+from topictorch.results.run import COHERENCES
+from topictorch.tasks.batch import Outcome
 from topictorch.tasks.job import Job
-from topictorch.tasks.spreading import Outcome
 
 _MEASURES = (*COHERENCES, "diversity")
 
@@ -33,9 +34,9 @@ def compare(jobs: list[Job], outcomes: list[Outcome], varied: list[str], folder:
                 "higher" if outcome["higher_is_better"]["heldout"] else "lower"
             )
     table = pl.DataFrame(records, infer_schema_length=None)
-    names = destination.numbered(folder / "comparison", ".csv")
+    names = output_dir.numbered(folder / "comparison", ".csv")
     file = next(name for name in names if jobs[0].config["overwrite"] or not name.exists())
-    with destination.amend(folder) as place:
+    with output_dir.amend(folder) as place:
         write_csv(table, place.draft / file.name)
 
     shown = [name for name in ("run", "k", *_MEASURES, "heldout", "heldout_measure") if name in table.columns]
@@ -44,11 +45,11 @@ def compare(jobs: list[Job], outcomes: list[Outcome], varied: list[str], folder:
         + ["failed" if seconds is None else f"{seconds:.2f}"]
         for row, seconds in zip(table.select(shown).rows(), table["fit_seconds"], strict=True)
     ]
-    terminal.say()
-    terminal.table([*shown, "seconds"], cells, left=["run", "heldout_measure"])
-    terminal.say("\nHigher is better for coherence and diversity.")
+    console.say()
+    console.table([*shown, "seconds"], cells, left=["run", "heldout_measure"])
+    console.say("\nHigher is better for coherence and diversity.")
     for measure, better in directions.items():
-        terminal.say(f"For held-out {measure}, {better} is better.")
+        console.say(f"For held-out {measure}, {better} is better.")
     if len(directions) > 1:
-        terminal.say("Different held-out measures cannot be compared with one another.")
-    terminal.say(f"The runs are in {folder}, and this table is {file.name}.")
+        console.say("Different held-out measures cannot be compared with one another.")
+    console.say(f"The runs are in {folder}, and this table is {file.name}.")

@@ -54,7 +54,7 @@ class _Launcher:
 
     def start(self, kernel, grid, *arguments, **options):
         """Takes the place of `kernel[grid](...)`."""
-        name = f"{kernel.fn.__module__.rpartition('.')[2]}.{kernel.fn.__name__}"
+        name = f"{kernel.fn.__module__.removeprefix('topictorch.kernels.')}.{kernel.fn.__name__}"
         tensors = [value for value in (*arguments, *options.values()) if isinstance(value, torch.Tensor)]
         if not all(isinstance(tensor, CardTensor) for tensor in tensors):
             raise ValueError(f"Pointer argument cannot be accessed from Triton (cpu tensor?) in {name}")

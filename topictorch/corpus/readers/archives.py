@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 import polars as pl
 
-from topictorch.corpus.dates import parse_date
+from topictorch.corpus.readers.dates import parse_date
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import File, UnreadableError
 from topictorch.errors import InputError

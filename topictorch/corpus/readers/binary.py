@@ -4,10 +4,10 @@ from typing import Any
 
 import polars as pl
 
+from topictorch.corpus.notes import excerpt
 from topictorch.corpus.readers import grids
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import File, damaged
-from topictorch.corpus.remarks import excerpt
 from topictorch.corpus.room import has_room, require_room
 from topictorch.errors import InputError
 

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 import polars as pl
 
-from topictorch.corpus.remarks import excerpt
+from topictorch.corpus.notes import excerpt
 from topictorch.errors import InputError
 
 _LISTED = 20

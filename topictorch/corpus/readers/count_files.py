@@ -9,9 +9,9 @@ import polars as pl
 from scipy import sparse
 
 from topictorch.corpus.inputs import as_counts, sum_columns
+from topictorch.corpus.notes import excerpt
 from topictorch.corpus.readers.request import Reading, Request
 from topictorch.corpus.readers.streams import File, damaged, existing, unpacked
-from topictorch.corpus.remarks import excerpt
 from topictorch.corpus.source import Counted
 from topictorch.corpus.tokens import Growing, offsets_of
 from topictorch.errors import InputError

@@ -15,11 +15,11 @@ from typing import Any
 
 import polars as pl
 
+from topictorch.corpus.notes import counted, excerpt
 from topictorch.corpus.readers import grids
 from topictorch.corpus.readers.fragments import fragments
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import File
-from topictorch.corpus.remarks import counted, excerpt
 from topictorch.errors import InputError
 
 _SEPARATORS = ",;\t|"

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from topictorch.corpus.notes import Remarks, counted
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import File, UnreadableError, check_size, damaged, opened_zip
-from topictorch.corpus.remarks import Remarks, counted
 from topictorch.corpus.room import require_room
 
 OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0"  # begins Office's old files, and its encrypted new ones

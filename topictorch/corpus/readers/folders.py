@@ -16,12 +16,12 @@ from pathlib import Path, PurePath
 
 import polars as pl
 
+from topictorch.corpus.notes import counted
 from topictorch.corpus.readers import archives, count_files, documents, formats, streams, surveys
 from topictorch.corpus.readers.columns import UNREAD, as_strings, find_column, no_column, unique_names
 from topictorch.corpus.readers.metadata import joined_by_name, joined_to_rows
 from topictorch.corpus.readers.request import Reading, Request
 from topictorch.corpus.readers.streams import File, UnreadableError
-from topictorch.corpus.remarks import counted
 from topictorch.corpus.room import require_room
 from topictorch.errors import InputError
 

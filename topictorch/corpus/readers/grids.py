@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from topictorch.corpus.notes import counted, excerpt
 from topictorch.corpus.readers.columns import no_column, unique_names
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.surveys import named_by_choice
-from topictorch.corpus.remarks import counted, excerpt
 from topictorch.errors import InputError
 
 HEAD_ROWS = 100  # the header is among these

@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
+from topictorch.corpus.notes import Remarks, counted, excerpt
 from topictorch.corpus.readers.columns import UNREAD, as_strings, find_column, unique_names
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.row_keys import find_link, is_counter, key_of, keys, require_no_other_order
-from topictorch.corpus.remarks import Remarks, counted, excerpt
 from topictorch.errors import InputError
 
 Metadata = tuple[str, pl.DataFrame] | None  # with its file's name

@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from topictorch.corpus.inputs import as_texts
+from topictorch.corpus.notes import excerpt
 from topictorch.corpus.readers.request import Request
 from topictorch.corpus.readers.streams import File
-from topictorch.corpus.remarks import excerpt
 from topictorch.errors import InputError
 
 _BATCH = 5000

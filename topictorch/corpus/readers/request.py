@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from topictorch.corpus.notes import Remarks
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.columns import find_columns
 from topictorch.corpus.readers.streams import Scratch
-from topictorch.corpus.remarks import Remarks
 from topictorch.corpus.source import Counted
 
 Reading = tuple[pl.DataFrame, Counted | None]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from topictorch.corpus.notes import excerpt
 from topictorch.corpus.readers.columns import as_strings, find_column, folded
-from topictorch.corpus.remarks import excerpt
 from topictorch.errors import InputError
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_]|doc|case|resp|response|respondent|uu)(id|key)$|^id[\W_])|[a-z]I[dD]$")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from topictorch.corpus.notes import Remarks, counted, excerpt
 from topictorch.corpus.readers.columns import UNREAD, folded, unique_names
-from topictorch.corpus.remarks import Remarks, counted, excerpt
 
 _IMPORT_ID = r"""^\s*\{\s*\\?["']?ImportId\b"""
 # The platforms' own columns, and the labels that Qualtrics writes below their names.

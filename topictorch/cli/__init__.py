@@ -1,0 +1,5 @@
+"""The command line: options in, one task out."""
+
+from topictorch.cli.app import main
+
+__all__ = ["main"]

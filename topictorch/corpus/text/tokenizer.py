@@ -1,0 +1,175 @@
+"""Raw text to numbered words.
+
+Text is first cut at spaces, which is nearly free. Each distinct chunk ("Nations," say) is then analysed
+once, however often it occurs, so the Unicode-aware work grows with the vocabulary and not with the text.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress, count
+
+import numpy as np
+
+from topictorch.corpus.keys import Memo
+from topictorch.corpus.text import korean, pieces
+from topictorch.corpus.text.lexicon import Lexicon, Replacements
+from topictorch.corpus.text.markup import without_cut_tag, without_links, without_markup, without_remnants
+from topictorch.corpus.text.repair import LIKELY_SPLIT, POSSIBLE_SPLIT, redecoded, with_splits_marked
+from topictorch.corpus.text.segmenting import is_unspaced, segmenter
+from topictorch.corpus.text.spellings import Spellings, plain
+from topictorch.corpus.texts import Texts, in_batches
+from topictorch.corpus.tokens import Tokens, offsets_of
+
+# Invisible marks go, and look-alikes become the plain character. NFKC would glue "TM" to its word.
+_RESPELLED = (
+    dict.fromkeys("\u00ad\ufeff\u2060\u200e\u200f\ufe0f", "")
+    | dict.fromkeys("™\u200b", " ")
+    | dict.fromkeys("’ʼ´", "'")
+    | dict.fromkeys("\u2010\u2011", "-")
+)
+_RESPELLED_CHARACTER = re.compile(f"[{''.join(_RESPELLED)}]")
+# Normalising a long run of accents takes quadratic time, so it is done in stretches of whole letters.
+_STRETCH_LENGTH = 1000
+_STRETCH = re.compile(rf".{{1,{_STRETCH_LENGTH}}}[\W\uff9e\uff9f\u1160-\u11ff]{{0,30}}", re.DOTALL)
+_ELISION = re.compile(r"^(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:a|da|de|ne|su|que)ll|quest)'")
+_CLITIC = re.compile(r"'(?:s|ll|ve|re|d|m)$")
+# Turkish sets a name's endings off with an apostrophe. Elsewhere only those that cannot be mistaken go.
+_TURKISH_ENDING = re.compile(r"(?:(?<=\w\w)|(?<=[\d.]))['‘`](?!an)\w+", re.IGNORECASE)
+_CLEAR_TURKISH_ENDING = re.compile(r"(?<=\w\w)'(?:n[ıiuü]n|n?[dt][ae](?:n|ki)?|y[aeıiuü]|[ıü]n?)\b")
+# Most chunks have only common letters, which no step would change, and no start of a link or an ending.
+_may_need_cleaning = re.compile(
+    r"[^\0-%(-\-/-9;-?A-_a-gi-vx-\x7fÖÜß-ÿА-я一-鿿]"
+    r"(?:(?<=[^\0-\x7f])|(?<=[:@&'`])\S|(?<=\.)[A-Za-z]|(?<=W\.)|(?<=Ww)|(?<=h)t[t.]|(?<=w)[w.])"
+).search
+_NO_JOINERS = str.maketrans(dict.fromkeys(f"״{LIKELY_SPLIT}{POSSIBLE_SPLIT}", "\0"))
+
+
+@dataclass(frozen=True)
+class Writing:
+    """How a corpus is written. The fields are those of TextRules."""
+
+    segment: str | None
+    mends: bool
+    korean: str | None
+    turkish: bool
+
+
+class Scanner:
+    """Lower-cases text and cuts it into words and breaks."""
+
+    def __init__(
+        self,
+        lexicon: Lexicon,
+        writing: Writing,
+        verbatim: Collection[str] = (),
+        keeps_number: Callable[[str], bool] = lambda number: False,
+        spellings: Spellings | None = None,
+    ) -> None:
+        """`verbatim` chunks are words exactly as they stand. Without `spellings`, doubts are left open."""
+        self._lexicon, self._writing, self._spellings = lexicon, writing, spellings
+        self._verbatim, self._keeps_number = verbatim, keeps_number
+        self.seen, self._pieces_seen = Memo(), Memo()
+
+    def batches(self, texts: Texts | list[str | None]) -> Iterator[Tokens]:
+        """One sequence a text."""
+        return map(self._scan, in_batches(texts))
+
+    def words_of(self, entries: Sequence[str]) -> list[tuple[str, ...]]:
+        """The words of each entry of a user's list, as they would be read in a text, with "" for a break."""
+        if not entries:
+            return []
+        return [tuple(self._lexicon.words[word] for word in ids) for ids in self._scan(entries)]
+
+    def _scan(self, texts: Sequence[str | None]) -> Tokens:
+        # Wrapped text would otherwise have a new chunk at the end of each line.
+        line_end = b"\n" if self._verbatim else b" \n "
+        prose = [without_markup(text or "") for text in texts]
+        marked = with_splits_marked(prose) if self._writing.mends else prose
+        parts = [text.encode(errors="replace").replace(b"\n", line_end) for text in marked]
+        words, starts = self.seen.ids(b" ".join([*parts, b""]), b" ", self._read_chunks)
+        return words.grouped(starts.searchsorted(offsets_of([len(part) + 1 for part in parts])))
+
+    def _read_chunks(self, chunks: list[str]) -> Tokens:
+        clean = self._mended if self._writing.mends else _unmended
+        cleaned = chunks.copy()
+        for at in compress(count(), map(_may_need_cleaning, chunks)):
+            cleaned[at] = clean(chunks[at])
+        is_whole = np.zeros(len(chunks), bool)
+        for at, chunk in enumerate(chunks if self._verbatim else ()):
+            forms = chunk.strip(), chunk.strip().strip(".,;:!?\"'()")
+            if given := [form for form in forms if form in self._verbatim]:
+                cleaned[at], is_whole[at] = given[0], True
+        data, edges = pieces.cut(cleaned, is_whole)
+        return self._pieces_seen.ids(data, b" ", self._read_pieces)[0].grouped(edges)
+
+    def _mended(self, chunk: str) -> str:
+        if not chunk.isascii():
+            chunk = plain(_normalised(without_cut_tag(redecoded(chunk))))
+        chunk = without_remnants(without_links(chunk))
+        if self._writing.turkish:
+            return _TURKISH_ENDING.sub("\n", chunk)
+        return _CLEAR_TURKISH_ENDING.sub("\n", chunk) if "'" in chunk else chunk
+
+    def _read_pieces(self, found: list[str]) -> Tokens:
+        words, edges = [], [0]
+        verbatim, spellings, is_turkish = self._verbatim, self._spellings, self._writing.turkish
+        for piece in found:
+            if piece in verbatim:
+                words.append(piece)
+            elif piece.isascii() and piece.isalpha() and piece != "US" and not is_turkish:  # nearly all
+                words.append(piece.lower())
+            else:
+                words += self._spell(piece)
+            edges.append(len(words))
+        as_written = Tokens(self._lexicon.ids_of(words), np.array(edges))
+        if not (spellings and (doubtful := spellings.doubtful(words))):
+            return as_written
+        readings = {word: spellings.read(word) for word in doubtful if word not in self._verbatim}
+        return Replacements(readings, self._lexicon).made_in(as_written)
+
+    def _spell(self, piece: str) -> list[str]:
+        """The words of a piece, with "" for a break."""
+        if is_unspaced(piece):
+            return segmenter(self._writing.segment)(piece) if self._writing.segment else [piece]
+        if self._writing.korean == korean.KIWI and piece[0].isalpha() and korean.has_hangul(piece):
+            return korean.analyser()(piece)
+        word = "I".join(map(lowered, piece.split("I"))) if self._writing.turkish else lowered(piece)
+        if not word[0].isalpha():
+            is_tag = word[0] in "#@" and any(map(str.isalpha, word))
+            return [word if is_tag or (word[0].isnumeric() and self._keeps_number(word)) else ""]
+        if "." in word or piece == "US":
+            word = word.replace(".", "")
+            return ["u.s." if word == "us" else word]  # the country is not the pronoun
+        if "'" not in word:
+            return [word]
+        if word.endswith("n't"):
+            return [""]
+        bare, clitics = _CLITIC.subn("", word)
+        bare, elisions = _ELISION.subn("", bare)
+        return [""] * elisions + ["u.s." if piece.startswith("US'") else bare] + [""] * clitics
+
+
+def lowered(text: str) -> str:
+    return text.lower().replace("i\u0307", "i")  # Turkish İ lowers to i and a stray dot
+
+
+def _unmended(chunk: str) -> str:
+    return without_links(chunk if chunk.isascii() else _normalised(chunk).translate(_NO_JOINERS))
+
+
+def _normalised(chunk: str) -> str:
+    """A space that arises stays inside its chunk, as a tab."""
+    chunk = _RESPELLED_CHARACTER.sub(lambda found: _RESPELLED[found[0]], chunk)
+    stretches = _STRETCH.findall(chunk) if len(chunk) > _STRETCH_LENGTH else [chunk]
+    return "".join([unicodedata.normalize("NFKC", stretch) for stretch in stretches]).replace(" ", "\t")
+
+
+def is_number(word: str) -> bool:
+    return word[:1].isnumeric() and not word[0].isalpha() and not is_unspaced(word)
+
+
+def is_syllabic(word: str) -> bool:
+    """One character of these scripts can be a word."""
+    return is_unspaced(word) or bool(korean.has_hangul(word[:1]))

@@ -1,0 +1,209 @@
+"""Learning a vocabulary from a corpus: phrases, stems and pruning."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from topictorch.corpus import loops
+from topictorch.corpus.options import DataOptions
+from topictorch.corpus.text.encoder import Encoder
+from topictorch.corpus.text.lexicon import Lexicon
+from topictorch.corpus.text.phrases import PhraseBook, Runs, rake
+from topictorch.corpus.text.respelling import Respelling
+from topictorch.corpus.text.rules import Sieve, TextRules
+from topictorch.corpus.text.segmenting import written
+from topictorch.corpus.tokens import Tokens
+from topictorch.errors import InputError
+
+# What data.min_df=null means: the first limit for which there are this many documents.
+_MIN_DF_BY_DOCUMENTS = {5: 100, 2: 20, 1: 0}
+# What data.max_df=null means, in a corpus of at least so many documents and terms.
+_MAX_DF, _MAX_DF_DOCUMENTS, _MAX_DF_TERMS = 0.5, 50, 100
+_EXAMPLES = 30
+
+
+@dataclass(frozen=True)
+class Pruned:
+    terms: list[str]
+    stems: list[str]
+    new_ids: np.ndarray  # each word's place in `terms`, or -1
+    withheld: set[str]  # the stems that are frequent enough, but too common or unwanted
+    n_unwanted: int  # tokens of the rules' stop terms
+    report: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Learned:
+    encoder: Encoder
+    tokens: Tokens  # one sequence for each row, or for each passage
+    pieces: np.ndarray  # sequences per row
+    n_terms: np.ndarray  # per sequence, before pruning
+    report: dict[str, Any]
+
+
+def learn(batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules, options: DataOptions) -> Learned:
+    """Fit a vocabulary and encode with it. Copies count, so fitting them once costs no row its scores."""
+    respelling = Respelling(batches, lexicon, rules)
+    if not rules.as_given:
+        rules = replace(rules, stop_terms=respelling.as_spelled(rules.stop_terms))
+    sieve, cuts, n_words = Sieve(rules, lexicon), [], 0
+
+    def sieved() -> Iterator[Runs]:
+        nonlocal n_words
+        for batch in respelling.batches():
+            runs, pieces = sieve.runs(batch, options.passage)
+            cuts.append(pieces)
+            n_words += int(np.count_nonzero(batch.ids))
+            yield runs
+
+    runs = Runs.join(sieved())
+    n_terms, n_kept = runs.tokens.lengths, len(runs.linked)
+
+    def prune_terms(terms: Runs) -> Pruned:
+        return prune(terms.tokens, None, lexicon.words, np.arange(len(lexicon)) > 0, rules, options)
+
+    # Without stop words to end them, candidates are whole sentences.
+    has_stop_words = bool(rules.stop_words) and not rules.as_given and n_kept < n_words
+    use_rake = has_stop_words if options.phrases is None else options.phrases
+    phrases = list(rake(runs, lexicon))[: options.max_phrases] if use_rake else []
+    pruned = prune_terms(terms := PhraseBook(phrases, lexicon).merged(runs))
+    # A phrase too rare for the vocabulary gives its words back.
+    lasting = {*pruned.stems, *pruned.withheld}
+    keys = rules.stems([written(phrase) for phrase in phrases])
+    if not lasting.issuperset(keys):
+        phrases = [phrase for phrase, key in zip(phrases, keys, strict=True) if key in lasting]
+        del terms
+        pruned = prune_terms(terms := PhraseBook(phrases, lexicon).merged(runs))
+
+    encoder = Encoder(pruned.terms, rules, tuple(phrases), tuple(pruned.stems) if rules.stemmer else None)
+    encoder = replace(encoder, readings=respelling.exceptions(encoder))
+    del runs  # each is as large as the corpus
+    report = {"words": n_words, "stop_word_tokens": n_words - n_kept + pruned.n_unwanted, **pruned.report}
+    return Learned(encoder, terms.renumbered(pruned.new_ids).tokens, np.concatenate(cuts), n_terms, report)
+
+
+def prune(
+    documents: Tokens,
+    times: np.ndarray | None,
+    words: list[str],
+    is_candidate: np.ndarray,
+    rules: TextRules,
+    options: DataOptions,
+) -> Pruned:
+    """Choose the vocabulary among `words`. `times` is None for tokens, and else the count of each entry.
+
+    Tokens' terms are put in alphabetical order. Counts keep theirs, and their words that never occur.
+    """
+    keep_order, places = times is not None, np.flatnonzero(is_candidate)
+    names = stems = list(compress(words, is_candidate.tolist()))
+    merged = np.full(len(words), -1)  # each word's place in `names`
+    merged[places] = np.arange(len(places))
+    if rules.stemmer:
+        names, stems, merged[places] = _by_stem(names, documents.frequencies(merged, times)[1], rules)
+    df, totals = documents.frequencies(merged, times)
+
+    def documents_with(wanted: np.ndarray) -> int:
+        return loops.sequences_with(documents.ids, documents.offsets, np.append(wanted, False)[merged])
+
+    n_documents = documents_with(df > 0)
+    if not n_documents:
+        raise InputError(
+            "No document has a word to count, only stop words, numbers or nothing at all; "
+            "check that data.text names the column of text."
+        )
+    min_df, max_df = _limits(documents_with, df, n_documents, rules, options)
+    asked_for = set(rules.stems([*rules.keep_words, *map(written, rules.own_phrases)]))
+    exempt = (df > 0) & (np.fromiter(map(asked_for.__contains__, stems), bool) if asked_for else False)
+    rare = (df < min_df) & ~exempt & (not keep_order or options.min_df is not None)
+    common = (df > max_df * n_documents) & ~exempt & ~rare
+    kept = np.flatnonzero(~rare & ~common).tolist()
+    if not df[kept].any():
+        raise InputError(_nothing_left(df, n_documents, min_df, max_df))
+
+    excess = np.zeros(len(names), bool)
+    if options.max_words and len(kept) > options.max_words:
+        kept.sort(key=names.__getitem__)
+        kept = np.array(kept)[np.lexsort((-totals[kept], -df[kept], ~exempt[kept]))].tolist()
+        excess[kept[options.max_words :]] = True
+        kept = sorted(kept[: options.max_words])
+    stop_terms = set(rules.stop_terms) - asked_for
+    unwanted = [i for i in kept if stems[i] in stop_terms]
+    kept = [i for i in kept if stems[i] not in stop_terms]
+    if not df[kept].any():
+        raise InputError("Every term is among your stop words; take some out of data.stop_words.")
+    if not keep_order:
+        kept.sort(key=names.__getitem__)
+    new_ids = np.full(len(names) + 1, -1, np.int32)  # the last is for the words that are no candidates
+    new_ids[kept] = np.arange(len(kept))
+
+    def described(dropped: np.ndarray) -> dict[str, Any]:
+        ids = np.flatnonzero(dropped & (df > 0))
+        least = np.sort(totals[ids])[-_EXAMPLES:].min(initial=totals.max())
+        commonest = sorted((-totals[i], names[i]) for i in ids[totals[ids] >= least])[:_EXAMPLES]
+        return {"terms": len(ids), "tokens": int(totals[ids].sum()), "examples": [n for _, n in commonest]}
+
+    dropped = {"rare": described(rare), "common": described(common), "beyond_max_words": described(excess)}
+    terms = [names[i] for i in kept]
+    return Pruned(
+        terms=terms,
+        stems=[stems[i] for i in kept] if rules.stemmer else terms,
+        new_ids=new_ids[merged],
+        withheld={stems[i] for i in [*np.flatnonzero(common), *unwanted]},
+        n_unwanted=int(totals[unwanted].sum()),
+        report={"min_df": min_df, "max_df": max_df, "dropped": dropped},
+    )
+
+
+def _by_stem(
+    terms: list[str], totals: np.ndarray, rules: TextRules
+) -> tuple[list[str], list[str], np.ndarray]:
+    """The commonest form of each stem, the stems, and each term's stem."""
+    stems = rules.stems(terms)
+    forms: dict[str, str] = {}
+    for _, term, stem in sorted(zip((-totals).tolist(), terms, stems, strict=True)):
+        forms.setdefault(stem, term)
+    numbers = {stem: i for i, stem in enumerate(forms)}
+    return list(forms.values()), list(forms), np.array([numbers[stem] for stem in stems], np.int64)
+
+
+def _limits(
+    documents_with: Callable[[np.ndarray], int],
+    df: np.ndarray,
+    n: int,
+    rules: TextRules,
+    options: DataOptions,
+) -> tuple[int, float]:
+    """The user's limits on document frequency; or else the usual ones if the corpus bears them."""
+
+    def share_with_words(kept: np.ndarray) -> float:
+        return documents_with(kept) / n
+
+    if rules.as_given:
+        return options.min_df or 1, options.max_df or 1.0
+    min_df = options.min_df or next(
+        limit
+        for limit, needed in _MIN_DF_BY_DOCUMENTS.items()
+        if n >= needed and share_with_words(df >= limit) >= 0.9
+    )
+    if options.max_df:
+        return min_df, options.max_df
+    kept = df >= min_df
+    if n < _MAX_DF_DOCUMENTS or kept.sum() < _MAX_DF_TERMS:
+        return min_df, 1.0
+    emptied = share_with_words(kept) - share_with_words(kept & (df <= _MAX_DF * n))
+    return min_df, _MAX_DF if emptied < 0.1 else 1.0
+
+
+def _nothing_left(df: np.ndarray, n: int, min_df: int, max_df: float) -> str:
+    if df.max() < min_df:
+        return (
+            f"No word appears in {min_df:,} or more of your {n:,} documents; "
+            "try data.min_df=1, or check that data.text names the column of text."
+        )
+    return (
+        f"No word appears in at least {min_df:,} of your {n:,} documents and in at most {max_df:.0%} "
+        "of them; try data.max_df=1 or a lower data.min_df."
+    )

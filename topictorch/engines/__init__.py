@@ -1,0 +1,1 @@
+"""Where many fits run: in this process, or on Ray's workers."""

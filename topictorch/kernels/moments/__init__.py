@@ -1,0 +1,1 @@
+"""Each column's sum and sum of squares, for `Transpose` on CPU."""

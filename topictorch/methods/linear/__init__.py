@@ -1,0 +1,1 @@
+"""What the methods that factorise a weighted matrix share: LSA, PCA, factor analysis, NMF and pLSA."""

@@ -1,0 +1,69 @@
+"""A finished run, in the terminal."""
+
+from pathlib import Path
+from typing import Any
+
+from topictorch import console
+from topictorch.report.run.text import figure, measure_rows
+from topictorch.results.options import FIGURE_EXPORTS
+from topictorch.results.run import Run
+
+_MOST_TOPICS = 60
+
+
+def show_run(run: Run, folder: Path) -> None:
+    console.say()
+    _show_topics(run)
+    console.say()
+    rows = [(name, figure(value), better) for name, value, better in measure_rows(run.metrics)]
+    console.table(["measure", "value", ""], rows, left=["measure", ""])
+    metrics = run.metrics
+    console.say(
+        f"\n{run.facts['title']} took {metrics['fit_seconds']:.2f} s to fit ({metrics['passes']} "
+        f"pass{'es' * (metrics['passes'] != 1)}, {metrics['device']}, {metrics['kernels']} kernels)."
+    )
+    show_files(run, folder)
+
+
+def show_files(run: Run, folder: Path) -> None:
+    copies = [f".{suffix}" for suffix in ("parquet", *run.facts["export"]) if suffix not in FIGURE_EXPORTS]
+    files = {
+        "report.html": "open it in a browser",
+        "documents.csv": f"each document's {run.score_name}s; also as {', '.join(copies)}",
+        "topics.csv": "each topic's words",
+        "trends.csv": f"mean {run.score_name}s by {run.period}",
+        "groups.csv": f"mean {run.score_name}s by {run.facts['columns']['group']}",
+        "figures": "for a paper",
+        "labels.csv": "name the topics here",
+    }
+    if left_out := run.facts.get("left_out"):
+        console.say(f"These columns may hold people's own words, and were left out: {', '.join(left_out)}.")
+    console.say(f"The results are in {folder}")
+    for name, purpose in files.items():
+        if (folder / name).exists():
+            console.say(f"  {name:<15}{purpose}")
+    console.say("To use your labels, run this; add export=[png,pdf,xlsx,dta] for figures, Excel and Stata.")
+    console.say(f"  {console.command()} task=report {console.option('run', folder)}")
+
+
+def _show_topics(run: Run) -> None:
+    words = [run.top_words(8 if len(run.poles) == 1 else 5, pole) for pole in run.poles]
+    titles = ["words"] if len(words) == 1 else [f"{pole} words" for pole in run.poles]
+    measured, shown = run.metrics["topics"], range(min(run.k, _MOST_TOPICS))
+    columns: dict[str, list[Any]] = {
+        "topic": list(shown),
+        "label": [run.labels.get(topic) for topic in shown],
+        "size": [f"{measured['size'][topic]:.1%}" for topic in shown],
+        "c_npmi": [figure(measured["c_npmi"][topic]) for topic in shown],
+        **{
+            title: [", ".join(pole[topic]) for topic in shown]
+            for title, pole in zip(titles, words, strict=True)
+        },
+        "flags": [", ".join(run.flags[topic]) for topic in shown],
+    }
+    columns = {name: cells for name, cells in columns.items() if name == "topic" or any(cells)}
+    console.table(list(columns), zip(*columns.values(), strict=True), left=["label", *titles, "flags"])
+    if run.k > _MOST_TOPICS:
+        console.say(f"The other {run.k - _MOST_TOPICS:,} topics are in topic_summary.csv.")
+    caveat = ", not the variance that it explains" * (run.kind == "signed")
+    console.say(f"Size is a topic's part of {run.size_name}{caveat}.")

@@ -1,0 +1,1 @@
+"""A study as a page, as figures and in words."""

@@ -1,0 +1,1 @@
+"""Writing files and folders all or nothing, and knowing them again."""
