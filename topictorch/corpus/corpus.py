@@ -24,8 +24,8 @@ from topictorch.errors import InputError, warn
 from topictorch.storage.checksums import digest
 
 OK, _PRUNED = "ok", "no words left after pruning"
-# About 600 articles, or 5,000 tweets, for 20 topics.
-_DOCUMENTS_PER_TOPIC, _TOKENS_PER_TOPIC = 30, 1000
+# What a topic needs to be found reliably. A fit warns only below half the tokens: 5,000 tweets for 20 topics.
+DOCUMENTS_PER_TOPIC, TOKENS_PER_TOPIC = 30, 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -280,7 +280,7 @@ class Corpus:
 
     def warn_if_small(self, k: int, option: str = "k") -> None:
         n_documents = int(np.count_nonzero(np.diff(self.counts.indptr)))
-        bearable = min(n_documents // _DOCUMENTS_PER_TOPIC, self.n_tokens // _TOKENS_PER_TOPIC)
+        bearable = min(n_documents // DOCUMENTS_PER_TOPIC, self.n_tokens // (TOKENS_PER_TOPIC // 2))
         if k <= max(bearable, 1):
             return
         advice = [

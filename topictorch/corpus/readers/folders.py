@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import islice
@@ -76,8 +76,16 @@ def _in_order(files: list[File]) -> list[File]:
     return sorted((file for file in files if not _LITTER.search(file.name)), key=key)
 
 
-def _files(given: str, request: Request) -> list[File]:
-    path, encoding = Path(given).expanduser(), request.options.encoding
+def input_files(path: str) -> list[Path]:
+    """The files on disk that a file, folder or glob stands for, in reading order; none if nothing matches."""
+    try:
+        return [file.path for file in _listed(path, None) if file.path.is_file()]
+    except OSError as error:
+        raise _unopened(error.filename or path, error) from None
+
+
+def _listed(given: str, encoding: str | None) -> list[File]:
+    path = Path(given).expanduser()
     if path.is_file():
         return [File(path, given, encoding)]
     if path.is_dir():
@@ -90,15 +98,14 @@ def _files(given: str, request: Request) -> list[File]:
         islice((each for each in paths if each.is_file() or not each.exists()), streams.MAX_FILES + 1)
     )
     streams.check_count(given, len(listed))
-    files = _in_order(
-        [File(each, _printable(each.relative_to(root).as_posix()), encoding) for each in listed]
-    )
+    return _in_order([File(each, _printable(each.relative_to(root).as_posix()), encoding) for each in listed])
+
+
+def _files(given: str, request: Request) -> list[File]:
+    files = _listed(given, request.options.encoding)
     if not files:
-        raise InputError(_nothing_at(given, path))
-    size = 0
-    for file in files:
-        with suppress(FileNotFoundError):
-            size += file.path.stat().st_size
+        raise InputError(_nothing_at(given, Path(given).expanduser()))
+    size = sum(file.path.stat().st_size for file in files if file.path.exists())
     streams.check_size(given, size, size)
     return files
 
