@@ -5,6 +5,53 @@ from unicodedata import normalize
 
 # By how a paragraph cites them.
 _WORKS = {
+    "Blei et al., 2003": "Blei, D. M., Ng, A. Y., & Jordan, M. I. (2003). Latent Dirichlet allocation. "
+    "Journal of Machine Learning Research, 3, 993-1022.",
+    "Hoffman et al., 2010": "Hoffman, M. D., Blei, D. M., & Bach, F. (2010). Online learning for latent "
+    "Dirichlet allocation. Advances in Neural Information Processing Systems, 23.",
+    "Teh et al., 2006": "Teh, Y. W., Jordan, M. I., Beal, M. J., & Blei, D. M. (2006). Hierarchical "
+    "Dirichlet processes. Journal of the American Statistical Association, 101(476), 1566-1581.",
+    "Bryant & Sudderth, 2012": "Bryant, M., & Sudderth, E. B. (2012). Truly nonparametric online "
+    "variational inference for hierarchical Dirichlet processes. Advances in Neural Information "
+    "Processing Systems, 25.",
+    "Deerwester et al., 1990": "Deerwester, S., Dumais, S. T., Furnas, G. W., Landauer, T. K., & "
+    "Harshman, R. (1990). Indexing by latent semantic analysis. Journal of the American Society for "
+    "Information Science, 41(6), 391-407.",
+    "Hotelling, 1933": "Hotelling, H. (1933). Analysis of a complex of statistical variables into "
+    "principal components. Journal of Educational Psychology, 24(6), 417-441.",
+    "Tipping & Bishop, 1999": "Tipping, M. E., & Bishop, C. M. (1999). Probabilistic principal component "
+    "analysis. Journal of the Royal Statistical Society: Series B, 61(3), 611-622.",
+    "Rubin & Thayer, 1982": "Rubin, D. B., & Thayer, D. T. (1982). EM algorithms for ML factor analysis. "
+    "Psychometrika, 47(1), 69-76.",
+    "Liu et al., 1998": "Liu, C., Rubin, D. B., & Wu, Y. N. (1998). Parameter expansion to accelerate EM:"
+    " The PX-EM algorithm. Biometrika, 85(4), 755-770.",
+    "Kaiser, 1958": "Kaiser, H. F. (1958). The varimax criterion for analytic rotation in factor "
+    "analysis. Psychometrika, 23(3), 187-200.",
+    "Hofmann, 1999": "Hofmann, T. (1999). Probabilistic latent semantic indexing. Proceedings of the 22nd"
+    " Annual International ACM SIGIR Conference on Research and Development in Information Retrieval, "
+    "50-57.",
+    "Larochelle & Lauly, 2012": "Larochelle, H., & Lauly, S. (2012). A neural autoregressive topic model."
+    " Advances in Neural Information Processing Systems 25.",
+    "Miao et al., 2016": "Miao, Y., Yu, L., & Blunsom, P. (2016). Neural variational inference for text "
+    "processing. Proceedings of the 33rd International Conference on Machine Learning, PMLR 48, "
+    "1727-1736.",
+    "Lee & Seung, 2001": "Lee, D. D., & Seung, H. S. (2001). Algorithms for non-negative matrix "
+    "factorization. Advances in Neural Information Processing Systems, 13.",
+    "Boutsidis & Gallopoulos, 2008": "Boutsidis, C., & Gallopoulos, E. (2008). SVD based initialization: "
+    "A head start for nonnegative matrix factorization. Pattern Recognition, 41(4), 1350-1362.",
+    "Cichocki & Phan, 2009": "Cichocki, A., & Phan, A.-H. (2009). Fast local algorithms for large scale "
+    "nonnegative matrix and tensor factorizations. IEICE Transactions on Fundamentals of Electronics, "
+    "Communications and Computer Sciences, E92-A(3), 708-721.",
+    "Ang & Gillis, 2019": "Ang, A. M. S., & Gillis, N. (2019). Accelerating nonnegative matrix "
+    "factorization algorithms using extrapolation. Neural Computation, 31(2), 417-439.",
+    "Asuncion et al., 2009": "Asuncion, A., Welling, M., Smyth, P., & Teh, Y. W. (2009). On smoothing and"
+    " inference for topic models. Proceedings of the 25th Conference on Uncertainty in Artificial "
+    "Intelligence, 27-34.",
+    "Musco & Musco, 2015": "Musco, C., & Musco, C. (2015). Randomized block Krylov methods for stronger "
+    "and faster approximate singular value decomposition. Advances in Neural Information Processing "
+    "Systems, 28.",
+    "Kingma & Ba, 2015": "Kingma, D. P., & Ba, J. (2015). Adam: A method for stochastic optimization. "
+    "International Conference on Learning Representations.",
     "Rose et al., 2010": "Rose, S., Engel, D., Cramer, N., & Cowley, W. (2010). Automatic keyword "
     "extraction from individual documents. In M. W. Berry & J. Kogan (Eds.), Text mining: Applications and "
     "theory, 1-20. Wiley.",

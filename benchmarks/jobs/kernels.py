@@ -22,7 +22,7 @@ from topictorch.kernels.cooccurrence import cooccurrence
 from topictorch.kernels.nnls import nnls
 from topictorch.kernels.tfidf import tfidf
 from topictorch.kernels.transpose import Transpose
-from topictorch.methods.neural.huffman import huffman_tree
+from topictorch.methods.docnade import huffman_tree
 from topictorch.metrics.reference import Reference
 
 PEERS = ()

@@ -129,7 +129,7 @@ def test_a_faulty_kernel_that_was_asked_for_is_an_error(untested):
 def launches_of_a_new_process(plug_in, **traits):
     with plug_in(**traits) as card:
         product(5)
-    return sum(count for (name, _), count in card.launches.items() if "triton" in name)
+    return sum(count for (name, _), count in card.launches.items() if ".gpu." in name)
 
 
 def test_a_pass_is_remembered_for_that_card_driver_and_code(plug_in, monkeypatch):

@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 from topictorch import kernels
 from topictorch.kernels.tree import Sequences, Tree, table_width, token_log_probabilities, tree_gradient
 from topictorch.kernels.tree.order import random_order
-from topictorch.methods.neural.huffman import huffman_tree
+from topictorch.methods.docnade import huffman_tree
 
 CPU = torch.device("cpu")
 

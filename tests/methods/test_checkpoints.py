@@ -8,8 +8,9 @@ import pytorch_lightning as pl
 import torch
 
 import topictorch as tt
-from topictorch.methods import hdp_search, schedules
+from topictorch.methods import hdp
 from topictorch.methods.core.checkpoints import Checkpoints
+from topictorch.methods.dirichlet import schedules
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*still improving")
 
@@ -73,16 +74,16 @@ def test_an_interrupted_fit_goes_on_and_then_leaves_nothing(make, after, corpus,
 )
 def test_a_fit_that_is_stopped_after_every_pass_ends_the_same(make, corpus, monkeypatch):
     # HDP then doubles from one topic to four, finds that worse, and steps back.
-    monkeypatch.setattr(hdp_search, "FIRST_SIZE", 1)
-    monkeypatch.setattr(hdp_search.Search, "_topics", worse_beyond_two(hdp_search.Search._topics))
+    monkeypatch.setattr(hdp, "FIRST_SIZE", 1)
+    monkeypatch.setattr(hdp.Search, "_topics", worse_beyond_two(hdp.Search._topics))
     whole, model = make().fit(corpus, "cpu"), make()
-    model.begin(corpus)
+    model.on_fit_start(corpus)
     while not model.is_done:
-        model.advance()
+        model.training_step()
         state, model = model.fit_state(), make()
         model.resume_from(state)
-        model.begin(corpus)
-    model.conclude()
+        model.on_fit_start(corpus)
+    model.on_train_end()
     assert whole.summary["converged"]
     assert whole.summary.get("stepped_back", False) == (whole.name == "hdp")
     assert (model.history, model.describe()) == (whole.history, whole.describe())

@@ -7,10 +7,9 @@ import topictorch as tt
 from benchmarks import planted
 from benchmarks.prepare import prepare
 from topictorch.methods.core.data import Documents
-from topictorch.methods.hdp_search import stick_weights
-from topictorch.methods.merging import Assignment
-from topictorch.methods.posterior import Posterior
-from topictorch.methods.schedules import GrowingBatch
+from topictorch.methods.dirichlet.schedules import GrowingBatch
+from topictorch.methods.hdp import Assignment, stick_weights
+from topictorch.methods.lda import Posterior
 
 
 def test_stick_weights_in_any_order():
@@ -46,7 +45,7 @@ def test_warns_at_its_limit(themed_texts):
 
 
 def test_owns_up_when_more_topics_did_worse(monkeypatch):
-    monkeypatch.setattr("topictorch.methods.hdp_search.best_completion", lambda fit, *_: (None, -fit.k))
+    monkeypatch.setattr("topictorch.methods.hdp.best_completion", lambda fit, *_: (None, -fit.k))
     with pytest.warns(tt.TopictorchWarning, match="count of 16 topics is rough"):
         model = tt.HDP().fit(planted.draw(2000, 1000, 20, mean_length=100).corpus)
     assert "the fit before was kept" in model.describe()

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import logsigmoid
 
-from topictorch.methods.neural.huffman import huffman_tree
+from topictorch.methods.docnade import huffman_tree
 
 masses = st.lists(st.integers(1, 3_000_000_000), min_size=1, max_size=40).map(lambda m: np.array(m, float))
 

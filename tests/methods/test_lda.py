@@ -11,8 +11,9 @@ from benchmarks import planted
 from benchmarks.scorer import Scorer
 from topictorch.kernels import Csr
 from topictorch.kernels.select import _take_by_gathering, take_columns, take_rows
-from topictorch.methods.momentum import extrapolate
-from topictorch.methods.posterior import Batch, Posterior
+from topictorch.methods.core.momentum import extrapolate
+from topictorch.methods.dirichlet.schedules import Batch
+from topictorch.methods.lda import Posterior
 
 
 def themes(model):
@@ -101,7 +102,7 @@ def test_a_fixed_alpha_is_kept(themed_texts):
 
 
 def test_a_growing_sample_ends_with_every_token_counted(monkeypatch, themed_texts):
-    monkeypatch.setattr("topictorch.methods.schedules._FIRST_ENTRIES", 100)
+    monkeypatch.setattr("topictorch.methods.dirichlet.schedules._FIRST_ENTRIES", 100)
     corpus = tt.Corpus.from_texts(themed_texts((1500, 1500, 1500)))
     for passes in (5, 300):
         with pytest.warns(tt.TopictorchWarning, match="still improving") if passes == 5 else nullcontext():

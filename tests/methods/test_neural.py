@@ -11,12 +11,13 @@ from scipy.sparse import csr_matrix, vstack
 
 import topictorch as tt
 from benchmarks.jobs import published
+from topictorch.blocks import row_lengths
 from topictorch.kernels import Csr
 from topictorch.methods.core.data import Documents
 from topictorch.methods.neural import batches
-from topictorch.methods.neural.batches import cut_batches, hold_out, lengths_of, slices, weighted_totals
+from topictorch.methods.neural.batches import cut_batches, hold_out, slices, weighted_totals
 from topictorch.methods.neural.topics import cluster_directions
-from topictorch.methods.neural.training import Schedule
+from topictorch.methods.neural.training import EarlyStopping
 
 pytestmark = pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
 both = pytest.mark.parametrize("method", [tt.DocNADE, tt.NVDM])
@@ -178,7 +179,7 @@ def test_sums_and_slices_cover_every_row_however_it_is_cut(rows, limit):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batches, "_RUN_ENTRIES", limit)
         patch.setitem(batches._CELLS, "cpu", limit)
-        assert lengths_of(counts).tolist() == [sum(row) for row in rows]
+        assert row_lengths(counts).tolist() == [sum(row) for row in rows]
         assert weighted_totals(counts, weights).tolist() == (weights @ rows).tolist()
         parts = [
             (span, part.to_scipy().toarray().tolist()) for span, part in slices(Csr.from_scipy(counts), 5)
@@ -189,9 +190,9 @@ def test_sums_and_slices_cover_every_row_however_it_is_cut(rows, limit):
 
 @both
 def test_batches_that_are_made_anew_give_the_same_fit(method, corpus, monkeypatch):
-    kept = method(k=3, passes=2).fit(corpus, "cpu")
-    monkeypatch.setattr(batches, "KEPT_ENTRIES", corpus.counts.nnz // 3)
-    assert torch.equal(method(k=3, passes=2).fit(corpus, "cpu").topic_word, kept.topic_word)
+    cached = method(k=3, passes=2).fit(corpus, "cpu")
+    monkeypatch.setattr(batches, "CACHED_ENTRIES", corpus.counts.nnz // 3)
+    assert torch.equal(method(k=3, passes=2).fit(corpus, "cpu").topic_word, cached.topic_word)
 
 
 @both
@@ -209,7 +210,7 @@ def test_a_fit_that_ends_within_a_pass_says_so_and_makes_no_other_batches(method
 @pytest.mark.parametrize(("decay", "done", "rate"), [(0.5, True, 0.25), (1, False, 1)])
 def test_the_schedule_slows_at_stalls_and_keeps_the_best(decay, done, rate):
     weights = torch.zeros(1)
-    schedule = Schedule({"weights": weights}, rate=1, decay=decay, patience=2, tolerance=0.1)
+    schedule = EarlyStopping({"weights": weights}, rate=1, decay=decay, patience=2, tolerance=0.1)
     for loss, excused in ((5, False), (6, True), (4.95, False), (3, False), (4, False)):
         weights.fill_(loss)
         schedule.record(loss, excused)

@@ -10,9 +10,8 @@ import topictorch as tt
 from benchmarks.linear import tfidf
 from benchmarks.planted import draw
 from topictorch.kernels import Csr
-from topictorch.methods.divergence import Divergence
-from topictorch.methods.frobenius import Frobenius, nndsvd
 from topictorch.methods.linear.matrix import Matrix
+from topictorch.methods.nmf import Divergence, Frobenius, nndsvd
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

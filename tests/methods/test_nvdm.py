@@ -13,8 +13,7 @@ from topictorch.kernels import Csr
 from topictorch.kernels.bundle import Bundle
 from topictorch.kernels.transfer import Scratch
 from topictorch.methods.core.data import Documents
-from topictorch.methods.neural.sampled_softmax import Batch
-from topictorch.methods.nvdm import kl_from_prior
+from topictorch.methods.nvdm import Batch, kl_from_prior
 
 pytestmark = pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
 

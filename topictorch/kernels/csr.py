@@ -93,7 +93,7 @@ class Csr:
             yield slice(start, stop), Csr(indptr, indices, values, self.n_columns, self.device)
             start = stop
 
-    def pieces(self) -> Iterator[tuple[slice, "Csr"]]:
+    def host_blocks(self) -> Iterator[tuple[slice, "Csr"]]:
         """Consecutive rows, left where they are; on a CPU, few enough for temporaries to stay in cache."""
         if not self.values.is_cpu:
             return self.blocks()
@@ -103,8 +103,8 @@ class Csr:
         ).blocks()
 
     def in_cache(self) -> Iterator[tuple[slice, "Csr"]]:
-        """As `blocks`, with their tensors on `device`; for a CPU, as small as `pieces`."""
-        return self.pieces() if self.device.type == "cpu" else self.blocks()
+        """As `blocks`, with their tensors on `device`; for a CPU, as small as `host_blocks`."""
+        return self.host_blocks() if self.device.type == "cpu" else self.blocks()
 
     def even_cuts(self, parts: int) -> np.ndarray:
         """Row numbers that divide the entries evenly among CPU threads."""
@@ -122,9 +122,9 @@ class Csr:
     def row_sums(self, power: int = 1) -> Tensor:
         """Of the entries raised to `power`, in float64 on `device`; exact for counts."""
         sums = torch.empty(len(self), dtype=torch.float64, device=self.device)
-        for rows, block in self.pieces():
+        for rows, block in self.host_blocks():
             values = block.values.double().pow_(power)
-            sums[rows] = torch.segment_reduce(values, "sum", offsets=block.indptr, unsafe=True)
+            sums[rows] = segment_sums(values, block.indptr)
         return sums
 
     def transposed(self) -> "Csr":
@@ -138,3 +138,8 @@ class Csr:
         edges = torch.arange(self.n_columns + 1, dtype=columns.dtype, device=columns.device)
         indptr = torch.searchsorted(columns, edges)
         return Csr(indptr, self.entry_rows().int()[order], self.values[order], len(self), self.device)
+
+
+def segment_sums(values: Tensor, offsets: Tensor) -> Tensor:
+    """The sums of the values between neighbouring offsets."""
+    return torch.segment_reduce(values, "sum", offsets=offsets, unsafe=True)

@@ -10,17 +10,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from topictorch.blocks import row_lengths
 from topictorch.errors import InputError
 from topictorch.kernels import Csr, spmm
+from topictorch.kernels.csr import segment_sums
 from topictorch.kernels.transfer import draw_seed, normal, send
-from topictorch.kernels.tree import Sequences, Tree, table_width, token_log_probabilities, tree_gradient
+from topictorch.kernels.tree import (
+    PATH_PADDING,
+    Sequences,
+    Tree,
+    table_width,
+    token_log_probabilities,
+    tree_gradient,
+)
 from topictorch.kernels.tree.order import random_order
+from topictorch.methods.core import descriptions
 from topictorch.methods.core.data import Documents
 from topictorch.methods.core.memory import Size
-from topictorch.methods.neural.batches import cut_batches, lengths_of
-from topictorch.methods.neural.huffman import huffman_tree
-from topictorch.methods.neural.model import ADAM, NeuralModel, NeuralOptions, by_document, mix_in_uniform
-from topictorch.settings import require, require_choice
+from topictorch.methods.neural.batches import cut_batches
+from topictorch.methods.neural.model import NeuralModel, NeuralOptions, mix_in_uniform
 
 _START_SCALE = 0.2  # of the words' positions, so that a document's sum does not saturate the sigmoid
 # Training holds a few floats for each topic and each token of a batch, and never splits a document.
@@ -28,15 +36,15 @@ _BATCH_CELLS, _DOCUMENT_CELLS = 2**25, 2**29
 _TREE_BYTES = 300  # for each word, at a usual depth
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DocNADEOptions(NeuralOptions):
     tree: str
     longest: float | None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("tree", self.tree, ("huffman", "balanced"))
-        require(self.longest is None or 1 <= self.longest < math.inf, "longest", self.longest, "at least 1")
+        self.require_one_of("tree", "huffman", "balanced")
+        self.require_at_least(1, "longest")
 
 
 @dataclass(frozen=True)
@@ -59,14 +67,10 @@ class DocNADE(NeuralModel[DocNADEOptions]):
     """A document's K scores are its hidden units after its last word, along the topics' directions."""
 
     name = "docnade"
+    description = descriptions.docnade
     Options = DocNADEOptions
     trained = ("table",)
     learned = (*trained, "paths", "turns", "odds", "loadings", "centre", "projection")
-    references = (
-        "Larochelle, H., & Lauly, S. (2012). A neural autoregressive topic model. "
-        "Advances in Neural Information Processing Systems 25.",
-        ADAM,
-    )
     bytes_an_entry = 8
     table: Tensor  # W, U and c, as kernels/tree.py lays them out
     paths: Tensor
@@ -134,12 +138,12 @@ class DocNADE(NeuralModel[DocNADEOptions]):
         return self._sums(counts)[:, : self.k].double().sigmoid_()
 
     def document_log_likelihood(self, counts: Any, seed: int, samples: int) -> Tensor:
-        lengths, totals = lengths_of(counts), []
+        lengths, totals = row_lengths(counts), []
         self.require_lengths(lengths)
         for rows in cut_batches(np.arange(len(lengths)), lengths, len(lengths), self.batch_tokens):
             part = counts[rows]
             texts = (random_order(part, seed + (sample << 32), self.device) for sample in range(samples))
-            draws = [by_document(self._log_probabilities(text), text.offsets) for text in texts]
+            draws = [segment_sums(self._log_probabilities(text), text.offsets) for text in texts]
             totals.append(torch.stack(draws).mean(0))
         return torch.cat(totals)
 
@@ -153,20 +157,49 @@ class DocNADE(NeuralModel[DocNADEOptions]):
         for rows, block in replace(rest, block_entries=entries).blocks():
             words = Sequences(block.indptr, block.indices)
             mixed = mix_in_uniform(self._log_probabilities(words, sums[rows]), rest.n_columns)
-            totals[rows] = by_document(mixed * block.values, block.indptr)
+            totals[rows] = segment_sums(mixed * block.values, block.indptr)
         return totals
 
-    def describe(self) -> str:
-        tree = {
-            "huffman": "a Huffman tree of the word counts, where the original has a random balanced tree",
-            "balanced": "a random balanced tree",
-        }[self.options.tree]
-        training = self.describe_training()
-        cut = f" Unlike in the original, a pass read at most {self.tokens_read:,} tokens of any document."
-        cut = cut if self.options.longest else ""
-        return (
-            f"We fitted DocNADE (Larochelle & Lauly, 2012) with {self.k} sigmoid hidden units to word "
-            f"counts, reading each document in a new random order in every pass.{cut} "
-            f"Its hierarchical softmax used {tree}. A document's vector is its hidden units after its last "
-            f"word. {training}"
-        )
+
+def huffman_tree(mass: np.ndarray, shape: np.ndarray | None = None) -> Tree:
+    """Huffman's tree on the weights `shape` (by default `mass`), with odds that give each word its `mass`."""
+    n_words = len(mass)
+    parent, turn, masses = _merge(mass, mass if shape is None else shape)
+    root = 2 * n_words - 2
+    odds = np.zeros(root + 1)
+    np.add.at(odds, parent[:root], turn[:root] * np.log(masses[:root]))
+
+    depth = np.zeros(root + 1, np.int64)
+    for node in range(root - 1, -1, -1):  # parents come after their children
+        depth[node] = depth[parent[node]] + 1
+    size = n_words, max(1, -(-depth.max() // PATH_PADDING)) * PATH_PADDING
+    paths, turns, path_odds = np.full(size, root + 1, np.int32), np.zeros(size, "f4"), np.zeros(size, "f4")
+    words = nodes = np.arange(n_words if root else 0)
+    while len(words):
+        cells = words, depth[nodes] - 1
+        paths[cells], turns[cells], path_odds[cells] = parent[nodes], turn[nodes], odds[parent[nodes]]
+        climbing = parent[nodes] != root
+        words, nodes = words[climbing], parent[nodes][climbing]
+    return Tree(*map(torch.from_numpy, (paths, turns, path_odds)))
+
+
+def _merge(mass: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Join the two lightest until one is left. Nodes are numbered after the words, as they are made."""
+    n_words = len(mass)
+    leaves, weights, masses = np.argsort(shape, kind="stable").tolist(), shape.tolist(), mass.tolist()
+    parent, turn = [0] * (2 * n_words - 1), [0] * (2 * n_words - 1)
+    next_leaf, next_node = 0, n_words  # nodes are made in order of weight, so two queues replace a heap
+    for node in range(n_words, 2 * n_words - 1):
+        weight = total = 0.0
+        for side in (1, -1):
+            if next_leaf < n_words and (
+                next_node == node or weights[leaves[next_leaf]] <= weights[next_node]
+            ):
+                child, next_leaf = leaves[next_leaf], next_leaf + 1
+            else:
+                child, next_node = next_node, next_node + 1
+            parent[child], turn[child] = node, side
+            weight, total = weight + weights[child], total + masses[child]
+        weights.append(weight)
+        masses.append(total)
+    return np.array(parent), np.array(turn), np.array(masses)

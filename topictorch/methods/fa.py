@@ -7,41 +7,42 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
+from topictorch.methods.core import descriptions
+from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.core.data import Documents
+from topictorch.methods.core.heldout import HeldOutMeasure
 from topictorch.methods.core.memory import Need, Size
-from topictorch.methods.core.model import HeldOutMeasure, Pass
-from topictorch.methods.core.state import Resumable
+from topictorch.methods.core.model import Pass
+from topictorch.methods.core.momentum import Momentum
 from topictorch.methods.linear.gaussian import Gaussian, lower_inverse, principal_loadings, require_variation
 from topictorch.methods.linear.matrix import Matrix, gram
 from topictorch.methods.linear.model import LinearModel, WeightedOptions
 from topictorch.methods.linear.svd import lanczos_bytes, rough_svd
 from topictorch.methods.linear.varimax import varimax
-from topictorch.methods.momentum import Momentum
-from topictorch.settings import require
 
 STEPS = 5  # in a pass
 _SMALL_GAIN = 0.1  # changes are measured against at least this, or pure noise would never stop
-_OWN_FLOOR = 0.005  # the least share of a word's own variance that is noise
+OWN_FLOOR = 0.005  # the least share of a word's own variance that is noise
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FactorAnalysisOptions(WeightedOptions):
     noise_floor: float
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(1e-4 <= self.noise_floor <= 100, "method.noise_floor", self.noise_floor, "from 0.0001 to 100")
+        self.require_between(0.0001, 100, "noise_floor")
 
 
 def least_noise(variance: Tensor, share_of_average: float) -> Tensor:
     """Without it, a word that the factors explain fully, or that a fold lacks, has infinite likelihood."""
-    return (_OWN_FLOOR * variance).maximum(share_of_average * variance.mean())
+    return (OWN_FLOOR * variance).maximum(share_of_average * variance.mean())
 
 
-class Em(Resumable):
+class EM(Resumable):
     """EM (Rubin and Thayer 1982), with parameter expansion and extrapolation of the loadings."""
 
-    changing = ("loadings", "previous", "momentum")
+    state_names = ("loadings", "previous", "momentum")
 
     def __init__(self, matrix: Matrix, loadings: Tensor, noise_floor: float) -> None:
         self.matrix, self.mean = matrix, matrix.mean.float()
@@ -81,18 +82,13 @@ class FactorAnalysis(LinearModel[FactorAnalysisOptions]):
     """Topics are the rotated loadings, and scores are each document's expected factors."""
 
     name = "fa"
+    description = descriptions.fa
     Options = FactorAnalysisOptions
     learned = ("components", "noise", "mean", "idf")
     scores = "signed"
     heldout_measure = HeldOutMeasure("Gaussian log-likelihood", higher_is_better=True)
-    references = (
-        "Rubin, D. B., & Thayer, D. T. (1982). EM algorithms for ML factor analysis. Psychometrika, 47(1), "
-        "69-76.",
-        "Liu, C., Rubin, D. B., & Wu, Y. N. (1998). Parameter expansion to accelerate EM: The PX-EM "
-        "algorithm. Biometrika, 85(4), 755-770.",
-        "Kaiser, H. F. (1958). The varimax criterion for analytic rotation in factor analysis. "
-        "Psychometrika, 23(3), 187-200.",
-    )
+    STEPS, OWN_FLOOR = STEPS, OWN_FLOOR  # for the description
+
     noise: Tensor  # each word's own variance, (V,)
     mean: Tensor
 
@@ -105,45 +101,30 @@ class FactorAnalysis(LinearModel[FactorAnalysisOptions]):
     def start(self, docs: Documents, random: torch.Generator) -> None:
         matrix = self._fitted_matrix(docs)
         require_variation(matrix)
-        self.work = self._started(docs, matrix, random)
+        self.work = self._solver(docs, matrix, random)
 
-    def _started(self, docs: Documents, matrix: Matrix, random: torch.Generator) -> Em:
+    def _solver(self, docs: Documents, matrix: Matrix, random: torch.Generator) -> EM:
         if sample := self._sample(docs, random):
-            loadings = self._settled(self._started(*sample, random)).loadings
+            loadings = self._converged(self._solver(*sample, random)).loadings
         else:
             spectrum, components = rough_svd(matrix, self.k, random, centred=True)
             loadings, _ = principal_loadings(components, spectrum, matrix.centred_squares, len(docs))
-        return Em(matrix, loadings, self.options.noise_floor)
+        return EM(matrix, loadings, self.options.noise_floor)
 
     def finish(self, docs: Documents) -> None:
         em = self.work
         self.components, self.noise, self.mean = em.loadings @ varimax(em.loadings), em.noise.float(), em.mean
         self.summary["floored_words"] = int((em.noise <= em.floor).sum())
-        self._report_empty_topics()
 
     def infer(self, counts: Csr) -> Tensor:
         def projection() -> tuple[Tensor, Tensor]:
             weights = Gaussian(self.components, self.noise).score_weights()
             return weights, self.mean @ weights
 
-        weights, offset = self._from_learned(projection)
+        weights, offset = self.derived(projection)
         return self._weighted(counts).times(weights).sub_(offset)
 
     def heldout_score(self, corpus: Any, seed: int) -> float:
         """The mean Gaussian log-likelihood of a document. Nothing in it is random."""
         matrix = self._heldout_matrix(corpus)
         return Gaussian(self.components, self.noise).log_likelihood(matrix, self.mean)
-
-    def describe(self) -> str:
-        matrix, options = self._describe_matrix(), self.options
-        rule = f"{STEPS} steps changed the log-likelihood by under {options.tolerance:g} of the factors' gain"
-        return (
-            f"Maximum-likelihood factor analysis with {self.k} factors was applied to {matrix}. It was "
-            "fitted by EM (Rubin & Thayer, 1982) with parameter expansion (Liu et al., 1998) and "
-            f"extrapolated loadings, from a randomised principal component solution (seed {self.seed}). "
-            f"{self._describe_ending(rule, STEPS)} Each word's unique variance was kept at or above "
-            f"{_OWN_FLOOR:g} of its own variance and {options.noise_floor:g} of the average word's; this "
-            f"bound was reached by {self.summary['floored_words']:,} of {len(self.noise):,} words. The "
-            "unstandardised loadings were rotated by varimax (Kaiser, 1958) without Kaiser normalisation. "
-            "Document scores are regression factor scores; they are signed, and are not proportions."
-        )

@@ -1,33 +1,52 @@
-"""Latent Dirichlet allocation (Blei, Ng and Jordan 2003) by variational inference."""
+"""Latent Dirichlet allocation (Blei, Ng and Jordan 2003) by variational inference.
+
+Each topic is a distribution over the words, with prior eta, and each document a distribution over the
+topics, with prior alpha. The fit takes turns: it shares each document's tokens among the topics (the
+E-step), and adds those shares up by word (the M-step). New documents are scored by the E-step alone.
+"""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from topictorch.methods import schedules
-from topictorch.methods.calibration import calibrate_alpha, describe_calibration
+from topictorch.kernels.fold_in import count_words, fold_in, padded
+from topictorch.methods.core import descriptions
+from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.core.data import Documents
 from topictorch.methods.core.memory import Need, Size
 from topictorch.methods.core.model import Pass
-from topictorch.methods.core.state import Resumable
-from topictorch.methods.mixture import COLLAPSED_REFERENCE, MixtureModel, require_prior
-from topictorch.methods.posterior import RULES, Posterior
-from topictorch.methods.topic_start import EARLY_PASSES, general_alpha, nmf_shares, noise_shares
-from topictorch.settings import require, require_choice
+from topictorch.methods.core.momentum import extrapolate
+from topictorch.methods.core.options import MethodOptions
+from topictorch.methods.dirichlet import schedules
+from topictorch.methods.dirichlet.model import (
+    RULES,
+    SPARE_ALPHA,
+    MixtureModel,
+    even_start,
+    require_priors,
+    scoring_prior,
+    word_weights,
+)
+from topictorch.methods.dirichlet.schedules import Batch
+from topictorch.methods.dirichlet.start import EARLY_PASSES, general_alpha, nmf_shares, noise_shares
+from topictorch.settings import require
 
+MIN_ALPHA = 1e-4
+_ALPHA_DOCUMENTS = 1024  # from which alpha is learned
+_SCORING_ENTRIES, _SCORING_SHARE = 20_000, 0.2  # of the documents that set the scoring prior, at most
 _PLATEAU = 0.01  # the least that the log-likelihood per token must rise from a random start
 
 
-@dataclass(frozen=True)
-class LDAOptions:
+@dataclass(frozen=True, kw_only=True)
+class LDAOptions(MethodOptions):
     alpha: Any
     eta: float
     update: str
     mode: str
     start: str
-    passes: int
     tolerance: float
     momentum: float
     rounds: int | None
@@ -36,25 +55,131 @@ class LDAOptions:
     kappa: float
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.alpha not in ("auto", "learned"):
-            require_prior("alpha", self.alpha, also="auto, learned or ")
-        require_prior("eta", self.eta)
-        require_choice("update", self.update, tuple(RULES))
-        require_choice("mode", self.mode, ("growing", "online", "batch"))
-        require_choice("start", self.start, ("nmf", "random"))
-        require(self.passes >= 1, "passes", self.passes, "at least 1")
-        require(self.tolerance >= 0, "tolerance", self.tolerance, "at least 0")
-        require(0 <= self.momentum <= 0.95, "momentum", self.momentum, "from 0 to 0.95")
-        for name in ("rounds", "batch_size"):
-            value = getattr(self, name)
-            require(value is None or value >= 1, name, value, "at least 1")
-        require(self.tau >= 1, "tau", self.tau, "at least 1")
-        require(0 <= self.kappa <= 1, "kappa", self.kappa, "from 0 to 1")
+            require(self.alpha is not None, "alpha", None, "auto, learned or a number")
+            require_priors(self, "alpha", also="auto, learned or ")
+        require_priors(self, "eta")
+        self.require_one_of("update", *RULES)
+        self.require_one_of("mode", "growing", "online", "batch")
+        self.require_one_of("start", "nmf", "random")
+        self.require_at_least(0, "tolerance")
+        self.require_at_least(1, "rounds", "batch_size", "tau")
+        self.require_between(0, 0.95, "momentum")
+        self.require_between(0, 1, "kappa")
+
+
+class Posterior(Resumable):
+    """The topics' lambda (counts plus eta) and the prior alpha, padded with spare topics of no weight."""
+
+    state_names = ("word_topic", "ahead", "alpha")
+
+    def __init__(self, counts: Tensor, alpha: Tensor, eta: float, update: str = "leave_out") -> None:
+        self.k, self.eta, self.update, self.rule = len(alpha), eta, update, RULES[update]
+        self.word_topic = padded(counts + eta, eta)  # (V, K)
+        self.ahead = self.word_topic.clone()  # carried on in the direction that it last moved
+        self.weights = torch.empty_like(self.word_topic)  # of the words in the topics, for one step
+        self.alpha = padded(alpha, SPARE_ALPHA)
+        self.live = padded(torch.ones_like(alpha), 0.0)
+
+    @property
+    def counts(self) -> Tensor:
+        return (self.word_topic[:, : self.k] - self.eta).clamp_(min=0)
+
+    def step(
+        self,
+        batches: list[Batch],
+        *,
+        rounds: int = 1,
+        tolerance: float = 0.0,
+        momentum: float = 0.0,
+        scale: float = 1.0,
+        step_size: float = 1.0,
+    ) -> Tensor:
+        """One update of the topics (Hoffman, Blei and Bach 2010, Algorithm 2). Batch mode has step size 1.
+
+        Returns the log-likelihood of the batches' tokens, each predicted from the rest of its document.
+        """
+        # Buffers are handed round, since on a CPU new memory costs as much as the arithmetic.
+        word_weights(self.ahead, self.update, self.live, out=self.weights)
+        target = self.ahead.fill_(self.eta / scale)
+        log_likelihood = target.new_zeros((), dtype=torch.float64)
+        for batch in batches:
+            doc_topic = self.e_step(batch, rounds, tolerance, momentum, log_likelihood)
+            # M-step: lambda_wk = eta + scale * sum over documents of n_dw * phi_dwk.
+            count_words(batch.words, doc_topic, self.weights, self.alpha, self.rule, add_to=target)
+        if scale != 1 or step_size != 1:
+            target.mul_(scale).lerp_(self.word_topic, 1 - step_size)
+        self.word_topic, self.ahead = target, extrapolate(target, self.word_topic, momentum)
+        return log_likelihood
+
+    def e_step(
+        self, batch: Batch, rounds: int, tolerance: float, momentum: float, log_likelihood: Tensor
+    ) -> Tensor:
+        """Update gamma (N, K), with the topics fixed: gamma_dk = alpha_k + sum over words of n_dw * phi_dwk.
+
+        phi_dwk, topic k's share of word w in document d, is in proportion to the topic's weight in the
+        document times the word's weight in the topic. `fold_in` works it out as it goes, and never stores it.
+        """
+        if batch.ahead is None:
+            start = even_start(batch.lengths, self.alpha, self.live)
+            batch.ahead = fold_in(batch.docs, start, self.weights, self.alpha, self.rule)
+        others = (batch.ahead.sum(1) - 1).clamp_(min=self.alpha.sum())
+        log_likelihood -= others.log_().mul_(batch.lengths).sum()
+        doc_topic = fold_in(
+            batch.docs, batch.ahead, self.weights, self.alpha, self.rule,
+            out=batch.ahead, rounds=rounds, tolerance=tolerance, log_evidence=log_likelihood,
+        )  # fmt: skip
+        batch.doc_topic, batch.ahead = doc_topic, extrapolate(doc_topic, batch.doc_topic, momentum)
+        return batch.ahead
+
+    def rescale(self, factor: float) -> None:
+        """Make the counts those of a corpus `factor` times as large."""
+        self.ahead.copy_(self.word_topic.sub_(self.eta).clamp_(min=0).mul_(factor).add_(self.eta))
+
+    def tables(self, batch: Batch, documents: int = _ALPHA_DOCUMENTS) -> Tensor:
+        """How many times the first `documents` drew each topic from the prior, on average, (K,).
+
+        A fractional count is read as a chance that the topic is there at all (Teh, Kurihara and Welling
+        2008). Taken as it stands, every trace of a topic would count as a draw.
+        """
+        assert batch.doc_topic is not None
+        alpha = self.alpha[: self.k]
+        counts = (batch.doc_topic[:documents, : self.k] - alpha).clamp_(min=1e-6)
+        present = -torch.expm1(-counts)
+        return alpha * ((alpha + counts / present).digamma_().sub_(alpha.digamma()).mul_(present)).mean(0)
+
+    def learn_alpha(self, batch: Batch, total: float | None) -> None:
+        """Take a step of Minka's fixed point, keeping alpha's sum at `total` if that is given."""
+        tables = self.tables(batch)
+        alpha = self.alpha[: self.k]
+        if total is None:
+            mass = alpha.sum()
+            target = tables / ((mass + batch.lengths[:_ALPHA_DOCUMENTS]).digamma() - mass.digamma()).mean()
+        else:
+            target = tables * (total / tables.sum())
+        alpha.copy_(target.clamp_(min=MIN_ALPHA))
+
+    def scoring_prior(self, batch: Batch, n_documents: int, seed: int) -> tuple[Tensor, float]:
+        """From the first documents of `batch`, whose own counts are taken out of the topics for this."""
+        assert batch.doc_topic is not None
+        enough = max(_SCORING_ENTRIES * len(batch.docs) // batch.docs.nnz, 100)
+        docs = batch.docs.rows(0, math.ceil(min(enough, _SCORING_SHARE * n_documents, len(batch.docs))))
+        weights = word_weights(self.word_topic, self.update, self.live)
+        theirs = torch.zeros_like(weights)
+        count_words(
+            docs.transposed(), batch.doc_topic[: len(docs)], weights, self.alpha, self.rule, add_to=theirs
+        )
+        others = (self.word_topic - theirs)[:, : self.k].clamp_(min=self.eta)
+        return scoring_prior(others, self.word_topic[:, : self.k].sum(0), self.update, docs, seed)
+
+    def largest_first(self) -> Tensor:
+        return self.counts.sum(0).argsort(descending=True, stable=True)
 
 
 @dataclass
 class _Work(Resumable):
-    changing = ("posterior", "schedule", "settled")
+    state_names = ("posterior", "schedule", "settled")
 
     posterior: Posterior
     schedule: schedules.GrowingBatch | schedules.Online
@@ -66,23 +191,13 @@ class LDA(MixtureModel[LDAOptions]):
     """`tt.LDA(k=50, seed=0, **options)`; conf/method/lda.yaml explains the options."""
 
     name = "lda"
+    description = descriptions.lda
     Options = LDAOptions
-    references = (
-        "Blei, D. M., Ng, A. Y., & Jordan, M. I. (2003). Latent Dirichlet allocation. "
-        "Journal of Machine Learning Research, 3, 993-1022.",
-        "Hoffman, M. D., Blei, D. M., & Bach, F. (2010). Online learning for latent Dirichlet allocation. "
-        "Advances in Neural Information Processing Systems, 23.",
-        COLLAPSED_REFERENCE,
-    )
     work: _Work
 
     @property
     def update_rule(self) -> str:
         return self.options.update
-
-    @property
-    def max_passes(self) -> int:
-        return self.options.passes
 
     def memory_needed(self, size: Size) -> Need:
         whole = super().memory_needed(size)
@@ -136,41 +251,8 @@ class LDA(MixtureModel[LDAOptions]):
 
     def finish(self, docs: Documents) -> None:
         posterior = self.work.posterior
+        alpha, order = posterior.alpha, posterior.largest_first()
         if self.options.alpha == "auto":
-            calibrate_alpha(posterior, self.work.schedule.sample, len(docs), self.seed)
-        self.keep(posterior)
+            alpha, _ = posterior.scoring_prior(self.work.schedule.sample, len(docs), self.seed)
+        self.word_topic, self.alpha = posterior.word_topic[:, order], alpha[order]
         self.summary["alpha_sum"] = float(self.alpha.sum())
-
-    def describe(self) -> str:
-        self.require_fitted()
-        options, passes, converged = self.options, self.summary["passes"], self.summary["converged"]
-        inference = {
-            "leave_out": "a form of zero-order collapsed variational inference (Asuncion et al., 2009) in "
-            "which a token's own share is recomputed and left out of its document's counts, but not of the "
-            "topics' counts",
-            "textbook": "mean-field variational inference",
-        }[options.update]
-        pace = f"with momentum of up to {options.momentum:g}" if options.momentum else "without momentum"
-        # The last pass sees every document, unless the Trainer ended the fit before it.
-        growth = " until it held every document" if converged or passes == options.passes else " in stages"
-        schedule = {
-            "growing": "Unlike online LDA (Hoffman et al., 2010), the topics were updated once a pass, "
-            f"{pace}, on a random sample that, for a large corpus, grew{growth}.",
-            "batch": f"The topics were updated once a pass (the batch form of Hoffman et al., 2010), {pace}.",
-            "online": "The topics were updated online (Hoffman et al., 2010), with step size "
-            f"({options.tau:g} + t)^-{options.kappa:g}.",
-        }[options.mode]
-        prior = {
-            "auto": "an asymmetric document-topic prior was learned, its sum held at 1 but for a larger "
-            "share for one topic of general words",
-            "learned": f"an asymmetric document-topic prior was learned, of sum {self.alpha.sum():.3g}",
-        }.get(options.alpha, f"the document-topic prior was fixed at {options.alpha} for each topic")
-        start = "a non-negative factorisation" if options.start == "nmf" else "random topics"
-        scoring = f" {describe_calibration(self.alpha)}" if options.alpha == "auto" else ""
-        ending = "converged in" if converged else "was stopped, before it had converged, after"
-        return (
-            f"We fitted latent Dirichlet allocation (Blei et al., 2003) with {self.k} topics by {inference}. "
-            f"{schedule} The topic-word prior was {options.eta:g}, and {prior}. "
-            f"The fit started from {start} (seed {self.seed}), and {ending} {passes} "
-            f"{'pass' if passes == 1 else 'passes'}.{scoring}"
-        )

@@ -9,7 +9,9 @@ from torch import Tensor
 
 from topictorch.errors import explaining_memory
 from topictorch.kernels import Csr
+from topictorch.methods.core import descriptions
 from topictorch.methods.core.data import Documents
+from topictorch.methods.core.heldout import Fold
 from topictorch.methods.core.memory import Need, Size
 from topictorch.methods.core.model import IN_PARTS, Pass
 from topictorch.methods.linear.model import LinearModel, WeightedOptions
@@ -19,7 +21,7 @@ from topictorch.methods.linear.reconstruction import (
     least_squares,
     reconstruction_loss,
 )
-from topictorch.methods.linear.svd import SVD_REFERENCE, Lanczos, lanczos_bytes
+from topictorch.methods.linear.svd import Lanczos, lanczos_bytes
 from topictorch.settings import require
 
 
@@ -28,6 +30,7 @@ class SpectralModel(LinearModel[WeightedOptions]):
 
     Options = WeightedOptions
     scores = "signed"
+    is_nested = True
     centred: ClassVar[bool]
     spectrum: Tensor
     total_squares: Tensor  # of the whole matrix, which is the sum of all its squared singular values
@@ -54,44 +57,32 @@ class SpectralModel(LinearModel[WeightedOptions]):
         """The fitted model with only its first `k` topics, which is what fitting `k` topics would give."""
         model = type(self)(k, self.seed, **asdict(self.options))
         require(model.k <= self.k, "k", k, f"from 1 to the {self.k:,} topics that were fitted")
-        model._encoder, model.summary, model.history = self.encoder, *deepcopy((self.summary, self.history))
+        model._encoder, model.summary, model._history = self.encoder, *deepcopy((self.summary, self.history))
         for name, buffer in self.named_buffers():
-            kept = buffer[..., : model.k] if name in ("components", "spectrum") else buffer
-            setattr(model, name, kept.clone(memory_format=torch.contiguous_format))
+            first = buffer[..., : model.k] if name in ("components", "spectrum") else buffer
+            setattr(model, name, first.clone(memory_format=torch.contiguous_format))
         model._summarise()
+        model.option_names = self.option_names
+        model.diagnose()
         return model.to(self.device)
 
     def _summarise(self) -> None:
         self.summary["explained"] = min(
             1.0, float(self.spectrum.double().square().sum() / self.total_squares)
         )
-        self._report_empty_topics()
 
-    def _describe_svd(self) -> str:
-        ending = (
-            f"until the estimated relative error of every singular value was under {self.options.tolerance:g}"
-            if self.summary["converged"]
-            else "up to a limit at which the singular values were still rising"
-        )
-        return (
-            f"The leading {self.summary['svd_rank']} singular vectors were computed by a randomised block "
-            f"Lanczos (block Krylov) method (Musco & Musco, 2015; seed {self.seed}), whose subspace was "
-            f"enlarged {ending}. Each component was signed so that its largest word weight is positive."
-        )
+    def scree(self) -> Tensor:
+        return self.spectrum
 
 
 class LSA(SpectralModel):
     """Topics are the right singular vectors, and scores are the documents' projections on them."""
 
     name = "lsa"
+    description = descriptions.lsa
     learned = ("components", "spectrum", "total_squares", "idf")
     heldout_measure = RECONSTRUCTION_LOSS
     centred = False
-    references = (
-        "Deerwester, S., Dumais, S. T., Furnas, G. W., Landauer, T. K., & Harshman, R. (1990). Indexing by "
-        "latent semantic analysis. Journal of the American Society for Information Science, 41(6), 391-407.",
-        SVD_REFERENCE,
-    )
 
     def infer(self, counts: Csr) -> Tensor:
         return self._weighted(counts).times(self.components)
@@ -105,9 +96,5 @@ class LSA(SpectralModel):
         """That share when a random half of the words is predicted from the other half; lower is better."""
         return entries_loss(self._heldout_matrix(corpus), self.components, least_squares, seed)
 
-    def describe(self) -> str:
-        return (
-            f"Latent semantic analysis (Deerwester et al., 1990) with {self.k} components was applied to "
-            f"{self._describe_matrix()}. {self._describe_svd()} Document scores are projections on the "
-            "components; they are signed, and are not proportions."
-        )
+    def measure_heldout(self, fold: Fold) -> dict[str, float]:
+        return super().measure_heldout(fold) | {"heldout_entries": self.heldout_entries(fold.test, fold.seed)}

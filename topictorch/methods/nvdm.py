@@ -2,26 +2,28 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from topictorch.blocks import row_lengths
 from topictorch.kernels import Csr, spmm
 from topictorch.kernels.bundle import Bundle
-from topictorch.kernels.graphs import Replayed
+from topictorch.kernels.csr import segment_sums
+from topictorch.kernels.graphs import Replayed, steady_size
 from topictorch.kernels.transfer import Scratch, has_mixed_precision, normal
+from topictorch.methods.core import descriptions
 from topictorch.methods.core.data import Documents
 from topictorch.methods.core.memory import Size
-from topictorch.methods.neural.batches import lengths_of, slices
-from topictorch.methods.neural.model import ADAM, NeuralModel, NeuralOptions, by_document, mix_in_uniform
-from topictorch.methods.neural.sampled_softmax import NEVER, Batch, matrix_in, softmax_width
-from topictorch.settings import require, require_choice
+from topictorch.methods.neural.batches import slices
+from topictorch.methods.neural.model import NeuralModel, NeuralOptions, mix_in_uniform
 
+NEVER = -1e30  # the bias of the words that pad the softmax
 _HIDDEN = 128
 _HEAD_UNITS = 32  # the heads' steps are slowed to move their outputs as if they had this many inputs
 _HALF_TRUSTED = 40  # tokens; a shorter document's input is drawn more than halfway to zero
@@ -31,7 +33,7 @@ _GRAPHS = 10  # at most, as a rule; on a GPU each keeps its own gradients
 _START_COMPONENTS = 40  # later ones are mostly noise, and fade towards the prior
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NVDMOptions(NeuralOptions):
     hidden: int | None
     inputs: str
@@ -46,28 +48,106 @@ class NVDMOptions(NeuralOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        hidden, pace, sample = self.hidden, self.head_pace, self.softmax_sample
-        require(hidden is None or 1 <= hidden <= 16_384, "hidden", hidden, "from 1 to 16,384")
-        require_choice("inputs", self.inputs, ("scaled", "counts"))
-        for name in ("encoder_prior", "kl_weight", "kl_warmup", "alternate"):
-            require(0 <= getattr(self, name) < math.inf, name, getattr(self, name), "at least 0")
-        require(pace is None or 0 < pace <= 1, "head_pace", pace, "above 0 and at most 1")
-        require(0 <= self.length_power <= 1, "length_power", self.length_power, "from 0 to 1")
-        require(sample is None or sample >= 1, "softmax_sample", sample, "at least 1, or null")
+        self.require_between(1, 16_384, "hidden")
+        self.require_one_of("inputs", "scaled", "counts")
+        self.require_at_least(0, "encoder_prior", "kl_weight", "kl_warmup", "alternate")
+        self.require(lambda pace: 0 < pace <= 1, "above 0 and at most 1", "head_pace")
+        self.require_between(0, 1, "length_power")
+        self.require_at_least(1, "softmax_sample")
+
+
+def softmax_width(n_words: int) -> int:
+    """Rows of whole cache lines multiply up to twice as fast, and suit tensor cores."""
+    return -(-n_words // 16) * 16
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A batch, numbered by the words that it holds, with a sample of the others for the softmax.
+
+    `documents` holds, with zeros where a GPU's sizes are padded:
+
+    inputs_*     what the encoder reads, as the three tensors of a Csr (documents, V)
+    by_word_*    its transpose (words, documents)
+    lengths      (documents, 1)
+    features     (documents, 2): what the encoder's intercepts multiply
+    weights      (documents, 1), in the loss
+    shares       each entry's count over its document's length
+    cells        each entry's place in a flat documents x `width` matrix
+    """
+
+    documents: Bundle
+    n_documents: int
+    words: np.ndarray  # rising: those that the documents hold
+    absent_before: np.ndarray  # for each of those, how many earlier words they lack
+    n_others: int  # how many words from outside the batch the softmax takes
+    width: int  # of the softmax
+
+    @classmethod
+    def of(
+        cls,
+        counts: Csr,
+        inputs: Csr,
+        features: Tensor,
+        weights: Tensor,
+        others: int | None,
+        device: torch.device,
+    ) -> Self:
+        """From tensors on the host, for steps on `device`. `others` of None takes every word."""
+        present = np.zeros(counts.n_columns, bool)
+        present[counts.indices.numpy()] = True
+        words = np.flatnonzero(present)
+        columns = torch.from_numpy((present.cumsum(dtype=np.int32) - 1)[counts.indices.numpy()])
+        by_word = replace(inputs, indices=columns, n_columns=steady_size(len(words), device)).transposed()
+        n_others = min(len(present) - len(words), others or len(present))
+        width = softmax_width(steady_size(len(words) + n_others, device))
+        rows, lengths = counts.entry_rows(), counts.row_sums().float()[:, None]
+
+        by_entry = {"shares": counts.values / lengths[rows, 0], "cells": rows * width + columns}
+        tensors = {"lengths": lengths, "features": features, "weights": weights}
+        for name, matrix in (("inputs", inputs), ("by_word", by_word)):
+            tensors[f"{name}_indptr"] = matrix.indptr
+            by_entry |= {f"{name}_indices": matrix.indices, f"{name}_values": matrix.values}
+        if spare := steady_size(counts.nnz, device) - counts.nnz:
+            by_entry = {name: pad(tensor, (0, spare)) for name, tensor in by_entry.items()}
+            by_entry["cells"][-spare:] = torch.arange(spare)  # in one cell, their zeros would queue
+        documents = Bundle.of(**tensors, **by_entry)
+        return cls(documents, len(counts), words, words - np.arange(len(words)), n_others, width)
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, documents=self.documents.to(device))
+
+    @property
+    def n_softmax_words(self) -> int:
+        return len(self.words) + self.n_others
+
+    def softmax_words(self, n_words: int, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        """The batch's words, an even sample of the rest, and padding; and the log of what each stands for."""
+        words, log_weights = np.zeros(self.width, np.int64), np.full(self.width, NEVER, np.float32)
+        own, others = slice(len(self.words)), slice(len(self.words), self.n_softmax_words)
+        words[own], log_weights[own] = self.words, 0
+        if n_absent := n_words - len(self.words):
+            first = int(torch.randint(n_absent, (), generator=random))
+            ranks = (first + np.arange(self.n_others) * n_absent) // self.n_others
+            words[others] = ranks + self.absent_before.searchsorted(ranks, "right")
+            log_weights[others] = math.log(n_absent / self.n_others)
+        return torch.from_numpy(words), torch.from_numpy(log_weights)
+
+
+def matrix_in(documents: Bundle, name: str, n_columns: int) -> Csr:
+    """A batch's "inputs" or "by_word"."""
+    indptr, indices, values = (documents[f"{name}_{part}"] for part in ("indptr", "indices", "values"))
+    return Csr(indptr, indices, values, n_columns, values.device)
 
 
 class NVDM(NeuralModel[NVDMOptions]):
     """A document's K scores are the mean of its latent vector, along the topics' directions."""
 
     name = "nvdm"
+    description = descriptions.nvdm
     Options = NVDMOptions
     trained = ("embedding", "intercepts", "heads", "decoder")
     learned = (*trained, "log_frequency", "loadings", "centre", "projection")
-    references = (
-        "Miao, Y., Yu, L., & Blunsom, P. (2016). Neural variational inference for text processing. "
-        "Proceedings of the 33rd International Conference on Machine Learning, PMLR 48, 1727-1736.",
-        ADAM,
-    )
     is_bound = decodes = True
     bytes_an_entry = 28
     embedding: Tensor  # (V, H)
@@ -137,7 +217,9 @@ class NVDM(NeuralModel[NVDMOptions]):
         if self.options.inputs == "counts":
             return counts
         damped = counts.values.log1p()
-        scales = (_INPUT_SCALE / (by_document(damped, counts.indptr) / math.log(2) + _HALF_TRUSTED)).float()
+        scales = (
+            _INPUT_SCALE / (segment_sums(damped.double(), counts.indptr) / math.log(2) + _HALF_TRUSTED)
+        ).float()
         return counts.with_values(damped.mul_(scales[counts.entry_rows()]))
 
     def _features(self, lengths: Tensor) -> Tensor:
@@ -165,7 +247,7 @@ class NVDM(NeuralModel[NVDMOptions]):
 
     def batch_maker(self) -> Callable[[Any], Batch]:
         def make(part: Any) -> Batch:
-            rows, lengths = Csr.from_scipy(part), lengths_of(part)[:, None]
+            rows, lengths = Csr.from_scipy(part), row_lengths(part)[:, None]
             features = self._features(torch.from_numpy(lengths).float())
             weights = torch.from_numpy(self.document_weights(lengths)).float()
             return Batch.of(
@@ -239,7 +321,7 @@ class NVDM(NeuralModel[NVDMOptions]):
         mean, log_sd = torch.empty(2, len(counts), self.k, dtype=torch.float64, device=self.device)
         for rows, block in slices(counts, 4 * len(self.heads)):
             summed = spmm(self._inputs(block), self.embedding).double()
-            features = self._features(by_document(block.values, block.indptr)[:, None])
+            features = self._features(segment_sums(block.values.double(), block.indptr)[:, None])
             mean[rows], log_sd[rows] = self._encode(summed, features)[1:]
         return mean, log_sd
 
@@ -257,7 +339,7 @@ class NVDM(NeuralModel[NVDMOptions]):
             torch.log_softmax(every, 1, out=every)
             values = every[block.entry_rows(), block.indices].double()
             values = mix_in_uniform(values, counts.n_columns) if mixed else values
-            totals[rows] = by_document(values * block.values, block.indptr)
+            totals[rows] = segment_sums(values * block.values, block.indptr)
         return totals
 
     def document_log_likelihood(self, counts: Any, seed: int, samples: int) -> Tensor:
@@ -269,38 +351,6 @@ class NVDM(NeuralModel[NVDMOptions]):
 
     def log_likelihood(self, seen: Csr, rest: Csr) -> Tensor:
         return self._decode(self.represent(seen), rest, mixed=True)
-
-    def describe(self) -> str:
-        training, options = self.describe_training(), self.options
-        warmup = f", reached linearly over {options.kl_warmup:g} passes" if options.kl_warmup else ""
-        turns = f" Decoder and encoder took turns of {options.alternate} passes." if options.alternate else ""
-        power, sample = options.length_power, options.softmax_sample
-        departures = [
-            (
-                options.inputs == "scaled",
-                "the encoder read log counts scaled by document length, and the length",
-            ),
-            (
-                options.encoder_prior,
-                f"the encoder's word weights had prior precision {options.encoder_prior:g}",
-            ),
-            (
-                self.head_pace < 1,
-                f"the encoder's output layer learned at {self.head_pace:.2g} times the rate",
-            ),
-            (power < 1, f"documents counted as their length to the power {power:g}"),
-            (sample, f"training estimated the softmax from a batch's own words and up to {sample} others"),
-            (not options.alternate, "encoder and decoder were updated together"),
-            (self.summary["mixed_precision"], "the decoder multiplied in bfloat16 in training"),
-        ]
-        departed = "; ".join(phrase for applies, phrase in departures if applies)
-        return (
-            f"We fitted the neural variational document model (Miao et al., 2016) with {self.k} "
-            f"latent dimensions to word counts. The encoder had one layer of {len(self.heads)} tanh units, "
-            f"and the KL term had weight {options.kl_weight:g}{warmup}.{turns} "
-            + (f"Unlike in the original, {departed}. " if departed else "")
-            + f"A document's vector is its posterior mean. {training}"
-        )
 
 
 def kl_from_prior(mean: Tensor, log_sd: Tensor) -> Tensor:

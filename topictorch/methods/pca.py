@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
+from topictorch.methods.core import descriptions
 from topictorch.methods.core.data import Documents
-from topictorch.methods.core.model import HeldOutMeasure
+from topictorch.methods.core.heldout import HeldOutMeasure
 from topictorch.methods.linear.gaussian import Gaussian, principal_loadings, require_variation
-from topictorch.methods.linear.svd import SVD_REFERENCE
 from topictorch.methods.lsa import SpectralModel
 
 
@@ -17,16 +17,10 @@ class PCA(SpectralModel):
     """Topics are the principal axes, and scores are the centred documents' projections on them."""
 
     name = "pca"
+    description = descriptions.pca
     learned = ("components", "spectrum", "total_squares", "idf", "mean", "n_documents")
     heldout_measure = HeldOutMeasure("probabilistic PCA log-likelihood", higher_is_better=True)
     centred = True
-    references = (
-        "Hotelling, H. (1933). Analysis of a complex of statistical variables into principal components. "
-        "Journal of Educational Psychology, 24(6), 417-441.",
-        SVD_REFERENCE,
-        "Tipping, M. E., & Bishop, C. M. (1999). Probabilistic principal component analysis. Journal of the "
-        "Royal Statistical Society: Series B, 61(3), 611-622.",
-    )
     mean: Tensor
     n_documents: Tensor
 
@@ -40,7 +34,7 @@ class PCA(SpectralModel):
         self.mean, self.n_documents = self.work.centre, torch.tensor(len(docs), device=self.device)
 
     def infer(self, counts: Csr) -> Tensor:
-        offset = self._from_learned(lambda: self.mean @ self.components)
+        offset = self.derived(lambda: self.mean @ self.components)
         return self._weighted(counts).times(self.components).sub_(offset)
 
     def heldout_score(self, corpus: Any, seed: int) -> float:
@@ -50,11 +44,3 @@ class PCA(SpectralModel):
             self.components, self.spectrum, float(self.total_squares), int(self.n_documents)
         )
         return Gaussian(loadings, noise.expand(len(loadings))).log_likelihood(matrix, self.mean)
-
-    def describe(self) -> str:
-        return (
-            f"Principal component analysis (Hotelling, 1933) with {self.k} components was applied to "
-            f"{self._describe_matrix()}, with each word centred but not standardised. {self._describe_svd()} "
-            "Document scores are projections on the unrotated components; they are signed, and are not "
-            "proportions. Likelihoods are those of probabilistic PCA (Tipping & Bishop, 1999)."
-        )

@@ -11,7 +11,7 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from topictorch.errors import InputError
-from topictorch.kernels import Csr
+from topictorch.kernels.csr import Csr, segment_sums
 
 # Mixed into every prediction, so that a word which the model never saw has a finite cost.
 UNIFORM_SHARE = 1e-4
@@ -79,9 +79,7 @@ def mixture_log_likelihood(rest: Csr, shares: Tensor, topic_word: Tensor) -> Ten
         if block.nnz:
             mixed = product_at_entries(block, shares[rows].detach().float().contiguous(), word_topic).double()
             log_probability = mixed.mul_(1 - UNIFORM_SHARE).add_(UNIFORM_SHARE / rest.n_columns).log_()
-            total[rows] = torch.segment_reduce(
-                log_probability.mul_(block.values), "sum", offsets=block.indptr, unsafe=True
-            )
+            total[rows] = segment_sums(log_probability.mul_(block.values), block.indptr)
     return total
 
 

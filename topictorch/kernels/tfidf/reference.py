@@ -8,7 +8,7 @@ from topictorch.kernels.csr import Csr
 
 def launch(counts: Csr, idf: Tensor, unit_rows: bool) -> Tensor:
     weights, done = torch.empty_like(counts.values), 0
-    for _, piece in counts.pieces():
+    for _, piece in counts.host_blocks():
         part = torch.mul(idf.index_select(0, piece.indices), piece.values, out=weights[done:][: piece.nnz])
         done += piece.nnz
         if unit_rows and piece.nnz:

@@ -5,22 +5,77 @@ import time
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
+import numpy as np
+import torch
+from lightning_utilities import apply_to_collection
 from pytorch_lightning import Callback
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from topictorch.errors import warn
-from topictorch.methods.core.state import Resumable
-from topictorch.methods.core.trainer import corpus_of
-from topictorch.settings import require
+from topictorch.methods.core.data import corpus_of
+from topictorch.settings import defaults, require
+from topictorch.storage.arrays import read_arrays, write_arrays
 from topictorch.storage.checksums import digest
-from topictorch.storage.files import SCRATCH, atomic, remove_leftovers
+from topictorch.storage.files import SCRATCH, remove_leftovers
 
-if TYPE_CHECKING:
-    from topictorch.methods.core.fitting import Fitting
+
+class Resumable:
+    """`state_names` are the attributes that passes change; `start` makes the rest again from the seed.
+
+    They may be tensors, numbers, text, None, generators, other Resumables, and lists or dicts of those.
+    Loading assigns new tensors, so one that is shared with another object needs an override that copies.
+    """
+
+    state_names: ClassVar[tuple[str, ...]]
+
+    def state_dict(self) -> dict[str, Any]:
+        """It shares the tensors, so write it before the next pass."""
+        return {name: _state_of(getattr(self, name)) for name in self.state_names}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name in self.state_names:
+            setattr(self, name, _restored(getattr(self, name, None), state[name]))
+
+
+def _state_of(value: Any) -> Any:
+    if isinstance(value, Resumable):
+        return value.state_dict()
+    if isinstance(value, torch.Generator):
+        return value.get_state()
+    if isinstance(value, dict):
+        return {key: _state_of(part) for key, part in value.items()}
+    return [_state_of(part) for part in value] if isinstance(value, list | tuple) else value
+
+
+def _restored(present: Any, state: Any) -> Any:
+    if isinstance(present, Resumable):
+        present.load_state_dict(state)
+        return present
+    if isinstance(present, torch.Generator):
+        return present.set_state(state.cpu())
+    if isinstance(present, dict):
+        return {key: _restored(present.get(key), part) for key, part in state.items()}
+    if isinstance(present, list) and len(present) == len(state):
+        return list(map(_restored, present, state))
+    return state.to(present.device) if isinstance(present, Tensor) and isinstance(state, Tensor) else state
+
+
+def copied_to(state: Any, device: torch.device) -> Any:
+    """With tensors of its own on `device`, aligned as new ones are, since BLAS rounds by alignment."""
+    return apply_to_collection(state, Tensor, lambda tensor: tensor.to(device, copy=True))
+
+
+def checksum_of(checkpoint: dict[str, Any]) -> str:
+    """Of our parts of one of Lightning's checkpoints, whichever device its tensors are on."""
+
+    def of_tensor(tensor: Tensor) -> str:
+        return digest(str(tensor.dtype), tensor.shape, tensor.detach().cpu().numpy().ravel())
+
+    return digest(
+        json.dumps([checkpoint.get(part) for part in ("model", "state_dict", "fit")], default=of_tensor)
+    )
 
 
 class Checkpoints(Callback):
@@ -29,7 +84,8 @@ class Checkpoints(Callback):
     The file's name is a digest of the corpus and the settings, so only that very fit takes it up.
     """
 
-    def __init__(self, folder: str | PathLike[str], minutes: float) -> None:
+    def __init__(self, folder: str | PathLike[str], minutes: float | None = None) -> None:
+        minutes = defaults("config")["checkpoint_minutes"] if minutes is None else minutes
         is_number = isinstance(minutes, int | float) and not isinstance(minutes, bool)
         require(is_number and minutes >= 0, "checkpoint_minutes", minutes, "a number of at least 0")
         self.folder, self.seconds = Path(folder).expanduser(), 60 * minutes
@@ -45,25 +101,25 @@ class Checkpoints(Callback):
         if not any(any(self.folder.glob(f"{start}*")) for start in (f"{model.name}-", SCRATCH)):
             return
         remove_leftovers(file := self._path(model))
-        if file.exists():
-            try:
-                state = _read(file)
-            except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-                self._warn(f"The checkpoint {file} cannot be read ({error}), so the fit starts afresh.")
-            else:
-                model.resume_from(state)
-                self.resumed_at = len(state["history"])
-            self.file = file
+        if not file.exists():
+            return
+        self.file = file
+        if (state := read_arrays(file)) is None:
+            self._warn(f"The checkpoint {file} cannot be read, so the fit starts afresh.")
+        else:
+            model.resume_from(apply_to_collection(state, np.ndarray, torch.from_numpy))
+            self.resumed_at = len(state["history"])
 
     def on_train_batch_end(self, trainer: Any, model: Any, *_: Any) -> None:
         self.save_if_due(model)
 
-    def save_if_due(self, model: "Fitting") -> None:
+    def save_if_due(self, model: Any) -> None:
+        """A long pass may call this too, wherever `model.work` holds all that is needed to finish it."""
         if time.monotonic() - self._saved_at < self.seconds or not isinstance(model.work, Resumable):
             return
         file = self._path(model)
         try:
-            _write(model.fit_state(), file)
+            write_arrays(file, apply_to_collection(model.fit_state(), Tensor, _as_array))
             self.file = file
         except OSError as error:  # a full disk is no reason to lose the fit as well
             self._warn(
@@ -84,41 +140,9 @@ class Checkpoints(Callback):
         self.troubles.append(trouble)
         warn(trouble)
 
-    def _path(self, model: "Fitting") -> Path:
-        return self.folder / f"{model.name}-{model.fit_digest(corpus_of(model.trainer))[:24]}.safetensors"
+    def _path(self, model: Any) -> Path:
+        return self.folder / f"{model.name}-{model.fit_digest(corpus_of(model.trainer))[:24]}.npz"
 
 
-def checksum_of(state: dict[str, Any]) -> str:
-    """Of a `fit_state`, whichever device its tensors are on."""
-
-    def of_tensor(tensor: Tensor) -> str:
-        return digest(str(tensor.dtype), tensor.shape, tensor.detach().cpu().numpy().ravel())
-
-    return digest(json.dumps(state, default=of_tensor))
-
-
-def _write(state: dict[str, Any], file: Path) -> None:
-    tensors: dict[str, Tensor] = {}
-    storages: set[int] = set()
-
-    def set_aside(tensor: Tensor) -> dict[str, str]:
-        name, plain = str(len(tensors)), tensor.cpu().contiguous()
-        storage = plain.untyped_storage().data_ptr()
-        tensors[name] = plain.clone() if storage in storages else plain  # safetensors refuses shared memory
-        storages.add(storage)
-        return {"$tensor": name}
-
-    outline = json.dumps(state, default=set_aside)
-    with atomic(file) as draft:
-        save_file(tensors, draft, {"state": outline, "checksum": checksum_of(state)})
-
-
-def _read(file: Path) -> dict[str, Any]:
-    with safe_open(file, "pt") as stored:
-        state = json.loads(
-            stored.metadata()["state"],
-            object_hook=lambda part: stored.get_tensor(part["$tensor"]) if "$tensor" in part else part,
-        )
-        if checksum_of(state) != stored.metadata()["checksum"]:
-            raise ValueError("it is damaged")
-        return state
+def _as_array(tensor: Tensor) -> np.ndarray:
+    return tensor.cpu().contiguous().numpy()

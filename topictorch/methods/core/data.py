@@ -1,6 +1,6 @@
 """A corpus as the methods read it: sparse rows on a device."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -17,10 +17,13 @@ from topictorch.corpus.tokens import column_sums
 from topictorch.errors import InputError
 from topictorch.kernels import Csr
 from topictorch.kernels.select import take_rows
+from topictorch.methods.core.options import whole_number
+from topictorch.selection.folds import hold_out
+from topictorch.settings import require
 
 T = TypeVar("T")
 
-_KEPT_ENTRIES = 30_000_000
+_CACHED_ENTRIES = 30_000_000
 _uploaded: WeakKeyDictionary[Corpus, dict[torch.device, "Documents"]] = WeakKeyDictionary()
 
 
@@ -51,14 +54,14 @@ class Documents:
 
     def release(self, corpus: Corpus) -> None:
         """After a fit: a large corpus's copies would crowd out what comes next, and are quick to make."""
-        if self.host.nnz > _KEPT_ENTRIES:
+        if self.host.nnz > _CACHED_ENTRIES:
             _uploaded[corpus].pop(self.device, None)
 
     @property
     def stays_on_host(self) -> bool:
         return self.device.type == "cpu" or self.block_entries is not None
 
-    def require_company(self) -> None:
+    def require_cooccurrence(self) -> None:
         """Topics are words that occur together. A stray text in a thousand does not make up for the rest."""
         together = np.count_nonzero(np.diff(self.host.indptr) > 1)
         if together <= len(self) // 1000:
@@ -99,7 +102,7 @@ class Documents:
     def latest(self, name: str, key: Hashable, make: Callable[[], T]) -> T:
         """As `shared`, for what is too large to keep for every key: a new one under `name` drops the last."""
         if self._shared.get(name, (None,))[0] != key:
-            self._shared.pop(name, None)  # its room is needed
+            self._shared.pop(name, None)  # its memory is needed
             self._shared[name] = key, make()
         return cast(T, self._shared[name][1])
 
@@ -113,9 +116,8 @@ class Documents:
         if self.stays_on_host:
             return torch.from_numpy(column_sums(self.host)[1]).to(self.device, torch.float64)
         totals = torch.zeros(self.n_words, dtype=torch.float64, device=self.device)
-        return totals.index_add_(
-            0, self.counts.indices, self.counts.values.double()
-        )  # whole, so in any order
+        # Whole numbers, so the order of the additions does not matter.
+        return totals.index_add_(0, self.counts.indices, self.counts.values.double())
 
     @cached_property
     def n_tokens(self) -> int:
@@ -123,15 +125,37 @@ class Documents:
 
 
 class CorpusDataModule(pl.LightningDataModule):
-    """Hands a corpus to `pl.Trainer().fit`.
+    """Hands a corpus to a Lightning Trainer, and sets a share `holdout` of it aside for validation.
 
     An epoch is one step over the whole corpus. Methods cut their own batches inside it, since
     Lightning's work per step would outweigh a batch's on a GPU.
     """
 
-    def __init__(self, corpus: Corpus) -> None:
+    def __init__(self, corpus: Corpus | Iterable[str], holdout: float = 0, seed: int = 0) -> None:
         super().__init__()
-        self.corpus = corpus
+        require(isinstance(holdout, int | float) and 0 <= holdout <= 0.5, "holdout", holdout, "from 0 to 0.5")
+        self.corpus = corpus if isinstance(corpus, Corpus) else Corpus.from_texts(corpus)
+        self.training, self.test = hold_out(self.corpus, holdout, whole_number("seed", seed, 0))
 
     def train_dataloader(self) -> Any:
-        return range(1)
+        return _one_batch(self.training)
+
+    def val_dataloader(self) -> Any:
+        return [] if self.test is None else _one_batch((self.test, self.corpus))
+
+    def predict_dataloader(self) -> Any:
+        return _one_batch(self.corpus)
+
+
+def _one_batch(batch: Any) -> Collection[Any]:
+    return {0: batch}.values()  # Lightning would take a list for several loaders
+
+
+def corpus_of(trainer: Any) -> Corpus:
+    if not isinstance(trainer.datamodule, CorpusDataModule):
+        raise InputError("Pass the corpus as trainer.fit(model, tt.CorpusDataModule(corpus)).")
+    if trainer.world_size > 1:
+        raise InputError("One fit runs on one device; pass devices=1 to the Trainer.")
+    if trainer.precision != "32-true":
+        raise InputError("The methods choose their own precision; leave precision out of the Trainer.")
+    return trainer.datamodule.training

@@ -1,18 +1,17 @@
 """Refusing a fit that cannot fit, before it starts."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from topictorch import kernels, memory
 from topictorch.errors import InputError
 from topictorch.kernels.fold_in import padded_width
-
-if TYPE_CHECKING:
-    from topictorch.methods.core.fitting import Fitting
+from topictorch.methods.core.options import OptionNames
 
 _CPU = torch.device("cpu")
 # Bytes an entry. The host shares the corpus's indices, and a card needs its own. It transposes by sorting.
@@ -59,23 +58,25 @@ class Need:
     dense: float  # what must be on the device
 
 
-def check(model: "Fitting", size: Size, device: torch.device) -> None:
-    """Raise an InputError that says what to lower, unless a fit of this size and its scores have room."""
-    room = _room(device)
+def check_fit(
+    name: str, need: Callable[[Size], Need], size: Size, device: torch.device, options: OptionNames
+) -> None:
+    """Raise an InputError that says what to lower, unless a fit of this size and its scores fit in memory."""
+    free = _free_bytes(device)
 
     def shortfall(topics: int) -> tuple[str, float] | None:
-        needed = _needed(model, replace(size, topics=topics, device=device))
-        return next(((kind, needed[kind]) for kind in room if needed[kind] > room[kind]), None)
+        needed = _bytes_needed(need, replace(size, topics=topics, device=device))
+        return next(((kind, needed[kind]) for kind in free if needed[kind] > free[kind]), None)
 
     if not (short := shortfall(size.topics)):
         return
     kind, needed = short
     most = bisect_left(range(1, size.topics), True, key=lambda topics: shortfall(topics) is not None)
-    remedies = [f"set {model.size_option} to {most:,} or less"] if most else []
-    remedies += ["lower data.max_words", "fit fewer documents"] + ["use device=cpu"] * (kind != "memory")
+    remedies = [f"set {options.size} to {most:,} or less"] if most else []
+    remedies += ["lower data.max_words", options.fewer_documents] + ["use device=cpu"] * (kind != "memory")
     raise InputError(
-        f"{model.name} with {size.topics:,} topics on {size.documents:,} documents and {size.words:,} words "
-        f"needs about {memory.in_words(needed)} of {kind}, and {memory.in_words(room[kind])} is free; "
+        f"{name} with {size.topics:,} topics on {size.documents:,} documents and {size.words:,} words "
+        f"needs about {memory.in_words(needed)} of {kind}, and {memory.in_words(free[kind])} is free; "
         f"{', '.join(remedies[:-1])} or {remedies[-1]}. {memory.override_hint()}"
     )
 
@@ -83,25 +84,25 @@ def check(model: "Fitting", size: Size, device: torch.device) -> None:
 def check_scores(
     size: Size, device: torch.device, copies: int = 1, remedy: str = "score the documents in several parts"
 ) -> None:
-    kind, room = _room(device).popitem()  # the device's own
+    kind, free = _free_bytes(device).popitem()  # the device's own
     needed = copies * size.by_document
-    if needed > room:
+    if needed > free:
         raise InputError(
             f"The scores of {size.documents:,} documents on {size.topics:,} topics need about "
-            f"{memory.in_words(needed)} of {kind}, and {memory.in_words(room)} is free; {remedy}. "
+            f"{memory.in_words(needed)} of {kind}, and {memory.in_words(free)} is free; {remedy}. "
             f"{memory.override_hint()}"
         )
 
 
-def _room(device: torch.device) -> dict[str, int]:
-    room = {"memory": memory.available()}
+def _free_bytes(device: torch.device) -> dict[str, int]:
+    free = {"memory": memory.available()}
     if device.type == "cuda":
-        room["GPU memory"] = memory.stated_bytes() or kernels.free_memory(device)
-    return room
+        free["GPU memory"] = memory.stated_bytes() or kernels.free_memory(device)
+    return free
 
 
-def _needed(model: "Fitting", size: Size) -> dict[str, float]:
-    need = model.memory_needed(size)
+def _bytes_needed(memory_needed: Callable[[Size], Need], size: Size) -> dict[str, float]:
+    need = memory_needed(size)
     dense = max(need.dense, size.by_document)
     if size.device.type == "cpu":
         return {"memory": need.sparse + dense}
@@ -109,3 +110,7 @@ def _needed(model: "Fitting", size: Size) -> dict[str, float]:
         further = (_CARD_INDICES + _CARD_TRANSPOSE + _CARD_SORTING) * size.entries
         return {"memory": size.by_document, "GPU memory": need.sparse + further + dense}
     return {"memory": max(need.sparse, size.by_document), "GPU memory": dense}
+
+
+def check(model: Any, size: Size, device: torch.device) -> None:  # MOVED: use model.check_memory
+    model.check_size(size, device)

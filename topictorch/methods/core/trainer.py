@@ -1,11 +1,11 @@
-"""What runs the passes behind `model.fit`: a plain loop, or a quiet Lightning trainer."""
+"""What calls the hooks behind `model.fit`: a plain loop, or a quiet Lightning Trainer."""
 
 import logging
 import signal
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -14,11 +14,7 @@ from pytorch_lightning.strategies import SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from topictorch.corpus import Corpus
-from topictorch.errors import InputError, explaining_memory
 from topictorch.methods.core.data import CorpusDataModule
-
-if TYPE_CHECKING:
-    from topictorch.methods.core.fitting import Fitting
 
 
 class StepCounter(torch.optim.Optimizer):
@@ -36,46 +32,34 @@ class _StayOnDevice(SingleDeviceStrategy):
         """Lightning would move the fitted model to the CPU."""
 
 
-def corpus_of(trainer: Any) -> Corpus:
-    if not isinstance(trainer.datamodule, CorpusDataModule):
-        raise InputError("Pass the corpus as trainer.fit(model, tt.CorpusDataModule(corpus)).")
-    if trainer.world_size > 1:
-        raise InputError("One fit runs on one device; pass devices=1 to the Trainer.")
-    if trainer.precision != "32-true":
-        raise InputError("The methods choose their own precision; leave precision out of the Trainer.")
-    return trainer.datamodule.corpus
-
-
 def fit(
-    model: "Fitting",
+    model: Any,
     corpus: Corpus,
     device: torch.device,
     options: dict[str, Any],
-    *callbacks: pl.Callback,
+    callbacks: Sequence[pl.Callback],
 ) -> None:
-    dtype = torch.get_default_dtype()
+    dtype, model.trainer = torch.get_default_dtype(), None
     try:
         torch.set_default_dtype(torch.float32)
-        with explaining_memory(f"Lower {model.size_option} or data.max_words, or fit fewer documents"):
-            if options or callbacks:
-                _fit_in_trainer(model, corpus, device, options, callbacks)
-            else:
-                # Setting up a Trainer, and its hooks in each pass, can take longer than a small fit.
-                model.to(device).begin(corpus)
-                while not model.is_done:
-                    model.advance()
-                model.conclude()
+        if options or callbacks:
+            _fit_in_trainer(model, corpus, device, options, callbacks)
+        else:  # setting up a Trainer, and its work in each pass, can take longer than a small fit
+            model.to(device).on_fit_start(corpus)
+            while not model.is_done:
+                model.training_step()
+            model.on_train_end()
     finally:
         model.drop_work()
         torch.set_default_dtype(dtype)
 
 
 def _fit_in_trainer(
-    model: "Fitting",
+    model: Any,
     corpus: Corpus,
     device: torch.device,
     options: dict[str, Any],
-    callbacks: tuple[pl.Callback, ...],
+    callbacks: Sequence[pl.Callback],
 ) -> None:
     quiet: dict[str, Any] = {
         "accelerator": device.type,

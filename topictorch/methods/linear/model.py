@@ -10,10 +10,12 @@ from torch import Tensor
 from topictorch.errors import InputError, warn
 from topictorch.kernels import Csr, block_entries
 from topictorch.methods.core.data import Documents
+from topictorch.methods.core.heldout import Fold
 from topictorch.methods.core.memory import Need, Size
 from topictorch.methods.core.model import Pass, TopicModel
+from topictorch.methods.core.options import MethodOptions
 from topictorch.methods.linear.matrix import Matrix
-from topictorch.settings import require, require_choice
+from topictorch.methods.linear.reconstruction import half_of_words, predicted_share
 
 # A sample is this many times smaller, and at least this large. With fewer documents, topics ended worse.
 _SAMPLE_RATIO, _SAMPLE_ENTRIES, _SAMPLE_DOCUMENTS_A_TOPIC = 8, 1_000_000, 500
@@ -25,29 +27,24 @@ def is_large(size: Size) -> bool:
     return documents >= _SAMPLE_DOCUMENTS_A_TOPIC * size.topics and entries >= _SAMPLE_ENTRIES
 
 
-def require_tolerance(option: str, value: float) -> None:
-    require(0 <= value < 1, option, value, "at least 0 and below 1")
-
-
-@dataclass(frozen=True)
-class StoppingOptions:
-    passes: int
+@dataclass(frozen=True, kw_only=True)
+class StoppingOptions(MethodOptions):
     tolerance: float
 
     def __post_init__(self) -> None:
-        require(self.passes >= 1, "method.passes", self.passes, "at least 1")
-        require_tolerance("method.tolerance", self.tolerance)
+        super().__post_init__()
+        self.require(lambda value: 0 <= value < 1, "at least 0 and below 1", "tolerance")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class WeightedOptions(StoppingOptions):
     weighting: str
     norm: str | None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("method.weighting", self.weighting, ("tfidf", "count"))
-        require(self.norm in ("l2", "none", None), "method.norm", self.norm, "l2 or none")
+        self.require_one_of("weighting", "tfidf", "count")
+        self.require(lambda norm: norm in ("l2", "none"), "l2 or none", "norm")
 
 
 OptionsT = TypeVar("OptionsT", bound=StoppingOptions)
@@ -67,10 +64,6 @@ class LinearModel(TopicModel[OptionsT]):
     def unit_rows(self) -> bool:
         return isinstance(self.options, WeightedOptions) and self.options.norm == "l2"
 
-    @property
-    def max_passes(self) -> int:
-        return self.options.passes
-
     def max_k(self, n_documents: int, n_words: int) -> int:
         return min(n_documents, n_words)
 
@@ -86,9 +79,9 @@ class LinearModel(TopicModel[OptionsT]):
     def run_pass(self, docs: Documents, number: int) -> Pass:
         return self.work.take_pass(self.tolerance)
 
-    def _settled(self, work: Any) -> Any:
+    def _converged(self, work: Any) -> Any:
         """A sample's `work`, after the passes that a fit to it would take."""
-        for _ in range(self.max_passes):
+        for _ in range(self.options.passes):
             if work.take_pass(self.tolerance).converged:
                 break
         return work
@@ -98,7 +91,7 @@ class LinearModel(TopicModel[OptionsT]):
         if matrix.squared_norm == 0:
             raise InputError(
                 "Every word is in every document, so tf-idf gives all words a weight of 0; "
-                "try method.weighting=count, or more varied documents."
+                f"try {self.option_names.prefix}weighting=count, or more varied documents."
             )
         self.idf = matrix.idf
         return matrix
@@ -132,31 +125,20 @@ class LinearModel(TopicModel[OptionsT]):
             raise InputError("No held-out word has any weight in the model; hold out more documents.")
         return matrix
 
-    def _report_empty_topics(self) -> None:
+    def measure_heldout(self, fold: Fold) -> dict[str, float]:
+        weighting = self.weighting, self.unit_rows
+        if weighting not in fold.matrices:
+            mean = Matrix.of(Documents.of(fold.training, self.device), *weighting).mean.float()
+            fold.matrices[weighting] = self._weighted(Csr.from_scipy(fold.test.counts, self.device)), mean
+        test, mean = fold.matrices[weighting]
+        gain = predicted_share(test, self.components, mean, half_of_words(test, fold.seed))
+        return {"heldout": self.heldout(fold.test, fold.seed), "gain": gain}
+
+    def diagnose(self) -> None:
         empty = self.summary["empty_topics"] = int((self.components.amax(0) <= 0).sum())
         if empty:
             warn(
                 f"{self.name} found only {self.k - empty} distinct patterns in these documents, so the last "
-                f"{empty} of its {self.k} topics are empty; try k={max(self.k - empty, 1)}."
+                f"{empty} of its {self.k} topics are empty; keep {self.option_names.size} to "
+                f"{max(self.k - empty, 1)} or less."
             )
-
-    def _describe_matrix(self) -> str:
-        self.require_fitted()
-        if self.weighting == "count":
-            return "the document-word matrix of raw counts"
-        rows = (
-            "with each document scaled to unit length" if self.unit_rows else "without length normalisation"
-        )
-        return f"the document-word matrix of tf-idf weights (count times the natural log of N/df, {rows})"
-
-    def _describe_samples(self) -> str:
-        sizes = " and then ".join(f"{size:,}" for size in self.summary.get("samples", ()))
-        return sizes and f"Its topics were first fitted to {sizes} of the documents, drawn at random. "
-
-    def _describe_ending(self, rule: str, steps_a_pass: int) -> str:
-        steps = len(self.history) * steps_a_pass
-        on_all = " on all the documents" if "samples" in self.summary else ""
-        if self.summary["converged"]:
-            return f"{self._describe_samples()}It stopped after {steps} steps{on_all}, when {rule}."
-        limit = f"the limit of {steps} steps{on_all}"
-        return f"{self._describe_samples()}It was stopped at {limit}, before it had converged."

@@ -6,8 +6,11 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels.nnls import nnls
-from topictorch.methods.core.model import HeldOutMeasure, checked_seed
+from topictorch.methods.core.heldout import HeldOutMeasure
+from topictorch.methods.core.options import whole_number
 from topictorch.methods.linear.matrix import Matrix, gram
+
+_NULL = 1e-5  # of the largest eigenvalue: a topic that only repeats others adds no direction
 
 RECONSTRUCTION_LOSS = HeldOutMeasure("reconstruction loss")
 
@@ -16,7 +19,7 @@ Solver = Callable[[Tensor, Tensor], Tensor]
 
 
 def least_squares(targets: Tensor, topic_gram: Tensor) -> Tensor:
-    return targets @ torch.linalg.pinv(topic_gram, rtol=1e-5, hermitian=True).float()
+    return targets @ torch.linalg.pinv(topic_gram, rtol=_NULL, hermitian=True).float()
 
 
 def non_negative_least_squares(targets: Tensor, topic_gram: Tensor) -> Tensor:
@@ -33,11 +36,36 @@ def reconstruction_loss(matrix: Matrix, topics: Tensor, solve: Solver) -> float:
 
 def entries_loss(matrix: Matrix, topics: Tensor, solve: Solver, seed: int) -> float:
     """The same, with each half of the words predicted from the other half. Surplus topics raise it."""
-    order = torch.randperm(matrix.n_words, generator=torch.Generator().manual_seed(checked_seed(seed)))
-    in_first = (order % 2 == 0).to(topics.device)[:, None]
+    in_first = half_of_words(matrix, seed)[:, None]
     first, second = ((matrix.times(half), gram(half)) for half in (topics * in_first, topics * ~in_first))
     explained = _explained(solve(*first), *second) + _explained(solve(*second), *first)
     return max(0.0, 1 - float(explained) / matrix.squared_norm)
+
+
+def half_of_words(matrix: Matrix, seed: int) -> Tensor:
+    """A random mask, (V,)."""
+    random = torch.Generator().manual_seed(whole_number("seed", seed, 0))
+    return (torch.randperm(matrix.n_words, generator=random) % 2 == 0).to(matrix.device)
+
+
+def predicted_share(test: Matrix, topics: Tensor, mean: Tensor, in_first: Tensor) -> float:
+    """The share of `test`'s sum of squares that each half of the words predicts of the other, beyond `mean`.
+
+    A half is projected on the span of `topics` (V, K), and the prediction is shrunk by the one factor that
+    suits it best. Least-squares scores, as in held-out entries, are so noisy for short texts that they can
+    do worse than the mean even with the true topics. It is negative if the prediction points the wrong way.
+    """
+    unit = torch.nn.functional.normalize(topics, dim=0)
+    squares, directions = torch.linalg.eigh(gram(unit))
+    basis = unit @ (directions * squares.rsqrt().where(squares > _NULL * squares[-1], 0.0)).float()
+    halves = []
+    for words in (in_first, ~in_first):
+        half, usual = basis * words[:, None], torch.nn.functional.normalize(mean * words, dim=0)
+        halves.append(half.addr_(usual, usual @ half, alpha=-1))
+    first, second = (test.times(half) for half in halves)
+    overlap = 2 * float((first * second).sum(1).sum(dtype=torch.float64))
+    size = float((gram(first) * gram(halves[1]) + gram(second) * gram(halves[0])).sum())
+    return overlap * abs(overlap) / (size * test.squared_norm) if size else 0.0
 
 
 def _explained(scores: Tensor, targets: Tensor, topic_gram: Tensor) -> Tensor:

@@ -7,14 +7,10 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels.transfer import send
+from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.core.memory import Size
-from topictorch.methods.core.state import Resumable
 from topictorch.methods.linear.matrix import Matrix
 
-SVD_REFERENCE = (
-    "Musco, C., & Musco, C. (2015). Randomized block Krylov methods for stronger and faster approximate "
-    "singular value decomposition. Advances in Neural Information Processing Systems, 28."
-)
 _NULL = 1e-6  # float32 cannot tell an eigenvalue below this share of the largest from zero
 _CAUTION = 10  # the error's estimate is about right on text, and up to seven times too low on noise
 _SMALL_PROJECTION, _FLOAT32_RANGE = 256, 1e-3
@@ -27,7 +23,7 @@ class Lanczos(Resumable):
     projection on the basis rise towards the squared singular values as the basis grows.
     """
 
-    changing = (
+    state_names = (
         "basis",
         "projection",
         "remainder",
@@ -44,7 +40,7 @@ class Lanczos(Resumable):
         self.over_words = matrix.n_words <= matrix.n_documents
         self.dimension = min(matrix.n_words, matrix.n_documents)
         self.scale = 1 / max(matrix.squared_norm, 1e-30)  # keeps squares of huge counts within float32
-        self.basis = self.room = torch.empty(0, self.dimension, device=matrix.device)  # one vector a row
+        self.basis = self.capacity = torch.empty(0, self.dimension, device=matrix.device)  # one vector a row
         self.projection = torch.empty(0, 0, dtype=torch.float64, device=matrix.device)  # upper triangle
         self.eigenvalues = self.projection.new_zeros(k)  # its top `k`, largest first
         self.eigenvectors = self.basis.new_empty(0, k)
@@ -54,7 +50,7 @@ class Lanczos(Resumable):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self.room = self.basis
+        self.capacity = self.basis
 
     @property
     def values(self) -> Tensor:
@@ -81,10 +77,10 @@ class Lanczos(Resumable):
         """Add at least this many vectors to the basis, in whole blocks."""
         known = len(self.basis)
         size = min(known + math.ceil(vectors / self.width) * self.width, self.dimension)
-        if size > len(self.room):
-            self.room = self.room.new_empty(min(size + size // 3, self.dimension), self.dimension)
-            self.room[:known] = self.basis
-        self.basis = self.room[:size]
+        if size > len(self.capacity):
+            self.capacity = self.capacity.new_empty(min(size + size // 3, self.dimension), self.dimension)
+            self.capacity[:known] = self.basis
+        self.basis = self.capacity[:size]
         self.projection = torch.nn.functional.pad(self.projection, (0, size - known, 0, size - known))
         for start in range(known, size, self.width):
             self._add_block(start, min(start + self.width, size))

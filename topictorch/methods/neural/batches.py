@@ -3,18 +3,17 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 
+from topictorch.blocks import row_blocks, row_fingerprints
 from topictorch.kernels import Csr
 from topictorch.methods.core.data import Documents
 
-KEPT_ENTRIES = 2**24  # in the batches that stay in host memory between passes
+CACHED_ENTRIES = 2**24  # in the batches that stay in host memory between passes
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 2000
-_RUN_ENTRIES = 2**20
 _CELLS = {"cpu": 2**22, "cuda": 2**26}  # numbers held at once when scoring; on a GPU each cut is a wait
 
 
@@ -33,7 +32,7 @@ class Split:
 class Batches:
     """Each is made when it is first asked for, since a fit to a large corpus can end within one pass.
 
-    A GPU that is their `home` keeps them all, in `kept` if that is given. The host keeps the first few,
+    A GPU that is their `home` keeps them all, in `cached` if that is given. The host keeps the first few,
     and makes the rest anew.
     """
 
@@ -43,22 +42,22 @@ class Batches:
         rows: list[np.ndarray],
         make: Callable[[Any], Any],
         home: torch.device,
-        kept: dict[int, Any] | None = None,
+        cached: dict[int, Any] | None = None,
     ) -> None:
         self.counts, self.rows, self.make, self.home = counts, rows, make, home
-        self._room = KEPT_ENTRIES if home.type == "cpu" else math.inf
-        self._kept = {} if kept is None else kept
+        self._entries_left = CACHED_ENTRIES if home.type == "cpu" else math.inf
+        self._cached = {} if cached is None else cached
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, number: int) -> Any:
-        if number in self._kept:
-            return self._kept[number]
+        if number in self._cached:
+            return self._cached[number]
         part = self.counts[self.rows[number]]
         batch = self.make(part).to(self.home)
-        if part.nnz <= self._room:
-            self._kept[number], self._room = batch, self._room - part.nnz
+        if part.nnz <= self._entries_left:
+            self._cached[number], self._entries_left = batch, self._entries_left - part.nnz
         return batch
 
 
@@ -68,10 +67,8 @@ def hold_out(counts: Any, share: float, seed: int) -> tuple[np.ndarray, np.ndarr
     A document that has a copy is never held out, as its copy would give it away. Where too few can be
     spared, the validation documents are training documents too.
     """
-    random = np.random.default_rng(seed)
-    order, marks = random.permutation(counts.shape[0]), random.random(counts.shape[1])
-    fingerprints = np.concatenate([run @ marks for _, run in _runs(counts)])
-    _, kind, copies = np.unique(fingerprints, return_inverse=True, return_counts=True)
+    order = np.random.default_rng(seed).permutation(counts.shape[0])
+    _, kind, copies = np.unique(row_fingerprints(counts), return_inverse=True, return_counts=True)
     single = order[copies[kind[order]] == 1]
     held = single[: min(round(share * len(order)), len(single) // 2, _MOST_HELD_OUT)]
     if len(held) < _FEWEST_HELD_OUT:
@@ -79,21 +76,9 @@ def hold_out(counts: Any, share: float, seed: int) -> tuple[np.ndarray, np.ndarr
     return order[~np.isin(order, held)], held
 
 
-def lengths_of(counts: Any) -> np.ndarray:
-    """Each scipy row's tokens."""
-    return np.concatenate([np.asarray(run.sum(1, dtype=np.int64))[:, 0] for _, run in _runs(counts)])
-
-
 def weighted_totals(counts: Any, weights: np.ndarray) -> np.ndarray:
     """weights @ counts, in float64."""
-    return sum((weights[rows] @ run for rows, run in _runs(counts)), np.zeros(counts.shape[1]))
-
-
-def _runs(counts: Any) -> Iterator[tuple[slice, Any]]:
-    """Consecutive scipy rows, because scipy copies all of a matrix's values to change their type."""
-    inner = np.searchsorted(counts.indptr, np.arange(_RUN_ENTRIES, counts.nnz, _RUN_ENTRIES))
-    for start, stop in pairwise(np.unique([0, *inner, counts.shape[0]]).tolist()):
-        yield slice(start, stop), counts[start:stop] if len(inner) else counts
+    return sum((weights[rows] @ block for rows, block in row_blocks(counts)), np.zeros(counts.shape[1]))
 
 
 def default_batch_size(n_documents: int) -> int:

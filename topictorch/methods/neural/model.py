@@ -11,30 +11,31 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from topictorch.blocks import row_lengths
 from topictorch.errors import FitError, InputError, explaining_memory, warn
 from topictorch.kernels import Csr, spmm
 from topictorch.kernels.adam import Trained
 from topictorch.kernels.transfer import Scratch, draw_seed, send
 from topictorch.methods.core.data import Documents
 from topictorch.methods.core.memory import Need, Size
-from topictorch.methods.core.model import IN_PARTS, Pass, TopicModel, checked_seed
+from topictorch.methods.core.model import IN_PARTS, Pass, TopicModel
+from topictorch.methods.core.options import MethodOptions, whole_number
 from topictorch.methods.linear.matrix import Matrix
 from topictorch.methods.linear.svd import rough_svd
 from topictorch.methods.neural import topics
 from topictorch.methods.neural.batches import (
-    KEPT_ENTRIES,
+    CACHED_ENTRIES,
     Batches,
     Split,
     cut_batches,
     default_batch_size,
     hold_out,
-    lengths_of,
     slices,
     weighted_totals,
 )
-from topictorch.methods.neural.training import Schedule, Work
+from topictorch.methods.neural.training import EarlyStopping, Work
 from topictorch.metrics import UNIFORM_SHARE, perplexity
-from topictorch.settings import require, require_choice
+from topictorch.settings import require
 
 MAX_K = 4096
 _START_ENTRIES = 2_000_000  # of the count matrix, at most, for the starting weights
@@ -43,15 +44,10 @@ _READING_DOCUMENTS = 20_000
 _SETTLING_STEPS = 64  # which Adam needs to leave the start, however small the corpus
 _NO_GAIN = 1e-3  # in loss per token
 _CHECK_EVERY = 64  # batches, at most, between looks at the validation documents
-ADAM = (
-    "Kingma, D. P., & Ba, J. (2015). Adam: A method for stochastic optimization. "
-    "International Conference on Learning Representations."
-)
 
 
-@dataclass(frozen=True)
-class NeuralOptions:
-    passes: int
+@dataclass(frozen=True, kw_only=True)
+class NeuralOptions(MethodOptions):
     batch_size: int | None
     learning_rate: float | None
     rate_decay: float
@@ -63,17 +59,15 @@ class NeuralOptions:
     topics: str
 
     def __post_init__(self) -> None:
-        require(self.passes >= 1, "passes", self.passes, "at least 1")
-        require(self.batch_size is None or self.batch_size >= 1, "batch_size", self.batch_size, "at least 1")
-        rate = self.learning_rate
-        require(rate is None or 0 < rate < math.inf, "learning_rate", rate, "above 0")
-        require(0 < self.rate_decay <= 1, "rate_decay", self.rate_decay, "above 0 and at most 1")
-        require(0 <= self.prior < math.inf, "prior", self.prior, "at least 0")
-        require(0 <= self.validation <= 0.5, "validation", self.validation, "from 0 to 0.5")
-        require(self.patience >= 1, "patience", self.patience, "at least 1")
-        require(0 <= self.tolerance < 1, "tolerance", self.tolerance, "at least 0 and below 1")
-        require_choice("start", self.start, ("svd", "random"))
-        require_choice("topics", self.topics, tuple(topics.READINGS))
+        super().__post_init__()
+        self.require_at_least(1, "batch_size", "patience")
+        self.require_at_least(0, "prior")
+        self.require(lambda rate: 0 < rate < math.inf, "above 0", "learning_rate")
+        self.require(lambda decay: 0 < decay <= 1, "above 0 and at most 1", "rate_decay")
+        self.require_between(0, 0.5, "validation")
+        self.require(lambda tolerance: 0 <= tolerance < 1, "at least 0 and below 1", "tolerance")
+        self.require_one_of("start", "svd", "random")
+        self.require_one_of("topics", "clusters", "varimax", "raw")
 
 
 OptionsT = TypeVar("OptionsT", bound=NeuralOptions)
@@ -133,10 +127,6 @@ class NeuralModel(TopicModel[OptionsT]):
     def word_vectors(self) -> Tensor:
         """W, (V, K)."""
 
-    @property
-    def max_passes(self) -> int:
-        return self.options.passes
-
     def batch_size(self, n_documents: int) -> int:
         return min(self.options.batch_size or default_batch_size(n_documents), n_documents)
 
@@ -155,9 +145,9 @@ class NeuralModel(TopicModel[OptionsT]):
 
     def memory_needed(self, size: Size) -> Need:
         """The peak comes when the topics are read, with all that training holds."""
-        kept = size.entries if size.is_on_card else min(size.entries, KEPT_ENTRIES)
+        cached = size.entries if size.is_on_card else min(size.entries, CACHED_ENTRIES)
         share_read = min(1, _READING_DOCUMENTS / size.documents)
-        sparse = self.bytes_an_entry * kept + 12 * share_read * size.entries + 80 * size.documents
+        sparse = self.bytes_an_entry * cached + 12 * share_read * size.entries + 80 * size.documents
         reading = 8 * size.by_word + 8 * share_read * size.by_document
         return Need(sparse, self.training_bytes(size) + reading)
 
@@ -179,10 +169,10 @@ class NeuralModel(TopicModel[OptionsT]):
         rows = list(cut_batches(split.training, split.lengths, size, self.batch_tokens))
         batches = Batches(docs.host, rows, self.batch_maker(), torch.device("cpu"))
         if not docs.stays_on_host:
-            kept = docs.latest(f"{self.name} batches", (seed, options, *map(len, rows)), dict[int, Any])
-            batches = Batches(docs.host, rows, self.batch_maker(), docs.device, kept)
+            cached = docs.latest(f"{self.name} batches", (seed, options, *map(len, rows)), dict[int, Any])
+            batches = Batches(docs.host, rows, self.batch_maker(), docs.device, cached)
         weights = {name: getattr(self, name) for name in self.trained}
-        schedule = Schedule(
+        schedule = EarlyStopping(
             weights, self.learning_rate, options.rate_decay, options.patience, options.tolerance
         )
         trained = {name: Trained.of(tensor) for name, tensor in weights.items()}
@@ -194,7 +184,7 @@ class NeuralModel(TopicModel[OptionsT]):
         schedule.record(self._validation_loss())
 
     def _split(self, docs: Documents, seed: int) -> Split:
-        counts, lengths = docs.host, lengths_of(docs.host)
+        counts, lengths = docs.host, row_lengths(docs.host)
         training, validation = hold_out(counts, self.options.validation, seed)
         median = self.summary["median_length"] = float(np.median(lengths[training]))
         is_training = np.bincount(training, minlength=len(docs))
@@ -217,7 +207,7 @@ class NeuralModel(TopicModel[OptionsT]):
         values, vectors = rough_svd(matrix, rank, random, centred=True)
         standardise = (len(sample) ** 0.5 / values).where(values > 0, 0.0)
         scores = pad(matrix.times(vectors, matrix.mean.float()) * standardise, (0, self.k - rank))
-        tokens = lengths_of(sample.host)
+        tokens = row_lengths(sample.host)
         lengths, weights = (
             send(torch.from_numpy(x).float(), self.device) for x in (tokens, self.document_weights(tokens))
         )
@@ -242,13 +232,14 @@ class NeuralModel(TopicModel[OptionsT]):
             work.schedule.record(loss, self.is_settling)
             if work.schedule.is_done or not work.stretches:
                 break
-            self.offer_checkpoint()  # on a large corpus, one pass can be the whole fit
+            if self.checkpointer:  # on a large corpus, one pass can be the whole fit
+                self.checkpointer.save_if_due(self)
         return Pass({"validation_loss": loss, "learning_rate": work.schedule.rate}, work.schedule.is_done)
 
     def _diverged(self) -> FitError:
         return FitError(
             f"Training {self.name} diverged at a learning rate of {self.learning_rate:.3g}; "
-            "try a smaller method.learning_rate."
+            f"try a smaller {self.option_names.prefix}learning_rate."
         )
 
     @property
@@ -261,16 +252,17 @@ class NeuralModel(TopicModel[OptionsT]):
 
     def _per_token(self, log_likelihood: np.ndarray) -> float:
         """The validation documents' loss."""
-        lengths = lengths_of(self.work.validation)
+        lengths = row_lengths(self.work.validation)
         weights = self.document_weights(lengths)
         return -float((weights * log_likelihood).sum() / (weights * lengths).sum())
 
     def finish(self, docs: Documents) -> None:
         work = self.work
-        if work.schedule.went_astray:
-            raise self._diverged()
-        work.schedule.restore()
-        chosen = torch.randperm(len(docs), generator=work.random)[:_READING_DOCUMENTS].sort().values
+        for name, best in work.schedule.best_weights.items():
+            setattr(self, name, best)
+        chosen = (
+            torch.randperm(len(docs), generator=work.random.clone_state())[:_READING_DOCUMENTS].sort().values
+        )
         documents = self.represent(docs.take(chosen))
         self.centre = documents.mean(0)
         found = self.word_vectors, documents - self.centre, (docs.word_counts / docs.n_tokens).float()
@@ -282,9 +274,10 @@ class NeuralModel(TopicModel[OptionsT]):
             "unused_dimensions": self.k - topics.used_directions(*found).shape[1],
             "near_identical_topics": topics.near_identical(self.loadings, self.options.topics),
         }
-        self._warn_of_weak_topics()
 
-    def _warn_of_weak_topics(self) -> None:
+    def diagnose(self) -> None:
+        if self.work.schedule.went_astray:
+            raise self._diverged()
         if self.summary["validation_loss"] > self.summary["frequency_loss"] - _NO_GAIN:
             warn(
                 f"{self.name} predicts words no better than their overall frequencies do, so its topics may "
@@ -298,30 +291,8 @@ class NeuralModel(TopicModel[OptionsT]):
             more = f" (one of {len(twins)} such pairs)" if len(twins) > 1 else ""
             findings.append(f"topics {twins[0][0]} and {twins[0][1]} are near-identical{more}")
         if findings:
-            warn(f"{self.name} found fewer than {self.k} topics: {', and '.join(findings)}. Try a smaller k.")
-
-    def describe_training(self) -> str:
-        """The sentences of `describe` that the networks share."""
-        options, summary = self.options, self.summary
-        self.require_fitted()
-        start = "the principal components of tf-idf" if options.start == "svd" else "random values"
-        prior = f" under a normal prior of precision {options.prior:g}" if options.prior else ""
-        held = summary["validation_documents"]
-        watched = f"{held:,} documents set aside for validation" if held else "the training documents"
-        decay = options.rate_decay
-        slowing = f" The rate was multiplied by {decay:g} whenever that loss stalled." if decay < 1 else ""
-        departs = options.start == "svd" or options.prior or decay < 1
-        ours = " This training recipe is topictorch's, not the original's." if departs else ""
-        ending = "stopped early" if summary["converged"] else "reached its limit"
-        share = summary.get("share_read", 1)
-        partly = f", having read about {min(share, 0.99):.0%} of the training documents" if share < 1 else ""
-        return (
-            f"Word weights started from {start} and were trained{prior} by Adam (Kingma & Ba, 2015), "
-            f"applied only to the weights that a batch touches, with learning rate {self.learning_rate:.3g}"
-            f", batches of up to {summary['batch_size']:,} documents and seed {self.seed}. We kept the "
-            f"weights with the lowest loss on {watched}.{slowing} Training {ending} in pass "
-            f"{summary['passes']}{partly}.{ours} {topics.READINGS[options.topics]}"
-        )
+            advice = f"Try a smaller {self.option_names.size}."
+            warn(f"{self.name} found fewer than {self.k} topics: {', and '.join(findings)}. {advice}")
 
     def infer(self, counts: Csr) -> Tensor:
         scores = torch.empty(len(counts), self.k, dtype=torch.float32, device=self.device)
@@ -339,8 +310,8 @@ class NeuralModel(TopicModel[OptionsT]):
         counts = counts[np.diff(counts.indptr) > 0]
         if not counts.shape[0]:
             raise InputError("No document has a word of the vocabulary, so there is no perplexity.")
-        lengths = torch.from_numpy(lengths_of(counts)).to(self.device, torch.float64)
-        log_likelihood = self.document_log_likelihood(counts, checked_seed(seed), samples)
+        lengths = torch.from_numpy(row_lengths(counts)).to(self.device, torch.float64)
+        log_likelihood = self.document_log_likelihood(counts, whole_number("seed", seed, 0), samples)
         per_document = float((-log_likelihood / lengths).mean().exp())
         return Perplexity(float(perplexity(log_likelihood, lengths)), per_document, self.is_bound)
 
@@ -348,8 +319,3 @@ class NeuralModel(TopicModel[OptionsT]):
 def mix_in_uniform(log_probabilities: Tensor, n_words: int) -> Tensor:
     """As every method's completion perplexity does."""
     return (log_probabilities.exp() * (1 - UNIFORM_SHARE) + UNIFORM_SHARE / n_words).log()
-
-
-def by_document(values: Tensor, offsets: Tensor) -> Tensor:
-    """The sums of the values between neighbouring offsets, in float64."""
-    return torch.segment_reduce(values.double(), "sum", offsets=offsets, unsafe=True)

@@ -10,20 +10,6 @@ from torch.nn.functional import normalize
 
 from topictorch.methods.linear.varimax import varimax
 
-READINGS = {
-    "clusters": (
-        "Departing from the usual reading of the raw weights, the documents' vectors were whitened and "
-        "clustered by direction, with a weighted spherical k-means. Scores are projections on those "
-        "directions. Topics are the word weights along them, centred and multiplied by the fourth root of "
-        "each word's frequency."
-    ),
-    "varimax": (
-        "Departing from the usual reading of the raw weights, topics are the word weights, centred, "
-        "multiplied by the square root of each word's frequency and rotated by varimax. Scores are the "
-        "documents' centred vectors under the same rotation."
-    ),
-    "raw": "Topics are the raw word weights, and scores are the documents' centred vectors.",
-}
 _IDENTICAL_COSINE = 0.9
 _UNUSED_SHARE = 0.01  # of the average direction's effect
 _FLOOR = 0.1  # of the mean variance, added to each direction's, so that faint ones are not blown up

@@ -9,16 +9,16 @@ from torch import Tensor
 
 from topictorch.kernels.adam import Trained, adam_step
 from topictorch.kernels.transfer import Scratch
-from topictorch.methods.core.state import Resumable
+from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.neural.batches import Batches
 
 _ASTRAY = 0.1  # in loss per token: about a tenth of the perplexity
 
 
-class Schedule(Resumable):
+class EarlyStopping(Resumable):
     """Keeps the weights with the lowest validation loss, and lowers the learning rate when that stalls."""
 
-    changing = ("rate", "losses", "best", "stalls", "_kept")
+    state_names = ("rate", "losses", "best", "stalls", "best_weights")
 
     def __init__(
         self, weights: dict[str, Tensor], rate: float, decay: float, patience: int, tolerance: float
@@ -28,7 +28,7 @@ class Schedule(Resumable):
         self.losses: list[float] = []
         self.best = math.inf
         self.stalls = 0
-        self._kept = {name: tensor.clone() for name, tensor in weights.items()}
+        self.best_weights = {name: tensor.clone() for name, tensor in weights.items()}
 
     def record(self, loss: float, excused: bool = False) -> None:
         """Take the loss per token of the weights as they stand. An `excused` stall does not count."""
@@ -42,7 +42,7 @@ class Schedule(Resumable):
         if loss < self.best:
             self.best = loss
             for name, tensor in self.weights.items():
-                self._kept[name].copy_(tensor)
+                self.best_weights[name].copy_(tensor)
 
     @property
     def is_done(self) -> bool:
@@ -53,19 +53,15 @@ class Schedule(Resumable):
         """Whether every step left the weights far worse than they began."""
         return min(self.losses[1:]) > self.losses[0] + _ASTRAY
 
-    def restore(self) -> None:
-        for name, tensor in self.weights.items():
-            tensor.copy_(self._kept[name])
-
 
 @dataclass
 class Work(Resumable):
-    changing = ("schedule", "random", "steps", "stretches")
+    state_names = ("schedule", "random", "steps", "stretches")
 
     trained: dict[str, Trained]
     batches: Batches
     validation: Any  # scipy counts
-    schedule: Schedule
+    schedule: EarlyStopping
     random: torch.Generator
     scratch: Scratch
     steps: int = 0

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from topictorch.methods.core.state import Resumable
+from topictorch.methods.core.checkpoints import Resumable
 
 
 def extrapolate(new: Tensor, old: Tensor | None, momentum: float) -> Tensor:
@@ -22,7 +22,7 @@ def extrapolate(new: Tensor, old: Tensor | None, momentum: float) -> Tensor:
 class Momentum(Resumable):
     """Nesterov's weights for extrapolating, started afresh when the loss rises. Never waits for a GPU."""
 
-    changing = ("run", "loss")
+    state_names = ("run", "loss")
 
     def __init__(self, device: torch.device) -> None:
         self.run = torch.zeros((), device=device)  # steps since the loss last rose

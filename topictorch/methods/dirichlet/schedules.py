@@ -2,25 +2,63 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.kernels.fold_in import padded
 from topictorch.kernels.select import rows_at_a_time
 from topictorch.kernels.transfer import send
+from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.core.data import Documents
-from topictorch.methods.core.state import Resumable
-from topictorch.methods.posterior import SPARE_ALPHA, Batch, Posterior
 
 _GROWTH = 3
 _FIRST_ENTRIES, _FIRST_DOCUMENTS_A_TOPIC = 600_000, 150
 _FIRST_PASSES, _LATER_PASSES = 24, 12
 _WINDOW = 3  # passes over which the gain is averaged
 _ONLINE_TOLERANCE = 1e-3
+
+
+@dataclass
+class Batch(Resumable):
+    """Documents, and what is kept about them between visits."""
+
+    state_names = ("doc_topic", "ahead")
+
+    docs: Csr
+    doc_topic: Tensor | None = None  # gamma (N, K): topic counts plus alpha
+    ahead: Tensor | None = None  # doc_topic, carried on in the direction that it last moved
+
+    @cached_property
+    def words(self) -> Csr:
+        return self.docs.transposed()
+
+    @cached_property
+    def lengths(self) -> Tensor:
+        return self.docs.row_sums().float()
+
+
+class Topics(Protocol):
+    """What a schedule updates: `Posterior` in lda.py."""
+
+    alpha: Tensor
+
+    def step(
+        self,
+        batches: list[Batch],
+        *,
+        rounds: int,
+        tolerance: float,
+        momentum: float = ...,
+        scale: float = ...,
+        step_size: float = ...,
+    ) -> Tensor: ...
+
+    def rescale(self, factor: float) -> None: ...
 
 
 def has_settled(log_likelihoods: list[float], tolerance: float) -> bool:
@@ -45,7 +83,7 @@ class GrowingBatch(Resumable):
     Topics take shape on the small samples, where passes are cheap. Batch mode has the one size.
     """
 
-    changing = ("order", "stage", "batches", "run", "log_likelihoods")
+    state_names = ("order", "stage", "batches", "run", "log_likelihoods")
 
     def __init__(
         self, docs: Documents, sizes: list[int], random: torch.Generator, momentum: float, rounds: int
@@ -69,22 +107,13 @@ class GrowingBatch(Resumable):
         """The documents at these positions of the shuffled order."""
         return self.docs.take(self.order[positions])
 
-    def regroup(self, posterior: Posterior, into: Tensor) -> Posterior:
-        """Go on with fewer topics. `into` (K, fewer) is 1 where an old topic goes into a new one."""
-        for batch in self.batches:
-            assert batch.doc_topic is not None
-            batch.doc_topic = padded(batch.doc_topic[:, : posterior.k] @ into, SPARE_ALPHA)
-            batch.ahead = batch.doc_topic.clone()
-        self.run, self.log_likelihoods = 0, []
-        return Posterior(posterior.counts @ into, posterior.alpha[: posterior.k] @ into, posterior.eta)
-
-    def run_pass(self, posterior: Posterior, last: bool = False) -> float:
+    def run_pass(self, posterior: Topics, last: bool = False) -> float:
         """Returns the log-likelihood per token. The `last` pass sees every document, without momentum."""
         log_likelihood = float(self.queue_pass(posterior, last))
         self.log_likelihoods.append(log_likelihood)
         return log_likelihood
 
-    def queue_pass(self, posterior: Posterior, last: bool = False) -> Tensor:
+    def queue_pass(self, posterior: Topics, last: bool = False) -> Tensor:
         """The same without waiting for a GPU, for a pass whose result decides nothing."""
         while not self.batches or (not self.is_whole and (last or self._stage_is_over())):
             self._grow(posterior)
@@ -101,7 +130,7 @@ class GrowingBatch(Resumable):
         self._add(accumulate((len(batch["doc_topic"]) for batch in state["batches"]), initial=0))
         super().load_state_dict(state)
 
-    def _grow(self, posterior: Posterior) -> None:
+    def _grow(self, posterior: Topics) -> None:
         self.stage += 1
         known, size = self.n_documents, self.sizes[self.stage]
         posterior.rescale(size / (known or len(self.docs)))
@@ -118,7 +147,7 @@ class GrowingBatch(Resumable):
 class Online(Resumable):
     """An update after each small batch, of size (tau + updates) ** -kappa (Hoffman, Blei and Bach 2010)."""
 
-    changing = ("random", "updates", "log_likelihoods", "last_rows", "sample")
+    state_names = ("random", "updates", "log_likelihoods", "last_rows", "sample")
     is_whole = True
 
     def __init__(
@@ -129,7 +158,7 @@ class Online(Resumable):
         self.updates = 0
         self.log_likelihoods: list[float] = []
 
-    def run_pass(self, posterior: Posterior, last: bool = False) -> float:
+    def run_pass(self, posterior: Topics, last: bool = False) -> float:
         total = torch.zeros((), dtype=torch.float64, device=self.docs.device)
         # Shuffled, because an archive sorted by date would teach the topics its last years only.
         for rows in torch.randperm(len(self.docs), generator=self.random).tensor_split(self.n_batches):

@@ -7,8 +7,8 @@ from topictorch.kernels.select import take_columns
 from topictorch.kernels.tfidf import inverse_document_frequency
 from topictorch.kernels.transfer import send
 from topictorch.methods.core.data import Documents
-from topictorch.methods.frobenius import frobenius_nmf
 from topictorch.methods.linear.matrix import Matrix
+from topictorch.methods.nmf import frobenius_nmf
 
 _SAMPLE_ENTRIES, _DOCUMENTS_A_TOPIC = 1_000_000, 30
 _WORDS, _WORDS_A_TOPIC = 4000, 8

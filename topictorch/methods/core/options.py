@@ -1,0 +1,48 @@
+"""A method's options: their checks, and how messages name them."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from topictorch.settings import require, require_choice
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodOptions:
+    """Each method adds its own. A built-in method's defaults stand in conf/method/<name>.yaml."""
+
+    passes: int = 100  # at most
+
+    def __post_init__(self) -> None:
+        self.require_at_least(1, "passes")
+
+    def require_at_least(self, least: float, *options: str) -> None:
+        self.require(lambda value: least <= value < math.inf, f"at least {least}", *options)
+
+    def require_between(self, least: float, most: float, *options: str) -> None:
+        self.require(lambda value: least <= value <= most, f"from {least:,} to {most:,}", *options)
+
+    def require_one_of(self, option: str, *choices: str) -> None:
+        require_choice(option, getattr(self, option), choices)
+
+    def require(self, holds: Any, allowed: str, *options: str) -> None:
+        """An option that is None leaves the choice to the method."""
+        for option in options:
+            require((value := getattr(self, option)) is None or holds(value), option, value, allowed)
+
+
+@dataclass(frozen=True)
+class OptionNames:
+    """What a fit's advice tells the user to type. A study has other names than a single fit."""
+
+    prefix: str = "method."
+    size: str = "k"  # the option that bounds the number of topics
+    fewer_documents: str = "fit fewer documents"
+
+
+def whole_number(option: str, value: Any, least: int) -> int:
+    """As a plain int, since torch's generators refuse numpy's."""
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    require(is_whole and least <= value < 2**63, option, value, f"a whole number of at least {least}")
+    return int(value)
