@@ -1,7 +1,10 @@
 defaults:
   - method: lda
+  - data/default  # under every choice of data, so that a user's own file need hold only what differs
   - data: default
+  - report/default
   - report: default
+  - study/default
   - study: default
   - engine: local
   - _self_

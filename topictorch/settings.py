@@ -35,7 +35,7 @@ def config_dir(folder: Path | None) -> Iterator[None]:
         return
     folder = folder.resolve()
     modules = [str(each) for each in (Path.cwd(), folder, folder.parent)]
-    path, inherited = sys.path.copy(), os.environ.get("PYTHONPATH", "")
+    path, inherited = sys.path.copy(), os.environ.get("PYTHONPATH")
     _search_path.append(folder)
     sys.path += modules
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [inherited, *modules]))  # for local Ray workers
@@ -43,7 +43,9 @@ def config_dir(folder: Path | None) -> Iterator[None]:
         yield
     finally:
         _search_path.pop()
-        sys.path[:], os.environ["PYTHONPATH"] = path, inherited
+        sys.path[:] = path
+        del os.environ["PYTHONPATH"]
+        os.environ.update({"PYTHONPATH": inherited} if inherited else {})
         defaults.cache_clear()
         _validate_cached.cache_clear()
 

@@ -12,11 +12,15 @@ from hypothesis import strategies as st
 
 import topictorch as tt
 from topictorch import console
-from topictorch.cli.overrides import compose
-from topictorch.settings import defaults
-from topictorch.tasks.job import method_names
+from topictorch.cli.arguments import parse
+from topictorch.cli.compose import compose
+from topictorch.settings import choices_in, defaults
 
 ROOT = Path(__file__).parents[2]
+
+
+def jobs_of(arguments):
+    return compose(parse(arguments))[0]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +86,7 @@ def test_help_and_common_mistakes_do_not_wait_for_torch(tmp_path):
     assert done.stdout.decode().splitlines()[-1] == "[0, 2, 2, 2, 2] False"
 
 
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize("method", choices_in("method"))
 def test_help_lists_every_option(cli, method):
     shown = cli(f"method={method}", "--help").out
     files = {
@@ -101,7 +105,7 @@ def test_help_lists_every_option(cli, method):
 @example("\\${k}\\\\${")
 def test_paths_and_columns_arrive_as_typed(middle):
     text = f"a{middle}"
-    (job,) = compose([f"data.path={text}", f"out={text}", f"data.group={text}"])
+    (job,) = jobs_of([f"data.path={text}", f"out={text}", f"data.group={text}"])
     assert job.config["data"]["path"] == job.config["out"] == job.config["data"]["group"] == text
 
 
@@ -109,7 +113,7 @@ def test_lists_sweeps_and_names_that_look_like_numbers(tmp_path):
     file = tmp_path / "a,b.csv"
     file.touch()
     options = ["data.text=[título,body text]", "data.id=1e5", "data.stop_words=[für,über]", "out=x,y"]
-    jobs = compose(["k=10,20", "-m", f"data.path={file}", "data.group=país,null", *options])
+    jobs = jobs_of(["k=10,20", "-m", f"data.path={file}", "data.group=país,null", *options])
     assert [(job.config["k"], job.config["data"]["group"]) for job in jobs] == [
         (10, "país"),
         (10, None),
@@ -156,7 +160,7 @@ def test_the_next_command_runs_as_it_is_printed(cli, quick):
 
 
 def test_single_quotes_that_cmd_leaves_on_are_taken_off():
-    (job,) = compose(["'data.text=[title,body]'", "'out=my", "runs\\a'", "data.path=Ann's"])
+    (job,) = jobs_of(["'data.text=[title,body]'", "'out=my", "runs\\a'", "data.path=Ann's"])
     assert job.typed == {"data.text": ["title", "body"], "out": "my runs\\a", "data.path": "Ann's"}
 
 

@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 import topictorch as tt
-from topictorch.cli.overrides import compose
+from topictorch.cli.arguments import parse
+from topictorch.cli.compose import compose
 from topictorch.engines.local import InProcess
 from topictorch.tasks import batch
 
@@ -17,6 +18,10 @@ FIRST_RELEASE = Path(__file__).parent / "format_1"
 FIT = "data.path=in.csv", "data.max_df=1", "method=lsa", "k=3", "report=none", "out=run"
 AGAIN = "--config-path", "run", "out=again"
 LABELS = "topic,label\n0,Boats\n"
+
+
+def jobs_of(arguments):
+    return compose(parse(arguments))[0]
 
 
 @pytest.fixture
@@ -69,7 +74,7 @@ def test_a_stored_config_runs_and_looks_up_nothing(cli, config, monkeypatch, fla
     Path("run/other.yaml").write_text("hydra: {callbacks: {x: {_target_: os.mkdir, path: marker}}}")
     config(text)
     with pytest.raises(tt.InputError) as refusal:
-        compose(flags)
+        jobs_of(flags)
     assert "marker" not in str(refusal.value)
     assert not Path("marker").exists()
 
@@ -85,14 +90,14 @@ def test_a_config_that_is_cut_short_or_not_plain_is_refused(cli, config, text):
 
 def test_escaped_text_stays_text(cli, config):
     config(r"data: {group: 'a\\\${oc.env:HOME}'}")
-    assert compose(["-cp", "run"])[0].config["data"]["group"] == r"a\${oc.env:HOME}"
+    assert jobs_of(["-cp", "run"])[0].config["data"]["group"] == r"a\${oc.env:HOME}"
 
 
 def test_a_group_can_be_chosen_over_a_stored_config(cli, config):
     config("report: {write: true, excerpts: false}\nmethod: {eta: 0.5}")
 
     def composed(*options):
-        return [job.config for job in compose(["--config-path", "run", *options])]
+        return [job.config for job in jobs_of(["--config-path", "run", *options])]
 
     for choice, write in (("none", False), ("default", True)):
         (report,) = [each["report"] for each in composed(f"report={choice}")]

@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import re
 import signal
 import sys
 import warnings
@@ -14,21 +13,16 @@ from importlib import import_module
 from typing import Any
 
 from topictorch import __version__, console
+from topictorch.cli.arguments import parse
+from topictorch.cli.compose import compose
+from topictorch.cli.messages import help_text
 from topictorch.errors import FitError, InputError, TopictorchWarning, explaining_memory, first_line
-from topictorch.settings import CONF
+from topictorch.results import sources
+from topictorch.settings import config_dir
 from topictorch.storage.files import explained
-from topictorch.tasks import TASKS, sources
-from topictorch.tasks.job import groups, method_names
+from topictorch.tasks.job import Job
 
 _LESS_MEMORY = "Lower k or data.max_words, or use fewer documents"
-_EXAMPLES = """\
-  {command} method=lda k=50                    # on the embedded State of the Union passages
-  {command} method=nmf k=30 data.path=articles.csv data.text=body data.group=outlet out=runs/nmf30
-  {command} -m method=lda,nmf k=10,20,50       # a sweep, with a subfolder for each job
-  {command} task=study data.path=articles.csv  # compare the methods, and choose k
-  {command} task=apply run=runs/nmf30 data.path=new.csv out=runs/new
-  {command} task=report run=runs/nmf30         # again, after editing labels.csv
-  {command} --config-path runs/nmf30           # repeat a run from its config.yaml"""
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -46,7 +40,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 def _run(arguments: list[str]) -> int:
     try:
-        with _plain_warnings(), _stopping_cleanly(), explaining_memory(_LESS_MEMORY):
+        with _plain_warnings(), _kill_as_interrupt(), explaining_memory(_LESS_MEMORY):
             _dispatch(arguments)
     except (InputError, FitError) as error:
         console.complain(f"Error: {error}")
@@ -68,50 +62,25 @@ def _run(arguments: list[str]) -> int:
 
 
 def _dispatch(arguments: list[str]) -> None:
-    if {"--help", "-h", "help"} & set(arguments):
-        return console.say(_help(arguments))
     if "--version" in arguments:
         return console.say(f"topictorch {__version__}")
-    from topictorch.cli.overrides import compose, is_sweep
+    command = parse(arguments)
+    with config_dir(command.config_dir):
+        if command.help or "help" in command.overrides:
+            return console.say(help_text(command.overrides))
+        jobs, is_sweep = compose(command)
+        return _run_jobs(jobs, is_sweep) if jobs else None
 
-    jobs = [sources.with_kept_word_lists(job) for job in compose(arguments)]
+
+def _run_jobs(jobs: list[Job], is_sweep: bool) -> None:
     for job in jobs:
         job.check()
-    if not jobs:
-        return None
     task = jobs[0].config["task"]
-    with nullcontext() if task == "report" else _saying_if_compiling():  # a report seldom loads numba
-        if len(jobs) > 1 or is_sweep(arguments):  # hydra.mode=MULTIRUN needs no -m
+    with nullcontext() if task == "report" else _compilation_notice():  # a report seldom loads numba
+        if is_sweep:
             return import_module("topictorch.tasks.sweep").run(jobs)
         sources.refuse_inside([jobs[0].config["out"]], [jobs[0].config])
         return import_module(f"topictorch.tasks.{task}").run(jobs[0])
-
-
-def _help(arguments: list[str]) -> str:
-    chosen = dict(argument.partition("=")[::2] for argument in arguments)
-    parts = [
-        f"topictorch {__version__}: fit topic models to your texts, and choose among them.",
-        "Options are written name=value.\n" + _EXAMPLES.format(command=console.command()),
-        "Tasks\n" + "\n".join(f"  task={name:<23}{summary}" for name, summary in TASKS.items()),
-        f"Methods\n  method={'|'.join(method_names())}\n  Add method=NAME to --help for its options.",
-        "Options, with their defaults\n" + _options("config", ""),
-    ]
-    for group, choice in groups().items():
-        if group == "method" and chosen.get(group) in method_names():
-            choice = chosen[group]
-        for name in [choice, "ray"] if group == "engine" else [choice]:
-            parts.append(f"Options of {group}={name}\n" + _options(f"{group}/{name}", f"{group}."))
-    return "\n\n".join(parts)
-
-
-def _options(name: str, prefix: str) -> str:
-    """The options of conf/<name>.yaml with their comments, which stand beside or above them."""
-    text = (CONF / f"{name}.yaml").read_text(encoding="utf-8")
-    lines = []
-    for above, key, value, beside in re.findall(r"^((?:#.*\n)*)([a-z]\w*): (.+?)(?: +# (.*))?$", text, re.M):
-        setting = f"{prefix}{key}={value.replace(', ', ',')}"
-        lines.append(f"  {setting:<27} {beside or ' '.join(above.replace('# ', '').split())}".rstrip())
-    return "\n".join(lines)
 
 
 @contextmanager
@@ -131,7 +100,7 @@ def _plain_warnings() -> Iterator[None]:
 
 
 @contextmanager
-def _saying_if_compiling() -> Iterator[None]:
+def _compilation_notice() -> Iterator[None]:
     from numba.core import event
 
     say_once = cache(console.say)
@@ -158,7 +127,7 @@ def _saying_if_compiling() -> Iterator[None]:
 
 
 @contextmanager
-def _stopping_cleanly() -> Iterator[None]:
+def _kill_as_interrupt() -> Iterator[None]:
     """Treat `kill`, which is also how a scheduler ends a job, as Ctrl-C."""
     before = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,21 +1,67 @@
-"""A config.yaml as data. It may come from a stranger, so neither Hydra nor OmegaConf ever sees it."""
+"""A run's config.yaml. One may come from a stranger, so it is read as data, and Hydra never sees it."""
 
+import os
 import re
 from collections.abc import Collection, Mapping
 from copy import deepcopy
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
+from omegaconf import OmegaConf
 
 from topictorch.errors import InputError, first_line
-from topictorch.settings import choices_in, defaults
+from topictorch.results import sources
+from topictorch.results.options import ReportOptions
+from topictorch.settings import default_choices, defaults, top_level_defaults
 from topictorch.storage import drafts
-from topictorch.tasks.job import groups, method_of
+from topictorch.storage.checksums import is_untouched
+from topictorch.storage.files import write_text
+
+if TYPE_CHECKING:
+    from topictorch.corpus import Corpus
+    from topictorch.methods.core.model import TopicModel
+    from topictorch.results.output_dir import Destination
 
 NAME = "config.yaml"
 MISSING = "???"
 _ONLY_TYPED = ("overwrite", "engine.address")  # one destroys results, and the other sends the corpus away
+
+
+def config_of(
+    model: "TopicModel[Any]", corpus: "Corpus", report: ReportOptions, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The options that were really used. They work from any folder, and write to a fresh one."""
+    from topictorch.corpus import DEMO
+
+    config = {key: settings.get(key, usual) for key, usual in top_level_defaults().items()}
+    config |= {"k": model.k, "seed": model.seed, "out": None, "overwrite": False}
+    config["method"] = {"_target_": defaults(f"method/{model.name}")["_target_"], **asdict(model.options)}
+    config["data"], config["report"] = asdict(corpus.options), asdict(report)
+    for option, absolute in sources.input_paths(config).items():
+        group, _, key = option.rpartition(".")
+        (config[group] if group else config)[key] = absolute
+    path = config["data"]["path"]
+    # Documents that came from Python have no file, and must not be mistaken for the demo corpus.
+    config["data"]["path"] = MISSING if path is None else None if Path(path) == DEMO else path
+    return config
+
+
+def write_config(config: Mapping[str, Any], folder: Path) -> None:
+    write_text(folder / NAME, OmegaConf.to_yaml(escaped(dict(config))))
+
+
+def make_config_private(place: "Destination") -> None:
+    """Draft the folder's config.yaml with report.excerpts=false, so that a repeat quotes nothing either."""
+    file = place.folder / NAME
+    if not file.exists():
+        return
+    config = read(file)
+    if (report := config.get("report", {})).get("excerpts") is not False:
+        write_config(config | {"report": report | {"excerpts": False}}, place.draft)
+        if not is_untouched(file):
+            place.users.add(file.name)
 
 
 def read(file: Path) -> dict[str, Any]:
@@ -36,34 +82,18 @@ def read(file: Path) -> dict[str, Any]:
     if (file.parent / "run.json").exists() and file.name == NAME and "report" not in stored:  # its last part
         raise InputError(f"{file} is damaged or cut short; copy it again.")
     for key, value in stored.items():
-        if key == "defaults" or key not in {*defaults("config"), *groups()}:
+        if key not in top_level_defaults() | default_choices():
             raise InputError(f"{file} sets {key}, which is no option of topictorch; delete that part of it.")
-        if key in groups() and not isinstance(value, dict):
+        if key in default_choices() and not isinstance(value, dict):
             raise InputError(f"In {file}, {key} must hold single options; or delete it, and type {key}=NAME.")
-    if "method" in stored:
-        method_of(stored["method"])
-    return _plain(stored, file, "")
+    return _unescaped(stored, file, "")
 
 
-def lay_under(
-    config: Mapping[str, Any], stored: Mapping[str, Any], typed: Mapping[str, Any]
-) -> dict[str, Any]:
-    """`config` holds the defaults and the options that were typed. What is stored goes between the two."""
-    decided = set(typed) - set(groups())
-    for group in set(typed) & set(groups()) - {"method"}:
-        # report=none says whether to write one, and leaves the run's other report options alone.
-        others = [choice for choice in choices_in(group) if choice != groups()[group]]
-        for choice in [typed[group]] if typed[group] in others else others:
-            decided |= {f"{group}.{key}" for key in defaults(f"{group}/{choice}")}
-    if "method" in stored and method_of(stored["method"]) != method_of(config["method"]):
-        decided.add("method")
-    return _merged(config, stored, decided, "")
-
-
-def _merged(config: Mapping[str, Any], stored: Mapping[str, Any], decided: Collection[str], at: str) -> Any:
+def merge(config: Mapping[str, Any], stored: Mapping[str, Any], fixed: Collection[str], at: str = "") -> Any:
+    """Lay `stored` over `config`, except for the `fixed` options and groups, which the user has chosen."""
     merged = dict(config)
     for key, value in stored.items():
-        if (option := f"{at}{key}") in decided:
+        if (option := f"{at}{key}") in fixed:
             continue
         if value == MISSING:
             raise InputError(f"The configuration has no value for {option}; add {option}=VALUE.")
@@ -72,16 +102,26 @@ def _merged(config: Mapping[str, Any], stored: Mapping[str, Any], decided: Colle
                 f"A stored configuration may not set {option}; if you mean it, type {option}=VALUE."
             )
         is_group = isinstance(value, dict) and isinstance(config.get(key), dict)
-        merged[key] = _merged(config[key], value, decided, f"{option}.") if is_group else deepcopy(value)
+        merged[key] = merge(config[key], value, fixed, f"{option}.") if is_group else deepcopy(value)
     return merged
 
 
-def _plain(value: Any, file: Path, option: str) -> Any:
-    """Undo the escaping of "${", and refuse whatever would ask Hydra to look something up or to build it."""
+def escaped(value: Any) -> Any:
+    """With its text written so that OmegaConf reads it back as it is, "${...}" included."""
+    if isinstance(value, dict):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [escaped(item) for item in value]
+    is_text = isinstance(value, str | os.PathLike)
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", os.fspath(value)) if is_text else value
+
+
+def _unescaped(value: Any, file: Path, option: str) -> Any:
+    """Undo `escaped`, and refuse whatever would ask Hydra to look something up or to build it."""
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {key: _plain(item, file, f"{option}.{key}".lstrip(".")) for key, item in value.items()}
+        return {key: _unescaped(item, file, f"{option}.{key}".lstrip(".")) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item, file, option) for item in value]
+        return [_unescaped(item, file, option) for item in value]
     is_code = option.endswith("._target_") and option != "method._target_"
     is_look_up = isinstance(value, str) and re.search(r"(?<!\\)(\\\\)*\$\{", value)
     if is_code or is_look_up or not isinstance(value, str | int | float | None):

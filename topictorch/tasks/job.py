@@ -1,18 +1,23 @@
 """One piece of work, as the command line describes it."""
 
-import re
+import gc
+import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from topictorch import console
 from topictorch.errors import InputError
+from topictorch.results import sources
 from topictorch.results.options import export_formats
 from topictorch.selection.advice import in_study_terms
 from topictorch.selection.options import finds_own_k
-from topictorch.settings import choices_in, defaults, require, require_choice
+from topictorch.settings import choices_in, defaults, method_of, require, require_choice
 from topictorch.storage.files import writing
 from topictorch.tasks import TASKS
 
@@ -20,10 +25,6 @@ if TYPE_CHECKING:
     from topictorch.corpus import Corpus, Encoder
     from topictorch.methods.core.model import TopicModel
 
-WORD_LISTS = {"data.stop_words", "data.keep_words", "data.phrase_list"}
-# The options that name a file or folder.
-FILE_OPTIONS = WORD_LISTS | {"out", "run", "reference", "checkpoints"}
-FILE_OPTIONS |= {"data.path", "data.metadata", "data.vocabulary"}
 _SWITCHES = ("true", "false", "none", "on", "off", "yes", "no", "0")
 
 
@@ -33,10 +34,12 @@ class Job:
     typed: dict[str, Any] = field(default_factory=dict)  # the options that the user gave, by dotted name
     is_in_study: bool = False  # the fit of a recommended model, for which the user typed a study's options
     repeats: Path | None = None  # the folder whose config.yaml this job began from
+    method: str = ""  # the name of its file in method/; by default the first that has its `_target_`
 
-    @property
-    def method(self) -> str:
-        return method_of(self.config["method"])
+    def __post_init__(self) -> None:
+        # Looked up at once, since a Ray worker does not see the user's --config-dir.
+        if not self.method and "method" in self.config:
+            object.__setattr__(self, "method", method_of(self.config["method"]))
 
     @property
     def finds_own_k(self) -> bool:
@@ -120,6 +123,26 @@ class Job:
             reason = str(error).replace("data.path", "reference").replace("data.text", "reference_text")
             raise InputError(f"For the reference corpus: {reason}") from None
 
+    def refuse_changed_inputs(self, now: sources.Sources) -> None:
+        if self.repeats is not None:
+            sources.refuse_changed(self.repeats, self.config, self.typed, now)
+
+    @contextmanager
+    def threads_and_kernels(self) -> Iterator[None]:
+        """Apply threads= and kernels=."""
+        import torch
+
+        from topictorch import kernels
+
+        before = torch.get_num_threads()
+        try:
+            if self.config["threads"] is not None:
+                kernels.set_threads(self.config["threads"])
+            with kernels.use(self.config["kernels"]):
+                yield
+        finally:
+            torch.set_num_threads(before)
+
     def check_exports(self, rows: int, *columns: int) -> None:
         """Refuse an export that will not hold the scores before they are worked out."""
         if "xlsx" in self.exports:
@@ -157,27 +180,21 @@ class Job:
         return export_formats(self.config["export"])
 
 
-def groups() -> dict[str, str]:
-    """The folders of conf/, such as method, each with its default choice."""
-    entries = [entry for entry in defaults("config")["defaults"] if isinstance(entry, dict)]
-    return {group: choice for entry in entries for group, choice in entry.items()}
+def load_torch() -> None:
+    """Importing torch and Lightning makes a million lasting objects, so none is searched for garbage."""
+    if "pytorch_lightning" in sys.modules:
+        return
+    gc.disable()
+    try:
+        with console.working("Loading PyTorch"):
+            import_module("pytorch_lightning")
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
-def method_names() -> tuple[str, ...]:
+def method_names() -> tuple[str, ...]:  # MOVED: use settings.choices_in("method")
     return choices_in("method")
-
-
-def method_of(options: Mapping[str, Any]) -> str:
-    """The name of the file in conf/method/. A configuration never names code to run itself."""
-    for name in method_names():
-        if defaults(f"method/{name}")["_target_"] == options.get("_target_"):
-            return name
-    raise InputError(f"The configuration names no known method; choose from {', '.join(method_names())}.")
-
-
-def literal(text: str) -> str:
-    """Escape `text` so that OmegaConf reads it back as it is, "${...}" included."""
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def _require_whole(option: str, value: Any, least: int) -> None:

@@ -1,0 +1,202 @@
+"""From a command, through Hydra, to a list of jobs.
+
+Hydra composes the jobs and topictorch runs them, so that a sweep is checked whole and shares its corpus.
+Hydra's settings for composing therefore work, and those for running a job are refused.
+"""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from hydra import initialize_config_dir
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from topictorch import console
+from topictorch.cli import messages
+from topictorch.cli.arguments import in_grammar, key_of
+from topictorch.errors import InputError
+from topictorch.results import saved_config, sources
+from topictorch.settings import (
+    CONF,
+    choices_in,
+    config_file,
+    default_choices,
+    defaults,
+    method_of,
+    top_level_defaults,
+)
+from topictorch.tasks.job import Job
+
+# The beginnings of the settings that work, and of those that Hydra fills in itself.
+_SUPPORTED = ("mode", "run.dir", "sweep.dir", "sweeper.params", "job.name", "job.config")
+_FILLED_IN = ("job.override_dirname", "overrides", "runtime")
+_ALREADY_SO = (("job.chdir", False), ("output_subdir", None))
+
+
+def compose(command: Namespace) -> tuple[list[Job], bool]:
+    """The jobs that `command` asks for, and whether they are a sweep. --cfg and its like give none."""
+    search_path = create_config_search_path(str(CONF))
+    if command.config_dir:
+        search_path.prepend(
+            "command-line", f"file://{command.config_dir.resolve()}", SearchPathQuery("schema")
+        )
+    try:
+        with initialize_config_dir(str(CONF), version_base="1.3"):  # which puts back a caller's own Hydra
+            GlobalHydra.instance().clear()
+            hydra = Hydra.create_main_hydra2("topictorch", search_path)
+            if command.cfg or command.info or command.shell_completion or command.hydra_help:
+                _show(hydra, command)
+                return [], False
+            return _jobs(hydra, command)
+    except InputError:
+        raise
+    except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+        raise InputError(messages.explain(error, command.overrides)) from None
+
+
+def _show(hydra: Hydra, command: Namespace) -> None:
+    name, overrides = command.config_name, [in_grammar(word, False) for word in command.overrides]
+    if command.hydra_help:
+        hydra.hydra_help(name, get_args_parser(), command)
+    elif command.shell_completion:
+        hydra.shell_completion(name, overrides)
+    elif command.stored:  # which Hydra never sees
+        if command.cfg != "job" or command.package:
+            raise InputError("With --config-path, only --cfg job can show the configuration.")
+        console.say(OmegaConf.to_yaml(saved_config.escaped(_jobs(hydra, command)[0][0].config)))
+    elif command.cfg:
+        hydra.show_cfg(name, overrides, command.cfg, command.package, command.resolve)
+    else:
+        hydra.show_info(command.info, name, overrides)
+
+
+def _jobs(hydra: Hydra, command: Namespace) -> tuple[list[Job], bool]:
+    stored = saved_config.read(command.stored) if command.stored else {}
+    keys = [key_of(word) for word in command.overrides]
+    # A stored method is chosen first, so that its options can be typed.
+    implied = [f"method={method_of(stored['method'])}"] if "method" in stored and "method" not in keys else []
+    usual = hydra.compose_config(None, [], RunMode.RUN).hydra
+    sweep, is_sweep = _sweep(hydra, command, usual)
+    jobs, clock = [], OmegaConf.create()
+    for overrides in sweep:
+        composed = hydra.compose_config(command.config_name, implied + overrides, RunMode.RUN)
+        OmegaConf.copy_cache(clock, composed)  # so that ${now:...} is the same in every job
+        job = _job(
+            clock := composed, overrides, _changed_settings(_flat(composed.hydra), _flat(usual)), is_sweep
+        )
+        jobs.append(_over_stored(job, stored, command) if command.stored else job)
+    return jobs, is_sweep
+
+
+def _sweep(hydra: Hydra, command: Namespace, settings: DictConfig) -> tuple[list[list[str]], bool]:
+    """Each job's overrides. Beside -m, hydra.mode asks for a sweep, and a user's file can set that."""
+    files_and_settings = []
+    for word in command.overrides:
+        key, _, value = word.lstrip("+~").partition("=")
+        for choice in value.split(",") if value and choices_in(key) and "(" not in value else []:
+            if not config_file(f"{key}/{choice}").is_file():
+                raise InputError(messages.no_such_choice(key, choice if value[0] != "[" else value))
+        if choices_in(key) or key.startswith("hydra"):
+            files_and_settings.append(in_grammar(word, True))
+    if command.config_dir or any(key_of(word).startswith("hydra") for word in command.overrides):
+        settings = hydra.compose_config(command.config_name, files_and_settings, RunMode.MULTIRUN).hydra
+    is_sweep = command.multirun or settings.mode == RunMode.MULTIRUN
+    overrides = [in_grammar(word, is_sweep) for word in command.overrides]
+    if not is_sweep:
+        return [overrides], False
+    overrides = [f"{key}={values}" for key, values in (settings.sweeper.params or {}).items()] + overrides
+    parsed = OverridesParser.create(hydra.config_loader).parse_overrides(overrides)
+    return BasicSweeper.split_arguments(parsed, None)[0], True
+
+
+def _changed_settings(settings: Mapping[str, Any], usual: Mapping[str, Any]) -> set[str]:
+    """Hydra's own settings that the command or a user's file has set."""
+    changed = {key for key in {*usual, *settings} if settings.get(key) != usual.get(key)}
+    for key in sorted(changed):
+        if not key.startswith(_SUPPORTED + _FILLED_IN) and (key, settings.get(key)) not in _ALREADY_SO:
+            raise InputError(messages.unsupported(f"hydra.{key}"))
+    return changed
+
+
+def _flat(settings: DictConfig) -> dict[str, Any]:
+    """By dotted name, two levels deep."""
+    flat = {}
+    for key, value in OmegaConf.to_container(settings).items():  # type: ignore[union-attr]
+        flat |= (
+            {f"{key}.{name}": item for name, item in value.items()} if type(value) is dict else {key: value}
+        )
+    return flat
+
+
+def _job(composed: DictConfig, overrides: list[str], changed: set[str], is_sweep: bool) -> Job:
+    HydraConfig.instance().set_config(composed)  # for ${hydra:...}
+    config = {key: _plain(composed[key]) for key in map(str, composed) if key != "hydra"}
+    usual = top_level_defaults()
+    usual |= {group: dict(defaults(f"{group}/{choice}")) for group, choice in default_choices().items()}
+    for key, value in config.items():
+        if key not in usual:
+            raise InputError(messages.unknown_option(key, overrides))
+        if key in default_choices() and not isinstance(value, dict):
+            raise InputError(
+                f"{key}={value} cannot be used here; set single options, as in {key}.NAME=VALUE."
+            )
+    config = usual | config
+    choices, typed = composed.hydra.runtime.choices, {}
+    for key in (key for key in map(key_of, overrides) if not key.startswith("hydra")):
+        typed[key] = choices[key] if key in choices else _plain(OmegaConf.select(composed, key))
+
+    mode, other = ("sweep", "run") if is_sweep else ("run", "sweep")
+    if "sweeper.params" in changed and not is_sweep:
+        raise InputError("hydra.sweeper.params describes a sweep; add -m to run it.")
+    if f"{mode}.dir" in changed and "out" not in typed:
+        config["out"] = typed["out"] = composed.hydra[mode].dir
+    elif f"hydra.{mode}.dir" in map(key_of, overrides):
+        raise InputError(f"out= and hydra.{mode}.dir= both say where the results go; give one of them.")
+    elif f"{other}.dir" in changed and config["out"] is None:
+        raise InputError(f"hydra.{other}.dir is not for a {mode}; use hydra.{mode}.dir, or out=.")
+    if "_target_" not in config["method"] and choices.get("method"):
+        file = config_file(f"method/{choices.method}")
+        raise InputError(f"{file} must name a class, as in _target_: my_module.MyMethod.")
+    # Typing method._target_= names another class than the chosen file does.
+    method = choices.get("method") or ""
+    is_as_chosen = method and defaults(f"method/{method}").get("_target_") == config["method"]["_target_"]
+    return Job(config, typed, method=method if is_as_chosen else "")
+
+
+def _plain(value: Any) -> Any:
+    is_nested = OmegaConf.is_config(value)
+    return OmegaConf.to_container(value, resolve=True, throw_on_missing=True) if is_nested else value
+
+
+def _over_stored(job: Job, stored: Mapping[str, Any], command: Namespace) -> Job:
+    """What is stored goes over the defaults, and under what was typed."""
+    groups, fixed = default_choices(), set(job.typed)
+    for group in filter(choices_in, job.typed):
+        if group not in groups:
+            raise InputError(f"--config-path takes no +{group}=; type the options that are to differ.")
+        if group != "method":
+            # report=none says whether to write one, and leaves the run's other report options alone.
+            others = [choice for choice in choices_in(group) if choice != groups[group]]
+            for choice in [job.typed[group]] if job.typed[group] in others else others:
+                fixed |= {f"{group}.{key}" for key in defaults(f"{group}/{choice}")}
+    fixed -= set(groups)
+    if "method" in stored and method_of(stored["method"]) != job.method:
+        fixed.add("method")
+    config = saved_config.merge(job.config, stored, fixed)
+    if command.stored.name != saved_config.NAME:
+        return replace(job, config=config)
+    run = command.stored.parent
+    config["data"] |= sources.stored_word_lists(run, config, job.typed)
+    return replace(job, config=config, repeats=run)
