@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import topictorch as tt
-from topictorch.report.run.map_clusters import map_clusters
 
 
 @pytest.fixture(scope="module", params=[tt.LSA, tt.PCA])
@@ -37,7 +36,7 @@ def labels_on(page, name):
 
 def test_a_document_is_filed_under_the_pole_that_its_score_is_at(signed_run):
     drawn, scores = signed_run.document_map, signed_run.scores.to_numpy()
-    clusters = map_clusters(signed_run, drawn)
+    clusters = signed_run.map_clusters
     assert sorted(np.concatenate([cluster.members for cluster in clusters])) == list(range(90))
     for cluster in clusters:
         assert ((scores[drawn.rows[cluster.members], cluster.topic] < 0) == cluster.is_negative).all()
@@ -47,7 +46,7 @@ def test_a_document_is_filed_under_the_pole_that_its_score_is_at(signed_run):
 
 def test_a_signed_map_shows_the_pole(open_run, themed_corpus):
     run = tt.Run.of(tt.PCA(k=2).fit(themed_corpus), themed_corpus, map_documents=90, map_starts=1)
-    negative = [cluster for cluster in map_clusters(run, run.document_map) if cluster.is_negative]
+    negative = [cluster for cluster in run.map_clusters if cluster.is_negative]
     topic = negative[0].topic
     word = run.top_words(1, "negative")[topic][0]
     page = open_run(run.with_labels({topic: "Axis"}))

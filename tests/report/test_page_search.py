@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import polars as pl
-import pytest
 
 import topictorch as tt
 
@@ -74,12 +73,11 @@ def test_text_without_spaces_is_found_however_it_was_cut(open_run, themed_run):
     assert {query: found(page, query) for query in expected} == expected
 
 
-@pytest.mark.parametrize("facts", [{"stemmer": "english"}, {"stemmer": None}])
-def test_a_stemmed_word_is_found_in_any_form(open_run, facts):
+def test_a_stemmed_word_is_found_in_any_form(open_run):
     texts = ["company vote running art"] * 30 + ["policies hoping companion farm"] * 20
     corpus = tt.Corpus.from_texts(texts, stem=True, language="en", max_df=1.0, phrases=False)
     run = tt.Run.of(tt.NMF(k=2).fit(corpus), corpus, map_documents=0)
-    page = open_run(replace(run, facts=run.facts | facts))
+    page = open_run(run)
     first = int("company" in run.top_words(4)[1])
     forms = {
         "companies": "company",

@@ -7,8 +7,10 @@ import torch
 from scipy.sparse import csr_matrix
 
 import topictorch as tt
-from topictorch.report.run.text import About
-from topictorch.results import excerpts, maps, top_words
+from topictorch.report.run.page import word_rankings
+from topictorch.report.run.text import RunText
+from topictorch.results import excerpts, maps
+from topictorch.results.build import candidate_words
 from topictorch.results.tsne_gradient import divergence_and_gradient
 
 
@@ -79,33 +81,33 @@ def test_the_slider_follows_sievert_and_shirleys_relevance():
     random = np.random.default_rng(0)
     topics, sizes = random.dirichlet(np.ones(30), 4), random.dirichlet(np.ones(4))
     order = np.argsort(-topics)
-    table = top_words.candidates(topics, {"positive": order}, list(map(str, range(30))), sizes).filter(
-        topic=1
-    )
-    found = top_words.rankings(table["weight"].to_numpy(), table["exclusivity"].to_numpy(), 10)
+    table = candidate_words(topics, {"positive": order}, list(map(str, range(30))), sizes).filter(topic=1)
+    found = word_rankings(table["weight"].to_numpy(), table["exclusivity"].to_numpy(), 10)
     for weight, ranking in zip(np.linspace(1, 0, 11), found, strict=True):
         relevance = weight * np.log(topics[1]) + (1 - weight) * np.log(topics[1] / (sizes @ topics))
         assert order[1, ranking].tolist() == np.argsort(-relevance)[:10].tolist()
 
 
+def with_measures(run, by_topic, sizes):
+    return replace(run, measurements=replace(run.measurements, by_topic=by_topic, sizes=sizes))
+
+
 def test_weak_tiny_and_near_duplicate_topics_are_flagged(themed_run):
     assert themed_run.flags == [[], [], []]
-    measured = {"c_npmi": [-0.1, -0.1, None], "c_npmi_document": [0.3, 0.05, None], "size": [0.6, 0.39, 0.01]}
+    measured = {"c_npmi": [-0.1, -0.1, None], "c_npmi_document": [0.3, 0.05, None]}
     alike = np.array([[1, 0.1, 0.9], [0.1, 1, 0.2], [0.9, 0.2, 1]])
-    run = replace(themed_run, metrics={"topics": measured}, similarity=alike)
+    run = replace(with_measures(themed_run, measured, [0.6, 0.39, 0.01]), similarity=alike)
     assert run.flags == [["near-duplicate of 2"], ["weak"], ["tiny", "near-duplicate of 0"]]
 
 
 def test_only_a_topic_that_is_spread_over_the_documents_is_general(themed_run):
-    measured = {"c_npmi": [-0.1] * 3, "c_npmi_document": [0.05] * 3, "size": [0.6, 0.2, 0.2]}
-    largest = replace(themed_run, metrics={"topics": measured})
+    measured = {"c_npmi": [-0.1] * 3, "c_npmi_document": [0.05] * 3}
+    largest = with_measures(themed_run, measured, [0.6, 0.2, 0.2])
     assert largest.flags == [["weak"]] * 3
     themes = pl.Series(np.arange(300) % 2 * 0.5 + 0.05)
     rows = largest.rows.with_columns(topic_0=themes, topic_1=0.4, topic_2=0.6 - themes)
     assert replace(largest, rows=rows).flags == [["weak"], ["general", "weak"], ["weak"]]
-    assert "general" not in str(
-        replace(largest, rows=rows, facts=largest.facts | {"scores": "weights"}).flags
-    )
+    assert "general" not in str(replace(largest, rows=rows).with_info(scores="weights").flags)
 
 
 @pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
@@ -157,7 +159,7 @@ def test_the_start_with_the_lowest_divergence_is_kept(monkeypatch):
 
 def test_the_methods_paragraph_says_what_this_run_did(themed_run, themed_texts):
     corpus = tt.Corpus.from_texts([*themed_texts(), ""], stem=True, language="en", passage=20, min_df=7)
-    other = About(tt.Run.of(tt.LSA(k=3, seed=5).fit(corpus), corpus, map_documents=0))
+    other = RunText(tt.Run.of(tt.LSA(k=3, seed=5).fit(corpus), corpus, map_documents=0))
     for said in (
         "301 documents, of which 1 had no word",
         "at least 7 passages",
@@ -166,25 +168,25 @@ def test_the_methods_paragraph_says_what_this_run_did(themed_run, themed_texts):
         "seed 5",
     ):
         assert said in other.paragraph
-        assert said not in About(themed_run).paragraph
-    for about, is_cited in ((other, False), (About(themed_run), True)):
+        assert said not in RunText(themed_run).paragraph
+    for about, is_cited in ((other, False), (RunText(themed_run), True)):
         assert ("t-SNE" in about.paragraph) == any("Maaten" in work for work in about.references) == is_cited
 
 
 def test_the_paragraph_claims_only_the_intervals_that_there_are(themed_run):
     run = themed_run.with_options(map_documents=0)
-    assert "intervals treat documents as independent" in About(run).paragraph
-    assert not any("Cameron" in work for work in About(run).references)
-    by_outlet = About(run.clustered_by("outlet"))  # each group is then one cluster, as each year is here
+    assert "intervals treat documents as independent" in RunText(run).paragraph
+    assert not any("Cameron" in work for work in RunText(run).references)
+    by_outlet = RunText(run.clustered_by("outlet"))  # each group is then one cluster, as each year is here
     assert "intervals" not in by_outlet.paragraph
     assert by_outlet.intervals(by_outlet.run.group_table).startswith("There are no intervals")
-    by_year = About(run.clustered_by("year"))
+    by_year = RunText(run.clustered_by("year"))
     assert "intervals by outlet use standard errors clustered by year (Cameron" in by_year.paragraph
 
 
 def test_the_paragraph_does_not_credit_a_model_with_another_corpus(themed_corpus, themed_texts):
     other = tt.Corpus.from_texts(themed_texts(seed=1), min_df=9, stem=True, language="en")
-    about = About(tt.Run.of(tt.LSA(k=2).fit(themed_corpus), other, map_documents=0))
+    about = RunText(tt.Run.of(tt.LSA(k=2).fit(themed_corpus), other, map_documents=0))
     assert "fitted earlier" in about.paragraph
     assert "Snowball" not in about.paragraph
     assert "Kept" not in dict(about.documents)
@@ -193,11 +195,11 @@ def test_the_paragraph_does_not_credit_a_model_with_another_corpus(themed_corpus
 @pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
 def test_the_paragraph_names_the_segmenter_and_sorts_its_references(themed_run):
     corpus = tt.Corpus.from_texts(["政府发布经济政策", "经济政策", "政府"], min_length=3)
-    about = About(tt.Run.of(tt.LSA(k=1).fit(corpus), corpus))
+    about = RunText(tt.Run.of(tt.LSA(k=1).fit(corpus), corpus))
     for said in ("jieba", "under 3 letters", "most positive words"):
         assert said in about.paragraph
-        assert said not in About(themed_run).paragraph
-    about.facts["references"] = ["Rose", "Rob"]
+        assert said not in RunText(themed_run).paragraph
+    about = RunText(about.run.with_info(references=["Rose", "Rob"]))
     assert [work[:3] for work in about.references if work[0] == "R"] == ["Rob", "Röd", "Ros"]
 
 

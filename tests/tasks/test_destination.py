@@ -9,7 +9,7 @@ import pytest
 
 from topictorch.errors import InputError, TopictorchWarning
 from topictorch.methods.lda import LDA
-from topictorch.results import output_dir
+from topictorch.results import output_dir, run_folder
 
 
 def contents(path):
@@ -21,10 +21,10 @@ def contents(path):
 
 
 def write(out, overwrite=False, **files):
-    with output_dir.claim(out, "name", overwrite) as place:
+    with output_dir.claim(out, "name", overwrite) as output:
         for name, text in files.items():
-            (place.draft / name).write_text(text)
-    return place.folder
+            (output.draft / name).write_text(text)
+    return output.folder
 
 
 def test_results_are_refused_before_the_data_is_read(cli):
@@ -96,9 +96,9 @@ def test_an_interrupted_run_changes_nothing(cli, quick, monkeypatch, number, own
 def test_a_killed_run_leaves_no_results_and_does_not_block_the_next(tmp_path):
     script = """if True:
         import os
-        from topictorch.tasks.destination import claim
-        with claim("run", "") as place:
-            (place.draft / "half").write_text("wri")
+        from topictorch.results.output_dir import claim
+        with claim("run", "") as output:
+            (output.draft / "half").write_text("wri")
             os._exit(9)"""
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment).returncode == 9

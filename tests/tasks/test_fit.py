@@ -6,9 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from torchmetrics import Metric
 
 import topictorch as tt
-from topictorch.report.run.text import About
+from topictorch.measures import MEASURES, Measure
+from topictorch.report.run.text import RunText
 from topictorch.selection.folds import hold_out
 from topictorch.tasks.job import method_names
 
@@ -62,7 +65,7 @@ def test_a_topic_has_one_number_and_one_word_list_everywhere(cli, quick, read_ta
     expected = model.transform([row["text"] for row in read_table(themes_csv)]).cpu()
     np.testing.assert_allclose(np.array(scores, float), expected, atol=1e-5)
     assert ("not the variance that it explains" in said.out) == (model.scores == "signed")
-    assert model.describe() in run.facts["description"]
+    assert model.describe() in run.info.description
     assert (
         Path("run/topics_negative.csv").exists() == (model.scores == "signed") == ("not prevalence" in page)
     )
@@ -135,7 +138,7 @@ def test_holdout_measures_unseen_documents_and_scores_them_all(cli, quick, read_
     assert (metrics["heldout_documents"], metrics["kernels"]) == (60, "torch")
     assert "lower is better" in next(line for line in said.out.splitlines() if "held-out" in line)
     assert all(row["topic_0"] for row in read_table("run/documents.csv"))
-    about = About(tt.open_run("run").with_options(map_documents=0))
+    about = RunText(tt.open_run("run").with_options(map_documents=0))
     assert "held out 60 documents at random" in about.paragraph
     assert "fitted the model to the other 240." in about.paragraph
     assert {("Documents in the fit", "240"), ("Documents held out", "60")} <= set(about.documents)
@@ -159,7 +162,7 @@ def test_coherence_can_be_counted_on_another_corpus(cli, quick, save_table):
     # No two words ever meet, and each is in one of 30 windows.
     assert metrics_of("other")["c_npmi"] == pytest.approx(np.log(1e-12 * 30**2) / -np.log(1e-12))
     for folder, said in (("own", "in the same corpus"), ("other", "in a reference corpus (themes.csv)")):
-        assert said in About(tt.open_run(folder).with_options(map_documents=0)).paragraph
+        assert said in RunText(tt.open_run(folder).with_options(map_documents=0)).paragraph
 
 
 def test_the_terminal_shows_text_as_text(cli, save_table):
@@ -193,3 +196,38 @@ def test_pooled_rows_whose_scores_have_no_room_are_refused_before_the_fit(
     said = cli(*command, status=2).err
     assert "scores of 6,000 documents" in said
     assert "task=apply" in said
+
+
+class WordLength(Metric):
+    def __init__(self):
+        super().__init__()
+        self.add_state("lengths", torch.empty(0))
+
+    def update(self, topics):
+        self.lengths = torch.tensor([sum(map(len, words)) for words in topics], dtype=torch.float64)
+
+    def per_topic(self):
+        return self.lengths
+
+    def compute(self):
+        return self.lengths.mean()
+
+
+def test_a_new_measure_is_one_entry_in_the_table(cli, quick, read_table, monkeypatch):
+    measure = Measure("letters", "word length", False, lambda *_: WordLength(), words=2, by_topic=True)
+    monkeypatch.setitem(MEASURES, measure.name, measure)
+    shown = cli(*quick[:2], "method=lsa", "k=3", "out=run", "report.map_documents=0").out
+    lengths = [len(first + second) for first, second in tt.load("run").top_words(2)]
+    mean = sum(lengths) / 3
+
+    metrics = json.loads(Path("run/metrics.json").read_text())
+    assert (metrics["letters"], metrics["topics"]["letters"]) == (pytest.approx(mean), lengths)
+    assert metrics["higher_is_better"]["letters"] is False
+    assert [float(row["letters"]) for row in read_table("run/topic_summary.csv")] == lengths
+    assert f"word length {mean:.3f} lower is better" in " ".join(shown.split())
+    row = f"<th>Word length</th><td>{mean:.3f} (lower is better)</td>"
+    assert row in Path("run/report.html").read_text(encoding="utf-8")
+    assert row in tt.open_run("run").html()
+
+    monkeypatch.delitem(MEASURES, measure.name)
+    assert "Word length" not in tt.open_run("run").html()

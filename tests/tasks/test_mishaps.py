@@ -23,9 +23,9 @@ def contents(folder):
 
 
 def write(folder, **files):
-    with output_dir.claim(folder, "", overwrite=True) as place:
+    with output_dir.claim(folder, "", overwrite=True) as output:
         for name, text in files.items():
-            (place.draft / name).write_text(text)
+            (output.draft / name).write_text(text)
 
 
 @contextmanager
@@ -116,16 +116,16 @@ def test_a_sweep_names_the_file_that_is_open(cli, quick):
 def test_a_kill_between_any_two_moves_is_undone(tmp_path):
     script = """if True:
         import os, pathlib
-        from topictorch.tasks.destination import claim
+        from topictorch.results.output_dir import claim
         for last in range(7):
             if os.fork():
                 assert os.waitstatus_to_exitcode(os.wait()[1]) == 9
                 continue
             moves, replace = iter(range(99)), os.replace
             os.replace = lambda *paths: (replace(*paths), next(moves) == last and os._exit(9))
-            with claim(str(last), "", True) as place:
+            with claim(str(last), "", True) as output:
                 for name in "ace":
-                    (place.draft / name).write_text("new")
+                    (output.draft / name).write_text("new")
             os._exit(0)"""
     folders = [tmp_path / str(last) for last in range(7)]
     for folder in folders:

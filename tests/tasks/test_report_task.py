@@ -1,4 +1,6 @@
+import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
@@ -133,3 +135,27 @@ def test_a_run_saved_from_python_is_an_ordinary_run(cli, themed_texts, read_tabl
     assert tt.open_run("run").rows["id"][0] == "=1+1"
     pd.testing.assert_frame_equal(tt.open_run("run").documents(), saved.documents())
     assert "data.path" in cli("--config-path", "run", status=2).err
+
+
+def test_labels_may_be_typed_by_hand_in_short_rows(tmp_path):
+    (tmp_path / "labels.csv").write_text(
+        'topic,label,words\n2, War and peace\n\n0,,"tax, law"\n1\n3,Trade,x\n'
+    )
+    assert labels.read(tmp_path / "labels.csv", 4) == {2: "War and peace", 3: "Trade"}
+
+
+def test_a_run_of_the_first_release_gains_what_it_did_not_record():
+    run = tt.open_run(Path(__file__).parent / "format_1" / "run")
+    assert (run.info.stemmer, run.info.fitted_text, run.info.data["mentions"]) == ("english", [], True)
+    assert run.design["copies"].is_unique().all()
+    assert run.clustered_by(None).design["cluster"].is_unique().all()
+
+
+def test_the_stored_metrics_and_info_are_read_back_whole(cli, quick):
+    cli(*quick, "k=3", "holdout=0.2", "out=run")
+    run = tt.open_run("run")
+    assert json.dumps(run.metrics) == json.dumps(json.loads(Path("run/metrics.json").read_text()))
+    assert run.info.to_json() | {"report": asdict(run.options)} == json.loads(
+        Path("run/run.json").read_text()
+    )
+    assert run.measurements.heldout.documents == run.info.held_out == 60

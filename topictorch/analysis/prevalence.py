@@ -5,8 +5,8 @@ import polars as pl
 from scipy import sparse
 from scipy.special import stdtrit
 
+from topictorch.analysis import PERIODS
 from topictorch.errors import InputError
-from topictorch.results.options import PERIODS
 
 MAX_TABLE_ROWS = 50_000_000
 _MOST_PERIODS = 100

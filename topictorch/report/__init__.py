@@ -1,1 +1,1 @@
-"""Tables, figures and the HTML page. Only `gather` needs a model; the rest works from a `Run`."""
+"""Runs and studies as pages, figures and words. Nothing here needs torch."""

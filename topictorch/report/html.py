@@ -1,4 +1,4 @@
-"""What every report page shares: the frame, styles, chart library and safely embedded data."""
+"""What every page shares, in a file or a notebook: styles, the chart library and safely embedded data."""
 
 from functools import cache
 from pathlib import Path
@@ -11,11 +11,28 @@ from topictorch import __version__
 from topictorch.report import style
 
 TEMPLATES = Path(__file__).parent / "templates"
+_MOST_ROWS = 50
 
 
 def render(template: str, data: Any = None, **values: Any) -> str:
     """Fill a template, which usually extends shell.html. `values` are escaped; scripts see `data` as DATA."""
     return _environment().get_template(template).render(data=data, **values)
+
+
+class Frame:
+    """A whole page, shown in a frame that keeps its scripts apart from the notebook."""
+
+    def __init__(self, page: str, height: int) -> None:
+        self.page, self.height = page, height
+
+    def _repr_html_(self) -> str:
+        return render("frame.html", page=self.page, height=self.height)
+
+
+def html_table(caption: str, header: list[str], rows: list[list[Any]]) -> str:
+    """For a notebook: a row for each topic, with no script."""
+    more = max(len(rows) - _MOST_ROWS, 0)
+    return render("table.html", caption=caption, header=header, rows=rows[:_MOST_ROWS], more=more)
 
 
 @cache

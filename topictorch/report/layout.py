@@ -9,8 +9,8 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from topictorch.analysis import PERIODS
 from topictorch.report.style import PAGE_WIDTH, wrapped
-from topictorch.results.options import PERIODS
 
 PAGE_HEIGHT = 9.0  # which leaves room for a caption
 LINE = 0.115  # of text at 7 points
@@ -37,17 +37,17 @@ def panel_pages(
     pitch = above + height + below
     a_page = columns * max(1, int((PAGE_HEIGHT - foot) / pitch))
     for first in range(0, len(titles), a_page):
-        places = range(first, min(first + a_page, len(titles)))
-        total = math.ceil(len(places) / columns) * pitch + foot
+        numbers = range(first, min(first + a_page, len(titles)))
+        total = math.ceil(len(numbers) / columns) * pitch + foot
         figure, panels = Figure((PAGE_WIDTH, total)), {}
         figure.text(0.5, 0.06 / total, x, ha="center")
         figure.text(0.05 / PAGE_WIDTH, 0.5, y, va="center", rotation=90)
-        for place in places:
-            row, column = divmod(place - first, columns)
+        for number in numbers:
+            row, column = divmod(number - first, columns)
             edge, top = side + column * cell, total - row * pitch - above
             box = edge + left, top - height, cell - left - 0.16, height
-            panels[place] = figure.add_axes(fractions(figure, *box))
-            figure.text((edge + 0.08) / PAGE_WIDTH, (top + 0.05) / total, titles[place], va="bottom", size=7)
+            panels[number] = figure.add_axes(fractions(figure, *box))
+            figure.text((edge + 0.08) / PAGE_WIDTH, (top + 0.05) / total, titles[number], va="bottom", size=7)
         yield figure, panels
 
 

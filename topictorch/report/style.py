@@ -4,13 +4,15 @@ import logging
 import re
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
 from topictorch.errors import warn
+from topictorch.storage.files import writing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -75,6 +77,12 @@ def figure_style(texts: Iterable[str] = ()) -> Iterator[None]:
 
     with _quiet(), style.context(["default", _STYLE | {"font.family": _fonts_for(texts)}]):
         yield
+
+
+def write_figures(figures: Mapping[str, "Figure"], draft: Path, formats: Iterable[str]) -> None:
+    for (name, figure), suffix in product(figures.items(), formats):
+        with writing(draft / "figures" / f"{name}.{suffix}"):
+            save_figure(figure, draft / "figures" / name, [suffix])
 
 
 def save_figure(figure: "Figure", stem: Path, formats: Iterable[str] = ("png", "pdf")) -> None:

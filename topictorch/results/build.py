@@ -1,9 +1,9 @@
-"""From a fitted model and a corpus to a Run: the only part of a report that needs torch."""
+"""From a fitted model and a corpus to a run: the only part of a report that needs torch."""
 
 import math
 import platform
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -15,28 +15,30 @@ import torch
 
 from topictorch import __version__
 from topictorch.blocks import row_lengths
-from topictorch.corpus import DEMO, Corpus, cache
+from topictorch.corpus import DEMO, Corpus
 from topictorch.corpus.copies import may_be_stock_answers
 from topictorch.corpus.roles import cluster_numbers
 from topictorch.corpus.text.segmenting import is_unspaced
 from topictorch.errors import InputError
+from topictorch.measures import MEASURES
 from topictorch.methods.core.model import TopicModel
-from topictorch.metrics import COHERENCE_WORDS, DIVERSITY_WORDS, coherence, coherences, diversity
-from topictorch.results import excerpts, maps, top_words
+from topictorch.metrics.evaluation import evaluate
+from topictorch.results import excerpts, maps
 from topictorch.results.options import ReportOptions
 from topictorch.results.privacy import numbers_of
-from topictorch.results.run import COHERENCES, Run
+from topictorch.results.run import CANDIDATES, RunData
+from topictorch.results.run_info import HeldOut, Measurements, RunInfo
 
 _LIBRARIES = ("torch", "pytorch-lightning", "torchmetrics", "numba", "numpy", "polars", "openTSNE")
 
 
-def gather(
-    model: TopicModel[Any], corpus: Corpus, options: ReportOptions, metrics: Mapping[str, Any] | None = None
-) -> Run:
-    """`metrics` are those of `measure`, if they were taken already or on another corpus."""
+def build_run(
+    model: TopicModel[Any], corpus: Corpus, options: ReportOptions, measurements: Measurements | None = None
+) -> RunData:
+    """`measurements` are given if they were taken already, or on another corpus."""
     if not isinstance(corpus, Corpus):
         raise InputError(f"A run takes a Corpus, not a {type(corpus).__name__}; see tt.Corpus.from_texts.")
-    metrics = dict(metrics or measure(model, corpus))
+    measurements = measurements or measure_topics(model, corpus)
     counts = model.counts_of(corpus)
     lengths = row_lengths(counts)
     if not lengths.any():
@@ -46,21 +48,20 @@ def gather(
     scores = np.asfortranarray(scores)
     topic_word = model.topic_word.detach().float().cpu()
     sizes = _sizes(scores, lengths, model.scores, topic_word)
-    metrics["topics"] = {**metrics["topics"], "size": sizes.tolist()}
 
     poles = ("positive", "negative") if model.scores == "signed" else ("positive",)
-    heaviest = {pole: model.top_word_ids(top_words.CANDIDATES, pole).cpu().numpy() for pole in poles}
+    heaviest = {pole: model.top_word_ids(CANDIDATES, pole).cpu().numpy() for pole in poles}
     # Signed components are often orthogonal by design, so they are compared by the words that they rest on.
     directions = torch.nn.functional.normalize(
         topic_word**2 if model.scores == "signed" else topic_word, dim=1
     )
     on_map = maps.sample_rows(lengths > 0, max(options.map_documents, 1), model.seed)
-    run = Run(
-        facts=_facts(model, corpus),
-        metrics=metrics,
+    run = RunData(
+        info=_info(model, corpus),
+        measurements=replace(measurements, sizes=sizes.tolist()),
         rows=_rows(corpus, scores, lengths),
         design=_design(corpus),
-        candidates=top_words.candidates(topic_word.numpy(), heaviest, model.vocabulary, sizes),
+        candidates=candidate_words(topic_word.numpy(), heaviest, model.vocabulary, sizes),
         similarity=(directions @ directions.T).clamp(max=1).numpy(),
         typical=excerpts.typical_documents(
             corpus, scores, lengths, heaviest, model.encoder, options.excerpts
@@ -70,58 +71,66 @@ def gather(
         options=options,
         index=corpus.index,
     )
-    if options.excerpts:
-        return run
-    cache.clear()
-    return run.without_text()
+    return run if options.excerpts else run.without_text()
 
 
-def measure(model: TopicModel[Any], reference: Corpus, is_reference: bool = False) -> dict[str, Any]:
-    """The contents of metrics.json, with coherence counted on `reference`: the run's corpus, or another."""
-    top = model.top_words(COHERENCE_WORDS)
-    by_topic = coherences(top, reference, COHERENCES, device=model.device)
-    by_topic["c_npmi_document"] = coherence(top, reference, "c_npmi", "document", model.device)
-    return {
-        "method": model.name,
-        "k": model.k,
-        "seed": model.seed,
-        **{name: _finite(float(values.nanmean())) for name, values in by_topic.items()},
-        "diversity": diversity(model.top_words(DIVERSITY_WORDS)),
-        **model.summary,
-        "higher_is_better": dict.fromkeys([*COHERENCES, "diversity"], True),
-        "coherence_corpus": source_name(reference),
-        "coherence_on_reference": is_reference,
-        "coherence_windows": reference.tokens is not None,
-        "topics": {name: list(map(_finite, values.tolist())) for name, values in by_topic.items()},
-    }
+def measure_topics(model: TopicModel[Any], corpus: Corpus, is_reference: bool = False) -> Measurements:
+    """The table's measures of top words, counted on `corpus`: the run's own, or a reference corpus."""
+    measures = [measure for measure in MEASURES.values() if measure.in_runs]
+    top_words = model.top_words(max(measure.words for measure in measures))
+    found = evaluate(top_words, corpus, measures, model.device)
+    return Measurements(
+        method=model.name,
+        k=model.k,
+        seed=model.seed,
+        values={name: _finite(value) for name, value in found.values.items()},
+        fit=dict(model.summary),
+        coherence_corpus=source_name(corpus),
+        coherence_on_reference=is_reference,
+        coherence_windows=corpus.tokens is not None,
+        by_topic={name: list(map(_finite, values)) for name, values in found.by_topic.items()},
+    )
 
 
-def with_heldout(
-    metrics: Mapping[str, Any], model: TopicModel[Any], value: float | None = None, documents: int = 0
-) -> dict[str, Any]:
-    """`metrics` with the model's own measure of `documents` that it never saw, and no earlier one."""
-    kept = {key: item for key, item in metrics.items() if not key.startswith("heldout")}
-    directions = {key: item for key, item in metrics["higher_is_better"].items() if key != "heldout"}
-    if value is None or not math.isfinite(value):
-        return kept | {"higher_is_better": directions}
-    return kept | {
-        "heldout": value,
-        "heldout_measure": model.heldout_measure.name,
-        "heldout_documents": documents,
-        "higher_is_better": directions | {"heldout": model.heldout_measure.higher_is_better},
-    }
+def measure_heldout(model: TopicModel[Any], documents: Any, n_documents: int) -> HeldOut | None:
+    value, measure = model.heldout(documents, model.seed), model.heldout_measure
+    if not math.isfinite(value):
+        return None
+    return HeldOut(value, measure.name, n_documents, measure.higher_is_better)
+
+
+def candidate_words(
+    topic_word: np.ndarray, heaviest: Mapping[str, np.ndarray], vocabulary: Sequence[str], sizes: np.ndarray
+) -> pl.DataFrame:
+    """The columns pole, topic, rank, word, weight and exclusivity, from each pole's `heaviest` ids (K, n).
+
+    Exclusivity is the part of a word's weight that falls to the topic, when topics count by their size.
+    """
+    mass = np.abs(topic_word)
+    mass *= ((sizes + 1e-9) / np.maximum(mass.sum(1), 1e-30))[:, None].astype(mass.dtype)
+    totals, words = np.maximum(mass.sum(0), 1e-30), pl.Series(vocabulary, dtype=pl.String)
+    tables = []
+    for pole, ids in heaviest.items():
+        topic, rank = (index.ravel() for index in np.indices(ids.shape))
+        word = ids.ravel()
+        table = {
+            "pole": pole,
+            "topic": topic,
+            "rank": rank + 1,
+            "word": words.gather(word),
+            "weight": topic_word[topic, word],
+            "exclusivity": mass[topic, word] / totals[word],
+        }
+        tables.append(pl.DataFrame(table))
+    # In a small vocabulary, the negative pole's list would run on into the positive words.
+    return pl.concat(tables).filter((pl.col("pole") == "positive") | (pl.col("weight") < 0))
 
 
 def source_name(corpus: Corpus) -> str:
     """The file's name alone: a report is shared, and its folders are nobody's business."""
-    path = corpus.options.path
-    return (
-        "your documents"
-        if path is None
-        else "the State of the Union passages"
-        if Path(path) == DEMO
-        else Path(path).name
-    )
+    if (path := corpus.options.path) is None:
+        return "your documents"
+    return "the State of the Union passages" if Path(path) == DEMO else Path(path).name
 
 
 def _finite(value: float) -> float | None:
@@ -160,42 +169,42 @@ def _design(corpus: Corpus) -> pl.DataFrame:
     return pl.DataFrame({role: values for role, values in roles.items() if values is not None})
 
 
-def _facts(model: TopicModel[Any], corpus: Corpus) -> dict[str, Any]:
+def _info(model: TopicModel[Any], corpus: Corpus) -> RunInfo:
     named = {"date": corpus.dates, "group": corpus.groups, "cluster": corpus.clusters}
     columns = {role: getattr(corpus.options, role) or corpus.encoder.columns.get(role) for role in named}
     is_segmented = not model.encoder.rules.as_given and any(map(is_unspaced, model.vocabulary))
-    return {
-        "created": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-        "title": type(model).__name__,
-        "scores": model.scores,
-        "seed": model.seed,
-        "options": asdict(model.options),
-        "description": model.describe(),
-        "references": list(model.references),
-        "source": source_name(corpus),
-        "fitted_text": list(model.encoder.columns.get("text", ())),  # task=apply may score other columns
-        "columns": {role: columns[role] if values is not None else None for role, values in named.items()},
-        "data": {name: _without_private(value) for name, value in asdict(corpus.options).items()},
-        "corpus": numbers_of(corpus.summary)
+    return RunInfo(
+        created=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        title=type(model).__name__,
+        scores=model.scores,
+        seed=model.seed,
+        options=asdict(model.options),
+        description=model.describe(),
+        references=list(model.references),
+        source=source_name(corpus),
+        fitted_text=list(model.encoder.columns.get("text", ())),
+        columns={role: columns[role] if values is not None else None for role, values in named.items()},
+        data={name: _shareable(value) for name, value in asdict(corpus.options).items()},
+        corpus=numbers_of(corpus.summary)
         | {"documents_with_words": int(np.count_nonzero(np.diff(corpus.counts.indptr)))},
-        "foreign_corpus": corpus.encoder != model.encoder,
-        "tokenised": not model.encoder.rules.as_given,
-        "segmented": model.encoder.rules.segment if is_segmented else None,
-        "stemmed": model.encoder.rules.stemmer is not None,
-        "stemmer": model.encoder.rules.stemmer,
-        "found_phrases": bool(model.encoder.phrases),
-        "notes": [*corpus.summary["warnings"], *corpus.notes[1:]],
-        "warnings": [],
-        "versions": {
+        foreign_corpus=corpus.encoder != model.encoder,
+        tokenised=not model.encoder.rules.as_given,
+        segmented=model.encoder.rules.segment if is_segmented else None,
+        stemmed=model.encoder.rules.stemmer is not None,
+        stemmer=model.encoder.rules.stemmer,
+        found_phrases=bool(model.encoder.phrases),
+        notes=[*corpus.summary["warnings"], *corpus.notes[1:]],
+        warnings=[],
+        versions={
             "topictorch": model.summary.get("topictorch", __version__),
             "python": platform.python_version(),
         }
         | {name: version(name) for name in _LIBRARIES},
-    }
+    )
 
 
-def _without_private(setting: Any) -> Any:
-    """A setting fit to share: a file by its name alone, and a long list by its length."""
+def _shareable(setting: Any) -> Any:
+    """A file by its name alone, and a long list by its length."""
     if isinstance(setting, list) and len(str(setting)) > 80:
         return f"{len(setting):,} entries"
     return Path(setting).name if isinstance(setting, str) and Path(setting).parent != Path() else setting

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from topictorch.corpus.texts import StoredTexts
 
 TYPICAL = 5
-TELLING_WORDS = 25
+MARKED_WORDS = 25
 EXCERPT, SNIPPET = 420, 280  # characters
 _SEARCHED = 8000  # of a long document's characters
 _MARKUP_SHARE = 10  # characters of a web page for each that is read
@@ -44,22 +44,22 @@ def typical_documents(
     corpus: "Corpus",
     scores: np.ndarray,
     lengths: np.ndarray,
-    telling: dict[str, np.ndarray],
+    top_ids: dict[str, np.ndarray],
     encoder: "Encoder",
     quote: bool,
 ) -> pl.DataFrame:
-    """`telling` has each pole's word ids, (K, n). Very short documents, which score by luck, are skipped."""
+    """`top_ids` has each pole's word ids, (K, n). Very short documents, which score by luck, are skipped."""
     rows = np.flatnonzero(lengths >= np.quantile(lengths[lengths > 0], 0.25, method="lower"))
     rows = rows[np.sort(np.unique(corpus.row_copy_groups[rows], return_index=True)[1])]
     found = []
     for topic in range(scores.shape[1]):
         column = scores[rows, topic]
-        for pole, word_ids in telling.items():
-            for place in _highest(column if pole == "positive" else -column):
-                row = int(rows[place])
+        for pole, word_ids in top_ids.items():
+            for position in _highest(column if pole == "positive" else -column):
+                row = int(rows[position])
                 text = corpus.texts[row] if quote and corpus.texts is not None else None
-                pieces = marked_excerpt(text, word_ids[topic, :TELLING_WORDS], encoder) if text else []
-                found.append((topic, pole, row, float(f"{column[place]:.4g}"), pieces))
+                pieces = marked_excerpt(text, word_ids[topic, :MARKED_WORDS], encoder) if text else []
+                found.append((topic, pole, row, float(f"{column[position]:.4g}"), pieces))
     return pl.DataFrame(found, SCHEMA, orient="row")
 
 
@@ -111,11 +111,11 @@ def _spans(text: str, word_ids: np.ndarray, encoder: "Encoder") -> list[tuple[in
     longest = min(max(len(re.split("[ _]", term)) for term in terms), _LONGEST_PHRASE)
     forms = list(_forms(text, longest))
     spelled = [text[start:stop] for start, stop in forms]
-    is_telling = np.isin(encoder.ids_of(spelled), word_ids)
+    is_marked = np.isin(encoder.ids_of(spelled), word_ids)
     if encoder.rules.turkish or encoder.rules.korean == KIWI:  # where a word's spelling alone does not tell
         words = [at for at, form in enumerate(spelled) if " " not in form]
-        is_telling[words] |= encoder.counts_of([spelled[at] for at in words])[:, word_ids].getnnz(1) > 0
-    found = [forms[place] for place in np.flatnonzero(is_telling)]
+        is_marked[words] |= encoder.counts_of([spelled[at] for at in words])[:, word_ids].getnnz(1) > 0
+    found = [forms[position] for position in np.flatnonzero(is_marked)]
     unspaced = {
         word: term for word, term in zip(word_ids, terms, strict=True) if _UNSPACED_LETTER.search(term)
     }
@@ -137,5 +137,5 @@ def _forms(text: str, longest: int) -> Iterator[tuple[int, int]]:
 
 def _highest(values: np.ndarray) -> np.ndarray:
     cut = np.partition(values, -min(TYPICAL, len(values)))[-min(TYPICAL, len(values))]
-    places = np.flatnonzero((values >= cut) & (values > 0))
-    return places[np.argsort(-values[places], kind="stable")][:TYPICAL]
+    positions = np.flatnonzero((values >= cut) & (values > 0))
+    return positions[np.argsort(-values[positions], kind="stable")][:TYPICAL]

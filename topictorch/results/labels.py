@@ -1,7 +1,5 @@
 """labels.csv: the file in which users name their topics."""
 
-import csv
-import io
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from contextlib import suppress
@@ -10,9 +8,14 @@ from pathlib import Path
 import chardet
 import polars as pl
 
+from topictorch.corpus import DataOptions
+from topictorch.corpus.notes import Remarks
+from topictorch.corpus.readers.delimited import layout_of, read_delimited
+from topictorch.corpus.readers.request import Request
+from topictorch.corpus.readers.streams import File, Scratch
 from topictorch.errors import InputError, warn
 from topictorch.results.exports import write_csv
-from topictorch.results.run import Run
+from topictorch.results.run import RunData
 
 NAME = "labels.csv"
 # Those in which Excel saves a plain CSV file.
@@ -20,7 +23,7 @@ _CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)), "
 _TELLING_CELLS = 5
 
 
-def write(run: Run, path: Path) -> None:
+def write(run: RunData, path: Path) -> None:
     table = run.topic_table.select("topic", "label", pl.col("^.*words$"))
     # Without the mark, Excel opens the file in the system's code page, and saves it in that too.
     write_csv(table, path, include_bom=True)
@@ -29,16 +32,11 @@ def write(run: Run, path: Path) -> None:
 def read(path: Path, k: int) -> dict[int, str]:
     """The labels, however a spreadsheet saved them. Rows may be sorted, removed or left blank."""
     labels: dict[int, str] = {}
-    for number, row in enumerate(_rows(path) if path.exists() else [], 2):
-        topic, label = (row.get("topic") or "").strip(), (row.get("label") or "").strip()
+    for topic, label in _rows(path) if path.exists() else []:
         if not label:
             continue
-        if any(row.get(None) or []):
-            raise InputError(
-                f"Row {number} of {path} has too many cells; put a label with a comma in quotes."
-            )
         if not (topic.removesuffix(".0").isdecimal() and int(float(topic)) < k):
-            raise InputError(f"Row {number} of {path} names topic {topic!r}; topics run from 0 to {k - 1}.")
+            raise InputError(f"{path} gives {label!r} to topic {topic!r}; topics run from 0 to {k - 1}.")
         if labels.setdefault(int(float(topic)), label) != label:
             raise InputError(f"{path} gives topic {topic} two labels; keep one.")
         if label == "#NAME?":
@@ -50,11 +48,27 @@ def read(path: Path, k: int) -> dict[int, str]:
     }
 
 
-def _text(path: Path) -> str:
+def _rows(path: Path) -> list[tuple[str, str]]:
+    """Each row's topic and label."""
+    file = File(path, str(path), _code_page(path))
+    request = Request(DataOptions.of({}), Remarks(), Scratch(path.parent), [["topic", "label"]])
+    try:
+        table = read_delimited(file, request) if layout_of(file, request) else None
+    except InputError as error:
+        fault = str(error).partition("; ")[0]  # the readers' advice is about data.* options
+        raise InputError(f"{fault}; put a label with a comma in quotes, and save as CSV UTF-8.") from None
+    if table is None:
+        raise InputError(f"{path} must be a CSV file whose first line names the columns topic and label.")
+    cells = table.select(request.text_columns(table.columns))
+    return cells.select(pl.all().fill_null("").str.strip_chars()).rows()
+
+
+def _code_page(path: Path) -> str:
+    """From the labels alone. Judging by the whole file, as for a corpus, garbled 10 of 28 such files."""
     raw = path.read_bytes()
     with suppress(UnicodeError):
-        text = raw.decode("utf-16" if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
-        return io.StringIO(text, newline=None).read()
+        raw.decode(encoding := "utf-16" if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+        return encoding
     # A few accented letters are too little to tell code pages apart, and most likely Excel's Western one.
     cells = [cell for cell in re.split(rb'[,;"\t\r\n]', raw) if not cell.isascii()]
     is_telling = len(cells) >= _TELLING_CELLS or re.search(rb"[\x80-\xff]{3}", raw)
@@ -66,20 +80,4 @@ def _text(path: Path) -> str:
         f"{path} is not in UTF-8, so it was read as {encoding}, as in "
         f"{cells[0].decode(encoding, 'replace')[:40]!r}; if that is garbled, save it as CSV UTF-8."
     )
-    return path.read_text(encoding, errors="replace")
-
-
-def _rows(path: Path) -> list[dict[str | None, str]]:
-    text = _text(path)
-    for separator in ",;\t":
-        try:
-            rows = csv.DictReader(io.StringIO(text), delimiter=separator, strict=True)
-            rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or []]
-        except csv.Error:
-            continue
-        if {"topic", "label"} <= set(rows.fieldnames):
-            try:
-                return list(rows)
-            except csv.Error:
-                raise InputError(f"{path} has a stray quotation mark near line {rows.line_num}.") from None
-    raise InputError(f"{path} must be a CSV file whose first line names the columns topic and label.")
+    return encoding

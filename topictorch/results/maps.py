@@ -10,6 +10,7 @@ FEWEST_DOCUMENTS = 10
 PERPLEXITY = 20
 # Every start takes the exaggerated and the trial steps; only the best goes on.
 EXAGGERATED_STEPS, TRIAL_STEPS, FINAL_STEPS = 50, 40, 140
+_SAMPLED_FOR_CENTRE = 300
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,18 @@ class DocumentMap:
     leading: np.ndarray  # each document's leading topic
     trial_divergences: list[float]  # each start's Kullback-Leibler divergence, when they were compared
     divergence: float  # of the map shown
+
+
+@dataclass(frozen=True)
+class MapCluster:
+    """The documents on a map that one topic leads, at one pole."""
+
+    topic: int
+    is_negative: bool
+    number: str  # the topic's, with the pole's sign if scores are signed
+    name: str
+    members: np.ndarray  # positions among the map's points
+    centre: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,12 @@ def leading_topics(scores: np.ndarray, kind: str) -> np.ndarray:
     return np.maximum(scores - np.maximum(mean, 0), np.minimum(mean, 0) - scores).argmax(1)
 
 
+def densest_point(points: np.ndarray) -> np.ndarray:
+    points = points[:_SAMPLED_FOR_CENTRE]
+    distances = np.linalg.norm(points[:, None] - points[None], axis=2)
+    return points[np.median(distances, axis=1).argmin()]
+
+
 def map_documents(rows: np.ndarray, scores: np.ndarray, kind: str, starts: int, seed: int) -> DocumentMap:
     """Lay out documents by Hellinger distance between their scores, or by cosine if those are signed."""
     from openTSNE import affinity
@@ -66,7 +85,7 @@ def map_documents(rows: np.ndarray, scores: np.ndarray, kind: str, starts: int, 
     neighbours = affinity.PerplexityBasedNN(vectors, perplexity=perplexity, method="exact")
 
     random = np.random.default_rng(seed)
-    trials = [_begin(random.normal(0, 1e-4, (len(rows), 2)), neighbours) for _ in range(starts)]
+    trials = [_trial(random.normal(0, 1e-4, (len(rows), 2)), neighbours) for _ in range(starts)]
     divergences = [float(trial.kl_divergence) for trial in trials]
     best = trials[int(np.argmin(divergences))].optimize(FINAL_STEPS)
     return DocumentMap(rows, np.array(best), leading, divergences, float(best.kl_divergence))
@@ -92,7 +111,7 @@ def map_topics(similarity: np.ndarray, seed: int) -> np.ndarray:
     return points / np.abs(points).max() if np.ptp(points, axis=0).min() > 0.1 else ring
 
 
-def _begin(start: np.ndarray, neighbours: Any) -> Any:
+def _trial(start: np.ndarray, neighbours: Any) -> Any:
     embedding = _embedding(start, neighbours).optimize(EXAGGERATED_STEPS, exaggeration=12)
     return embedding.optimize(TRIAL_STEPS)
 

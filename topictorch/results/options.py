@@ -4,17 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from topictorch.analysis import PERIODS
 from topictorch.settings import require, require_choice, resolve
 
-# Each period as polars spells it, and in days; finest first.
-PERIODS = {
-    "day": ("1d", 1),
-    "week": ("1w", 7),
-    "month": ("1mo", 30.4),
-    "quarter": ("1q", 91.3),
-    "year": ("1y", 365.25),
-    "decade": ("10y", 3652.5),
-}
 MAX_MAP_DOCUMENTS = 20_000
 TABLE_EXPORTS, FIGURE_EXPORTS = ("xlsx", "dta"), ("png", "pdf", "svg")
 

@@ -22,11 +22,15 @@ RUNS = Path("runs")
 
 
 @dataclass(frozen=True)
-class Destination:
+class OutputDir:
     folder: Path  # where the results will be
     draft: Path  # where to write them
-    users: set[str] = field(default_factory=set)  # files in the draft that hold the user's own work
+    user_files: set[str] = field(default_factory=set)  # those in the draft that hold the user's own work
     discarded: set[str] = field(default_factory=set)  # further files of the folder, which go in the same step
+    users = property(lambda self: self.user_files)  # MOVED: use user_files
+
+
+Destination = OutputDir  # MOVED: use OutputDir
 
 
 def check(out: str | PathLike[str], overwrite: bool) -> None:
@@ -45,7 +49,7 @@ def check(out: str | PathLike[str], overwrite: bool) -> None:
         )
 
 
-def fresh(name: str) -> Iterator[Path]:
+def _unused_folders(name: str) -> Iterator[Path]:
     """Folders under runs/ that do not exist yet."""
     return (path for path in numbered(RUNS / name, "") if not path.exists())
 
@@ -56,18 +60,18 @@ def numbered(stem: Path, suffix: str) -> Iterator[Path]:
 
 
 @contextmanager
-def claim(out: str | PathLike[str] | None, name: str, overwrite: bool = False) -> Iterator[Destination]:
+def claim(out: str | PathLike[str] | None, name: str, overwrite: bool = False) -> Iterator[OutputDir]:
     """Reserve `out`, or else a fresh runs/<name>, for results that take the place of any earlier ones."""
     with ExitStack() as stack:
-        for folder in fresh(name) if out is None else [Path(out).expanduser()]:
+        for folder in _unused_folders(name) if out is None else [Path(out).expanduser()]:
             with suppress(drafts.BusyError):
                 check(folder, overwrite)
-                place = stack.enter_context(amend(folder, anew=("",)))
+                output = stack.enter_context(amend(folder, anew=("",)))
                 break
         else:
             raise InputError(f"Another run is writing to {out}; choose another out=.")
         check(folder, overwrite)  # a run may have ended just before the lock was taken
-        yield place
+        yield output
 
 
 @contextmanager
@@ -75,7 +79,7 @@ def reserve(name: str) -> Iterator[Path]:
     """Make a fresh runs/<name> to hold several runs. It is removed again if it stays empty."""
     made = [] if RUNS.exists() else [RUNS]
     RUNS.mkdir(exist_ok=True)
-    for folder in fresh(name):
+    for folder in _unused_folders(name):
         with suppress(FileExistsError):
             folder.mkdir()
             break
@@ -86,29 +90,30 @@ def reserve(name: str) -> Iterator[Path]:
 
 
 @contextmanager
-def amend(folder: Path, anew: tuple[str, ...] = ()) -> Iterator[Destination]:
+def amend(folder: Path, anew: tuple[str, ...] = ()) -> Iterator[OutputDir]:
     """Reserve a folder of results, to write some of its files again.
 
     Earlier files whose names begin with one of `anew` go, even if no new file takes their place.
     """
     with drafts.drafting(folder) as draft:
-        place = Destination(folder, draft.path)
-        yield place
+        output = OutputDir(folder, draft.path)
+        yield output
         new = {name: checksum(draft.path / name) for name in drafts.names_in(draft.path)}
         present = read_manifest(folder)
         at_stake = (name for name in present if name in new or name.startswith(anew))
         replaced = {name for name in at_stake if checksum(folder / name) == present[name]}
         in_the_way = (name for name in new if name not in replaced and os.path.lexists(folder / name))
-        kept = {name: _kept_as(folder, name) for name in in_the_way if checksum(folder / name) != new[name]}
+        edited = (name for name in in_the_way if checksum(folder / name) != new[name])
+        backups = {name: _backup_name(folder, name) for name in edited}
         manifest: dict[str, str | None] = {n: value for n, value in present.items() if not n.startswith(anew)}
-        manifest |= {name: value for name, value in new.items() if name not in place.users}
+        manifest |= {name: value for name, value in new.items() if name not in output.user_files}
         write_text(draft.path / MANIFEST, json.dumps(manifest, indent=1))
-        draft.commit(replaced | place.discarded, kept)
-    for name, other in kept.items():
+        draft.commit(replaced | output.discarded, backups)
+    for name, other in backups.items():
         warn(f"{folder / name} held your own changes, so it was kept as {Path(other).name}.")
 
 
-def _kept_as(folder: Path, name: str) -> str:
+def _backup_name(folder: Path, name: str) -> str:
     file = Path(name)
     names = numbered(file.with_name(f"{file.stem}-kept"), file.suffix)
     return next(other for other in names if not os.path.lexists(folder / other)).as_posix()

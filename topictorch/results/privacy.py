@@ -24,8 +24,11 @@ def text_columns(
 
     `copies` has a number for each row, shared by the rows with the same text.
     """
-    kept, dropped = {"id", "status", *_in_rows(filter(None, roles))}, set(map(str.lower, _in_rows(modelled)))
-    others = (column for column in rows if column.name not in kept)
+    needed, dropped = (
+        {"id", "status", *_in_rows(filter(None, roles))},
+        set(map(str.lower, _in_rows(modelled))),
+    )
+    others = (column for column in rows if column.name not in needed)
     return [c.name for c in others if c.name.lower() in dropped or not _holds_only_labels(c, copies)]
 
 

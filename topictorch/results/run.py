@@ -3,28 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from topictorch.analysis import prevalence
+from topictorch.corpus import cache
 from topictorch.corpus.readers.columns import require_column
 from topictorch.corpus.roles import cluster_numbers, labels_of
 from topictorch.corpus.source import as_given
-from topictorch.errors import InputError, warn
-from topictorch.results import exports, maps, privacy
+from topictorch.measures import COHERENCES as COHERENCES  # MOVED: use topictorch.measures
+from topictorch.measures import MEASURES
+from topictorch.results import maps, privacy
 from topictorch.results.options import ReportOptions
-from topictorch.settings import require, require_choice
-from topictorch.storage.files import atomic
+from topictorch.results.run_info import Measurements, RunInfo
+from topictorch.settings import require
 
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
-
-COHERENCES = ("c_npmi", "c_v", "c_uci", "u_mass")
 NEAR_DUPLICATE = 0.8  # the cosine of two topics' word weights
 # A topic is weak if its NPMI is under both of these. Over short windows alone, rare words that belong
 # together may never meet, and many good topics would be flagged.
@@ -33,14 +28,15 @@ LINKED = 0.2  # the least cosine for a line on the map of topics
 GENERAL = 0.5  # of the median topic's unevenness over the documents
 TINY = 0.1  # of an even share
 TABLE_WORDS = 25
+CANDIDATES = 200  # of a topic's heaviest words; the most distinctive of all its words would be rare noise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run:
-    """Get one from `tt.open_run(folder)` or `tt.Run.of(model, corpus)`. Its methods give pandas frames."""
+class RunData:
+    """Users get it as a `tt.Run`, which can also draw and export itself."""
 
-    facts: dict[str, Any]  # what was done, as in run.json
-    metrics: dict[str, Any]  # as in metrics.json
+    info: RunInfo
+    measurements: Measurements
     rows: pl.DataFrame  # as in documents.csv
     design: pl.DataFrame  # each row's cluster and set of copies, and its date and group if there are any
     candidates: pl.DataFrame  # each topic's heaviest words
@@ -49,128 +45,61 @@ class Run:
     snippets: pl.DataFrame  # row, and the opening text of a document on the map
     labels: dict[int, str]
     options: ReportOptions
-    drawn: maps.Maps = field(default_factory=maps.Maps)  # by an earlier report
+    stored_maps: maps.Maps = field(default_factory=maps.Maps)  # drawn by an earlier report
     index: Any = None  # pandas', if the rows came from pandas
 
-    @staticmethod
-    def of(model: Any, corpus: Any, **report_options: Any) -> "Run":
-        """Score and measure `corpus` with a fitted model. The options are those of `report.*`."""
-        from topictorch.results.build import gather
+    facts = property(lambda self: self.info.to_json())  # MOVED: use info
 
-        return gather(model, corpus, ReportOptions.of(report_options))
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """As in metrics.json."""
+        return self.measurements.to_json()
 
-    def with_labels(self, labels: Mapping[int, str]) -> "Run":
+    # Changed copies.
+
+    def with_labels(self, labels: Mapping[int, str]) -> Self:
         """A copy in which these topics have these names."""
         for topic in labels:
             require(topic in range(self.k), "A label's topic", topic, f"from 0 to {self.k - 1}")
         named = self.labels | {int(topic): str(label).strip() for topic, label in labels.items()}
         return replace(self, labels={topic: label for topic, label in named.items() if label})
 
-    def with_options(self, **report_options: Any) -> "Run":
+    def with_options(self, **report_options: Any) -> Self:
         """A copy with other `report.*` settings, such as period="month" or excerpts=False."""
         run = replace(self, options=ReportOptions.of(asdict(self.options) | report_options))
-        return run if run.options.excerpts else run.without_text()
+        return run.without_text() if "excerpts" in report_options and not run.options.excerpts else run
 
-    def without_text(self) -> "Run":
-        """A copy that holds nothing of what the documents say but the topics' words."""
-        modelled = [*(self.facts["data"]["text"] or ()), *self.facts.get("fitted_text", ())]
-        dropped = privacy.text_columns(self.rows, self._copies, modelled, self.facts["columns"].values())
-        left_out = [*self.facts.get("left_out", ()), *dropped]
+    def with_info(self, **changes: Any) -> Self:
+        return replace(self, info=replace(self.info, **changes))
+
+    def without_text(self) -> Self:
+        """A copy that holds nothing of what the documents say but the topics' words.
+
+        Every private run is made here, so this also empties the corpus cache, which holds their terms.
+        """
+        cache.clear()
+        info = self.info
+        modelled = [*(info.data["text"] or ()), *info.fitted_text]
+        dropped = privacy.text_columns(self.rows, self.design["copies"], modelled, info.columns.values())
         return replace(
             self,
             # The notes may quote boilerplate, or a cell that could not be read.
-            facts=self.facts | {"notes": [], "left_out": left_out},
+            info=replace(info, notes=[], left_out=[*info.left_out, *dropped]),
             rows=self.rows.drop(dropped),
             typical=self.typical.with_columns(pl.col("pieces").list.head(0)),
             snippets=self.snippets.clear(),
         )
 
-    def grouped_by(self, column: str | None) -> "Run":
+    def grouped_by(self, column: str | None) -> Self:
         """A copy whose groups are the values of another of the documents' columns; None for no groups."""
         run, groups = self._with_role("group", column)
         design = self.design.drop("group", strict=False)
         return replace(run, design=design if groups is None else design.with_columns(group=groups))
 
-    def clustered_by(self, column: str | None) -> "Run":
+    def clustered_by(self, column: str | None) -> Self:
         """A copy whose intervals treat the documents that share a value of `column` as one cluster."""
         run, clusters = self._with_role("cluster", column)
-        return replace(run, design=self.design.with_columns(cluster_numbers(clusters, self._copies)))
-
-    # Frames and figures.
-
-    def topics(self) -> "pd.DataFrame":
-        """A row for each topic: its label, size, coherence, flags and top words."""
-        return exports.to_pandas(self.topic_table)
-
-    def words(self, n: int = TABLE_WORDS, pole: str = "positive") -> "pd.DataFrame":
-        require_choice("pole", pole, self.poles)
-        return exports.to_pandas(self.word_table(n, pole))
-
-    def documents(self) -> "pd.DataFrame":
-        """A row for each input row: id, your columns, status and the scores. pandas' index is kept."""
-        frame = exports.to_pandas(self.rows)
-        return frame if self.index is None else frame.set_axis(self.index)
-
-    def trends(self, period: str | None = None) -> "pd.DataFrame":
-        table = (self.with_options(period=period) if period else self).trend_table
-        if table is None:
-            raise InputError("These documents have no dates; name the column with date= when you read them.")
-        return exports.to_pandas(table)
-
-    def groups(self, column: str | None = None) -> "pd.DataFrame":
-        table = (self.grouped_by(column) if column else self).group_table
-        if table is None:
-            raise InputError('These documents have no groups; name a column, as in groups("outlet").')
-        return exports.to_pandas(table)
-
-    def figures(self) -> dict[str, "Figure"]:
-        """The matplotlib figures, by the names of their files."""
-        from topictorch.report.run.figures import draw_all
-
-        return dict(draw_all(self))
-
-    def html(self) -> str:
-        """The report, as one page that needs no other file."""
-        from topictorch.report.run.page import run_page
-
-        return run_page(self)
-
-    def show(self, height: int = 800) -> Any:
-        """The whole report, as the last line of a notebook's cell."""
-        from topictorch.report.notebook import Frame
-
-        return Frame(self.html(), height)
-
-    def export(self, path: str | PathLike[str], overwrite: bool = False) -> None:
-        """Write the documents' scores as .csv, .parquet, .xlsx or .dta, or the report as .html."""
-        file = Path(path).expanduser()
-        suffix = file.suffix.lower()
-        require_choice("The file's ending", suffix, (".csv", ".parquet", ".xlsx", ".dta", ".html"))
-        if file.exists() and not (overwrite and file.is_file()):
-            raise InputError(f"{file} exists; choose another name, or pass overwrite=True to replace a file.")
-        with atomic(file) as draft:
-            if suffix == ".csv":
-                if changed := exports.write_csv(self.rows, draft):
-                    warn(
-                        f"In {file.name}, an apostrophe stands before the cells of {', '.join(changed)} "
-                        "that a spreadsheet would take for formulas; Parquet and xlsx hold them exactly."
-                    )
-            elif suffix == ".parquet":
-                self.rows.write_parquet(draft)
-            elif suffix == ".xlsx":
-                exports.write_xlsx({"documents": self.rows, "topics": self.topic_table}, draft)
-            elif suffix == ".dta":
-                exports.write_stata(self.rows, draft, dict(zip(self.scores.columns, self.names, strict=True)))
-            else:
-                draft.write_text(self.html(), encoding="utf-8")
-
-    def __repr__(self) -> str:
-        return f"Run({self.facts['title']}, {self.k:,} topics, {len(self.rows):,} documents)"
-
-    def _repr_html_(self) -> str:
-        from topictorch.report.notebook import run_html
-
-        return run_html(self)
+        return replace(run, design=self.design.with_columns(cluster_numbers(clusters, self.design["copies"])))
 
     # What the tables, figures and page share.
 
@@ -181,7 +110,7 @@ class Run:
     @property
     def kind(self) -> str:
         """What a score is: "shares", "weights" or "signed"."""
-        return self.facts["scores"]
+        return self.info.scores
 
     @property
     def score_name(self) -> str:
@@ -239,13 +168,13 @@ class Run:
 
     @cached_property
     def flags(self) -> list[list[str]]:
-        measured = self.metrics["topics"]
+        measured = self.measurements.by_topic
         flags: list[list[str]] = [[] for _ in range(self.k)]
-        for topic, size in enumerate(measured["size"]):
+        for topic, size in enumerate(self.measurements.sizes):
             near, anywhere = measured["c_npmi"][topic], measured["c_npmi_document"][topic]
             if topic in self._general_topics:
                 flags[topic].append("general")
-            if near is not None and near < WEAK_IN_WINDOWS and anywhere < WEAK_IN_DOCUMENTS:
+            if near is not None and near < WEAK_IN_WINDOWS and (anywhere or 0) < WEAK_IN_DOCUMENTS:
                 flags[topic].append("weak")
             if self.kind != "signed" and size < TINY / self.k:
                 flags[topic].append("tiny")
@@ -253,6 +182,11 @@ class Run:
                 if self.similarity[topic, other] >= NEAR_DUPLICATE:
                     flags[topic].append(f"near-duplicate of {other}")
         return flags
+
+    @property
+    def topic_measures(self) -> list[str]:
+        """Those that tables show for each topic."""
+        return [name for name in self.measurements.by_topic if name in MEASURES and MEASURES[name].shown]
 
     @cached_property
     def topic_table(self) -> pl.DataFrame:
@@ -262,7 +196,8 @@ class Run:
             ]
             for pole in self.poles
         }
-        measured = {name: self.metrics["topics"][name] for name in ("size", *COHERENCES)}
+        measured: dict[str, Any] = {"size": self.measurements.sizes}
+        measured |= {name: self.measurements.by_topic[name] for name in self.topic_measures}
         return pl.DataFrame(
             {
                 "topic": range(self.k),
@@ -295,19 +230,39 @@ class Run:
 
     @cached_property
     def document_map(self) -> maps.DocumentMap | None:
-        rows = maps.sample_rows(self.scored, self.options.map_documents, self.facts["seed"])
+        rows = maps.sample_rows(self.scored, self.options.map_documents, self.info.seed)
         if len(rows) < maps.FEWEST_DOCUMENTS or self.k < 2:
             return None
-        kept, starts = self.drawn.documents, self.options.map_starts
-        if kept and len(kept.trial_divergences) == starts and np.array_equal(kept.rows, rows):
-            return kept
-        return maps.map_documents(rows, self.scores[rows].to_numpy(), self.kind, starts, self.facts["seed"])
+        stored, starts = self.stored_maps.documents, self.options.map_starts
+        if stored and len(stored.trial_divergences) == starts and np.array_equal(stored.rows, rows):
+            return stored
+        return maps.map_documents(rows, self.scores[rows].to_numpy(), self.kind, starts, self.info.seed)
+
+    @cached_property
+    def map_clusters(self) -> list[maps.MapCluster]:
+        """In the order in which they deserve room for a name: labelled topics, then the largest."""
+        if self.document_map is None:
+            return []
+        rows, leading, points = self.document_map.rows, self.document_map.leading, self.document_map.points
+        negative = self.scores[rows].to_numpy()[np.arange(len(rows)), leading] < 0
+        words = [self.top_words(3, pole) for pole in self.poles]
+        clusters = []
+        for topic, is_negative in sorted(set(zip(leading.tolist(), negative.tolist(), strict=True))):
+            number, name = str(topic), self.names[topic]
+            if self.kind == "signed":
+                number += "\N{MINUS SIGN}" if is_negative else "+"
+                # A label names the whole axis, so the words must say which end this is.
+                name = ": ".join(filter(None, [self.labels.get(topic), ", ".join(words[is_negative][topic])]))
+            members = np.flatnonzero((leading == topic) & (negative == is_negative))
+            centre = maps.densest_point(points[members])
+            clusters.append(maps.MapCluster(topic, is_negative, number, name, members, centre))
+        return sorted(clusters, key=lambda cluster: (cluster.topic not in self.labels, -len(cluster.members)))
 
     @cached_property
     def topic_map(self) -> np.ndarray | None:
-        if self.drawn.topics is not None:
-            return self.drawn.topics
-        return maps.map_topics(self.similarity, self.facts["seed"]) if self.k > 2 else None
+        if self.stored_maps.topics is not None:
+            return self.stored_maps.topics
+        return maps.map_topics(self.similarity, self.info.seed) if self.k > 2 else None
 
     @cached_property
     def _general_topics(self) -> list[int]:
@@ -317,11 +272,6 @@ class Run:
         mean, variance = (np.array(table.row(0)) for table in (self.scores.mean(), self.scores.var(ddof=0)))
         unevenness = variance / np.maximum(mean * (1 - mean), 1e-30)
         return np.flatnonzero((unevenness < GENERAL * np.median(unevenness)) & (mean >= 1 / self.k)).tolist()
-
-    @property
-    def _copies(self) -> pl.Series:
-        """A run of the first release does not record them."""
-        return self.design.get_column("copies", default=pl.int_range(len(self.design), eager=True))
 
     def _has(self, role: str) -> bool:
         return role in self.design.columns and self.design[role].filter(self.scored).is_not_null().any()
@@ -335,11 +285,11 @@ class Run:
         label = pl.col("topic").replace_strict(self.labels, default=None, return_dtype=pl.String)
         return table.with_columns(label=label)
 
-    def _with_role(self, role: str, column: str | None) -> tuple["Run", pl.Series | None]:
-        """With the facts of a fit that had named `column`, and the labels that it would have read."""
-        own, labels = as_given(self.rows.select(self.rows.columns[: -self.k]), self.facts["data"]["id"]), None
+    def _with_role(self, role: str, column: str | None) -> tuple[Self, pl.Series | None]:
+        """As if the fit had named `column`, and the labels that it would have read."""
+        own, labels = as_given(self.rows.select(self.rows.columns[: -self.k]), self.info.data["id"]), None
         if column is not None:
             column = require_column(own, column, role)
             labels = labels_of(own[column], role)
-        changed = {part: self.facts[part] | {role: column} for part in ("columns", "data")}
-        return replace(self, facts=self.facts | changed), labels
+        named = {role: column}
+        return self.with_info(columns=self.info.columns | named, data=self.info.data | named), labels

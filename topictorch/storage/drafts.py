@@ -40,15 +40,15 @@ class Draft:
             self.path.rename(self.folder)
             return
         added, renamed = names_in(self.path), dict(renamed or {})
-        going = {name for name in (*removed, *added) if os.path.lexists(self.folder / name)} - set(renamed)
-        plan = {"renamed": renamed, "removed": sorted(going), "added": added}
+        outgoing = {name for name in (*removed, *added) if os.path.lexists(self.folder / name)} - set(renamed)
+        plan = {"renamed": renamed, "removed": sorted(outgoing), "added": added}
         (self.scratch / _JOURNAL).write_text(json.dumps(plan), encoding="utf-8")
         for name, source, target in self._moves(plan):
             with writing(self.folder / name, self.scratch):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 source.replace(target)
         (self.scratch / _JOURNAL).unlink()
-        self._prune(going)
+        self._prune(outgoing)
 
     def clear(self) -> None:
         """Undo a commit that did not end, and only then delete what was drafted or displaced."""
@@ -90,11 +90,11 @@ class Draft:
 def drafting(folder: Path) -> Iterator[Draft]:
     """Reserve `folder`. Unless the block calls `commit`, and that ends well, it stays as it was."""
     if folder.exists():
-        sweep_up(folder)
+        remove_leftovers(folder)
     scratch = folder / SCRATCH if folder.exists() else _beside(folder)
     made = [parent for parent in scratch.parents if not parent.exists()]
     try:
-        with writing(folder, scratch, scratch / _DRAFT), _holding(Draft(folder, scratch)) as draft:
+        with writing(folder, scratch, scratch / _DRAFT), _locked(Draft(folder, scratch)) as draft:
             draft.path.mkdir()
             yield draft
     finally:
@@ -104,15 +104,18 @@ def drafting(folder: Path) -> Iterator[Draft]:
 def recover(folder: Path) -> None:
     """Before a folder is read: put back the files of one whose writer was killed as it moved them."""
     if (folder / SCRATCH / _JOURNAL).exists():
-        with _holding(Draft(folder, folder / SCRATCH)):
+        with _locked(Draft(folder, folder / SCRATCH)):
             pass
 
 
-def sweep_up(folder: Path) -> None:
+def remove_leftovers(folder: Path) -> None:
     """Delete what a writer left beside a folder, having been killed just as that appeared."""
     if (scratch := _beside(folder.resolve())).exists():
-        with _holding(Draft(folder, scratch)):
+        with _locked(Draft(folder, scratch)):
             pass
+
+
+sweep_up = remove_leftovers  # MOVED: use remove_leftovers
 
 
 def names_in(folder: Path) -> list[str]:
@@ -126,7 +129,7 @@ def remove_if_empty(folders: Iterable[Path]) -> None:
 
 
 @contextmanager
-def _holding(draft: Draft) -> Iterator[Draft]:
+def _locked(draft: Draft) -> Iterator[Draft]:
     from filelock import FileLock, Timeout
 
     for path in (draft.scratch / name for name in ("", _DRAFT, _OLD, _JOURNAL, _LOCK)):

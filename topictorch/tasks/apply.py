@@ -13,10 +13,11 @@ from topictorch.blocks import row_fingerprints
 from topictorch.corpus import Corpus, Encoder, read
 from topictorch.errors import InputError
 from topictorch.report.run.terminal import show_run
-from topictorch.report.run.text import FIT_ONLY
+from topictorch.report.run.writing import write_run
 from topictorch.results import output_dir
 from topictorch.results.options import ReportOptions
-from topictorch.results.run_folder import open_topics, read_fitted, write_fitted, write_run
+from topictorch.results.run_folder import open_topics, read_fitted, write_fitted
+from topictorch.results.run_info import FIT_ONLY, HeldOut
 from topictorch.tasks import sources
 from topictorch.tasks.job import Job
 from topictorch.tasks.runtime import computing, load_torch
@@ -41,7 +42,7 @@ def run(job: Job) -> None:
     options = ReportOptions.of(job.report_options(asdict(earlier.options) if earlier else {}))
     job = replace(job, config=config | {"report": asdict(options)})
 
-    with output_dir.claim(config["out"], f"{source.resolve().name}-applied", config["overwrite"]) as place:
+    with output_dir.claim(config["out"], f"{source.resolve().name}-applied", config["overwrite"]) as output:
         with console.working("Reading"):
             encoder = _encoder_of(source)
             corpus = read(encoder=encoder, **job.chosen("data") | job.privacy)
@@ -51,24 +52,23 @@ def run(job: Job) -> None:
         load_torch()
         with console.working("Scoring"), computing(job):
             from topictorch.methods.core.storage import load
-            from topictorch.results.build import gather, measure, with_heldout
+            from topictorch.results.build import build_run, measure_topics
 
             model = load(source, config["device"])
             job.check_exports(len(corpus), model.k, corpus.rows.width)
             # Coherence describes the topics, and a few new documents would count it badly.
             if earlier and not reference:
-                metrics = earlier.metrics
+                measured = earlier.measurements
             else:
-                metrics = measure(model, reference or corpus, is_reference=reference is not None)
-            metrics = with_heldout(metrics, model, *_heldout(model, corpus, fitted))
-            metrics["unknown_words"] = {
-                key: corpus.summary["unknown_words"][key] for key in ("terms", "tokens")
-            }
-            applied = gather(model, corpus, options, metrics).with_labels(earlier.labels if earlier else {})
-            applied = write_run(place, applied, model, corpus, config, made_from, job.repeats)
+                measured = measure_topics(model, reference or corpus, is_reference=reference is not None)
+            unknown = {key: corpus.summary["unknown_words"][key] for key in ("terms", "tokens")}
+            measured = replace(measured, heldout=_heldout(model, corpus, fitted), unknown_words=unknown)
+            applied = build_run(model, corpus, options, measured)
+            applied = applied.with_labels(earlier.labels if earlier else {})
+            applied = write_run(output, applied, model, corpus, config, made_from, job.repeats)
         if fitted is not None:
-            write_fitted(fitted, place.draft)
-    show_run(applied, place.folder)
+            write_fitted(fitted, output.draft)
+    show_run(applied, output.folder)
 
 
 def _encoder_of(source: Path) -> Encoder:
@@ -82,11 +82,13 @@ def _encoder_of(source: Path) -> Encoder:
         return load(source, "cpu").encoder  # which says what is wrong
 
 
-def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: np.ndarray | None) -> tuple[float | None, int]:
-    """The model's own measure of the documents that were not in its corpus, and their number."""
+def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: np.ndarray | None) -> HeldOut | None:
+    """The model's own measure of the documents that were not in its corpus."""
+    from topictorch.results.build import measure_heldout
+
     if fitted is None:
         console.say("There is no held-out figure, since it is not known which documents the model has seen.")
-        return None, 0
+        return None
     entries = np.diff(corpus.row_counts.indptr)
     has_words = entries > 0
     is_new = has_words & ~np.isin(row_fingerprints(corpus.row_counts), fitted)
@@ -99,5 +101,5 @@ def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: np.ndarray | None
         console.say(f"The held-out figure is from a random {is_new.sum():,} of the new documents.")
     if is_new.any():
         with suppress(InputError):  # too few tokens to measure
-            return model.heldout(corpus.row_counts[is_new], model.seed), int(is_new.sum())
-    return None, 0
+            return measure_heldout(model, corpus.row_counts[is_new], int(is_new.sum()))
+    return None

@@ -1,4 +1,4 @@
-"""Watching a fit: a progress bar, and curves for TensorBoard."""
+"""Following a fit: a progress bar, and a log for TensorBoard."""
 
 import threading
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from topictorch.methods.core.checkpoints import Checkpoints
 from topictorch.storage.files import writing
 
 
-class _Passes(Callback):
+class _ProgressBar(Callback):
     def __init__(self, bar: Progress, name: str, checkpoints: Checkpoints | None) -> None:
         self.bar, self.task = bar, bar.add_task(f"Fitting {name}", total=None, detail="starting")
         self.name, self.checkpoints = name, checkpoints
@@ -24,27 +24,27 @@ class _Passes(Callback):
         say_if_resumed(self.name, self.checkpoints.resumed_at if self.checkpoints else None)
 
     def on_train_batch_end(self, trainer: Any, model: Any, *_: Any) -> None:
-        done, curves = len(model.history), list(model.history[-1].items())
+        done, values = len(model.history), list(model.history[-1].items())
         detail = f"pass {done} of at most {model.max_passes}"
-        detail += "".join(f", {name} {value:.5g}" for name, value in curves[:1])
+        detail += "".join(f", {name} {value:.5g}" for name, value in values[:1])
         self.bar.update(self.task, completed=done, total=model.max_passes, detail=detail)
 
 
 @contextmanager
-def watching(name: str, checkpoints: Checkpoints | None) -> Iterator[list[Callback]]:
+def fit_callbacks(name: str, checkpoints: Checkpoints | None) -> Iterator[list[Callback]]:
     """The callbacks of the fit of a run such as lda-k20."""
     with console.progress() as bar:
-        yield [*([checkpoints] if checkpoints else []), _Passes(bar, name, checkpoints)]
+        yield [*([checkpoints] if checkpoints else []), _ProgressBar(bar, name, checkpoints)]
 
 
 def say_if_resumed(name: str, passes: int | None) -> None:
     if passes is not None:
-        place = f"after pass {passes:,}" if passes else "in its first pass"
-        console.say(f"{name} resumed from its checkpoint, {place}.")
+        when = f"after pass {passes:,}" if passes else "in its first pass"
+        console.say(f"{name} resumed from its checkpoint, {when}.")
 
 
 @contextmanager
-def curves(folder: Path) -> Iterator[TensorBoardLogger]:
+def tensorboard_logger(folder: Path) -> Iterator[TensorBoardLogger]:
     """Logs to <folder>/tensorboard."""
     usual = threading.excepthook
     # TensorBoard writes in a thread, which prints its failure as well as handing it to ours.

@@ -1,7 +1,7 @@
 """task=fit: one model, from the corpus to the run's folder."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from topictorch.corpus import Corpus
     from topictorch.methods.core.checkpoints import Checkpoints
     from topictorch.methods.core.model import TopicModel
-    from topictorch.results.run import Run
+    from topictorch.results.run import RunData
 
 _BEAR_ON_TOPICS = ("task", "method", "k", "seed", "holdout", "data")
 
@@ -37,16 +37,17 @@ def run(job: Job) -> None:
             "may use with method.truncation=."
         )
     check(job)
-    with resuming() as kept, output_dir.claim(job.config["out"], job.name, job.config["overwrite"]) as place:
-        finished = fit_into(place, job, read_inputs(job), kept)
+    out, overwrite = job.config["out"], job.config["overwrite"]
+    with ExitStack() as cleanup, output_dir.claim(out, job.name, overwrite) as output:
+        finished = fit_into(output, job, read_inputs(job), cleanup)
 
     from topictorch.report.run.terminal import show_run
 
-    show_run(finished, place.folder)
-    _say_if_different(job, finished)
+    show_run(finished, output.folder)
+    _warn_if_different(job, finished)
 
 
-def _say_if_different(job: Job, finished: "Run") -> None:
+def _warn_if_different(job: Job, finished: "RunData") -> None:
     """Another release, device or number of threads can change the topics that a repeated run finds."""
     from topictorch.results.run_folder import open_topics
 
@@ -81,22 +82,14 @@ def read_inputs(job: Job) -> Inputs:
     return inputs
 
 
-@contextmanager
-def resuming() -> Iterator[list["Checkpoints"]]:
-    """Holds a fit's checkpoints, and discards them only if the block, which writes the run, ends well."""
-    kept: list[Checkpoints] = []
-    try:
-        yield kept
-    except KeyboardInterrupt as stop:
-        for folder in (checkpoints.folder for checkpoints in kept if checkpoints.file):
-            stop.add_note(f"The fit has a checkpoint in {folder}; run the same command to go on from it.")
-        raise
-    for checkpoints in kept:
-        checkpoints.discard()
+resuming = ExitStack  # MOVED: use contextlib.ExitStack
 
 
-def fit_into(place: output_dir.Destination, job: Job, inputs: Inputs, kept: list["Checkpoints"]) -> "Run":
-    """Fit and measure the job's model, and draft its run. `kept` is from `resuming`."""
+def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: ExitStack) -> "RunData":
+    """Fit and measure the job's model, and draft its run.
+
+    The checkpoints go when `cleanup` closes without an error, so close it once the run is in place.
+    """
     from topictorch.analysis import prevalence
 
     config, corpus = job.config, inputs.corpus
@@ -106,32 +99,33 @@ def fit_into(place: output_dir.Destination, job: Job, inputs: Inputs, kept: list
         "group", 0 if corpus.groups is None else corpus.groups.n_unique(), min(k, len(corpus))
     )
     load_torch()
-    from topictorch.methods.core.checkpoints import Checkpoints
-    from topictorch.results.build import gather, measure, with_heldout
-    from topictorch.results.run_folder import write_run
+    from topictorch.report.run.writing import write_run
+    from topictorch.results.build import build_run, measure_heldout, measure_topics
+    from topictorch.selection.folds import hold_out
+    from topictorch.tasks.callbacks import fit_callbacks, tensorboard_logger
 
-    model, folder = job.model(), job.checkpoint_folder
+    model = job.model()
     check_memory(model, job, corpus)
-    checkpoints = None if folder is None else Checkpoints(folder, config["checkpoint_minutes"])
-    kept += [checkpoints] if checkpoints else []
+    checkpoints = cleanup.enter_context(_checkpoints(job))
     with computing(job):
-        with noting_warnings(job.worded) as said:
-            held_out = _fit(model, job, corpus, place, checkpoints)
+        with noting_warnings(job.worded) as warnings:
+            training, test = hold_out(corpus, config["holdout"], config["seed"])
+            with fit_callbacks(job.name, checkpoints) as callbacks, tensorboard_logger(output.draft) as log:
+                model.fit(training, config["device"], logger=log, callbacks=callbacks)
+            del training  # which may be a copy of most of the corpus
             corpus.warn_if_small(model.k, "method.truncation" if job.finds_own_k else "k")
-            metrics = measure(model, inputs.reference, is_reference=inputs.reference is not corpus)
-            n_held = 0 if held_out is None else int((held_out.rows["status"] == "ok").sum())
-            if held_out is not None:
-                metrics = with_heldout(metrics, model, model.heldout(held_out, config["seed"]), n_held)
-        facts = {
-            # A report is shared, and troubles with this machine's folders say nothing of the model.
-            "warnings": [each for each in said if not checkpoints or each not in checkpoints.troubles],
-            "held_out": n_held,
-            "resumed_at": checkpoints and checkpoints.resumed_at,
-        }
+            measured = measure_topics(model, inputs.reference, is_reference=inputs.reference is not corpus)
+            n_test = 0 if test is None else int((test.rows["status"] == "ok").sum())
+            if test is not None:
+                measured = replace(measured, heldout=measure_heldout(model, test, n_test))
         with console.working("Writing the results"):
-            gathered = gather(model, corpus, ReportOptions.of(config["report"]), metrics)
-            gathered = replace(gathered, facts=gathered.facts | facts)
-            return write_run(place, gathered, model, corpus, config, inputs.made_from, job.repeats)
+            finished = build_run(model, corpus, ReportOptions.of(config["report"]), measured).with_info(
+                # A report is shared, and troubles with this machine's folders say nothing of the model.
+                warnings=[each for each in warnings if not checkpoints or each not in checkpoints.troubles],
+                held_out=n_test,
+                resumed_at=checkpoints and checkpoints.resumed_at,
+            )
+            return write_run(output, finished, model, corpus, config, inputs.made_from, job.repeats)
 
 
 def check_memory(model: "TopicModel[Any]", job: Job, corpus: "Corpus") -> None:
@@ -148,18 +142,20 @@ def check_memory(model: "TopicModel[Any]", job: Job, corpus: "Corpus") -> None:
     memory.check_scores(size, resolve_device("cpu"), copies=2, remedy=remedy)  # by row, and by topic
 
 
-def _fit(
-    model: "TopicModel[Any]",
-    job: Job,
-    corpus: "Corpus",
-    place: output_dir.Destination,
-    checkpoints: "Checkpoints | None",
-) -> "Corpus | None":
-    """Returns the documents that were held out."""
-    from topictorch.selection.folds import hold_out
-    from topictorch.tasks.callbacks import curves, watching
+@contextmanager
+def _checkpoints(job: Job) -> Iterator["Checkpoints | None"]:
+    """They are discarded only if the block ends well."""
+    from topictorch.methods.core.checkpoints import Checkpoints
 
-    training, held_out = hold_out(corpus, job.config["holdout"], job.config["seed"])
-    with watching(job.name, checkpoints) as callbacks, curves(place.draft) as logger:
-        model.fit(training, job.config["device"], logger=logger, callbacks=callbacks)
-    return held_out
+    if (folder := job.checkpoint_folder) is None:
+        yield None
+        return
+    checkpoints = Checkpoints(folder, job.config["checkpoint_minutes"])
+    try:
+        yield checkpoints
+    except KeyboardInterrupt as stop:
+        if checkpoints.file:
+            where = checkpoints.folder
+            stop.add_note(f"The fit has a checkpoint in {where}; run the same command to go on from it.")
+        raise
+    checkpoints.discard()

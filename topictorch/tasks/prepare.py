@@ -31,7 +31,7 @@ _FILES = {
 
 
 def run(job: Job) -> None:
-    with output_dir.claim(job.config["out"], "prepared", job.config["overwrite"]) as place:
+    with output_dir.claim(job.config["out"], "prepared", job.config["overwrite"]) as output:
         with console.working("Reading"):
             corpus = job.read_corpus()
             terms, copies = inspection.terms(corpus), inspection.copies(corpus)
@@ -39,12 +39,12 @@ def run(job: Job) -> None:
         if job.privacy:  # a recurring line is a quotation
             suggested = replace(suggested, lines=[], revived=[])
         n_tokens = pl.Series("n_tokens", row_lengths(corpus.row_counts))
-        write_text(place.draft / "stop_words.txt", _stop_list(suggested))
-        write_csv(terms, place.draft / "vocabulary.csv")
-        write_csv(corpus.rows.select("id", "status", n_tokens), place.draft / "documents.csv")
-        write_csv(copies, place.draft / "duplicates.csv")
+        write_text(output.draft / "stop_words.txt", _stop_list(suggested))
+        write_csv(terms, output.draft / "vocabulary.csv")
+        write_csv(corpus.rows.select("id", "status", n_tokens), output.draft / "documents.csv")
+        write_csv(copies, output.draft / "duplicates.csv")
         write_json(
-            place.draft / "summary.json", numbers_of(corpus.summary) if job.privacy else corpus.summary
+            output.draft / "summary.json", numbers_of(corpus.summary) if job.privacy else corpus.summary
         )
 
     console.say("\n".join(note for note in corpus.notes if "task=prepare" not in note))
@@ -54,7 +54,7 @@ def run(job: Job) -> None:
     _show_list("Commonest phrases", _with_counts(terms.filter("is_phrase").head(_SHOWN_PHRASES)))
     _show_list("Suggested stop words, which are widespread and tied to no subject", suggested.generic)
     _show_repeats(corpus, copies)
-    _show_files(place.folder)
+    _show_files(output.folder)
     if "k" in job.typed:
         corpus.warn_if_small(job.config["k"])
 

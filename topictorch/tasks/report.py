@@ -1,15 +1,15 @@
 """task=report: a run's report, figures and tables again, from its folder alone."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from topictorch import console
-from topictorch.corpus import cache
 from topictorch.errors import InputError
 from topictorch.report.run.terminal import show_files
+from topictorch.report.run.writing import write_report
 from topictorch.results import labels, output_dir, study_folder
 from topictorch.results.options import export_formats
 from topictorch.results.provenance import make_config_private
-from topictorch.results.run_folder import open_run, own_copies, write_views
+from topictorch.results.run_folder import own_copies, read_run, write_rows
 from topictorch.tasks import study
 from topictorch.tasks.job import Job
 
@@ -22,7 +22,7 @@ def run(job: Job) -> None:
     job.refuse("method", "k", "seed", "holdout", "reference", *fixed, because="it fits nothing")
     job.refuse("out", because="it writes into the run's own folder")
     folder = job.run_folder()
-    finished = open_run(folder)
+    finished = read_run(folder)
     if job.typed.get("report.excerpts") is True and finished.snippets.is_empty():
         raise InputError(f"{folder} holds none of the documents' text; to quote it, fit the model again.")
     if job.privacy and (copies := own_copies(folder)):
@@ -38,19 +38,17 @@ def run(job: Job) -> None:
     if (folder / "report.html").exists():  # it must not fall behind the labels, or go on quoting
         finished = finished.with_options(write=True)
     job.check_exports(*finished.rows.shape)
-    export = export_formats([*finished.facts["export"], *job.exports])
-    finished = replace(finished, facts=finished.facts | {"export": export})
+    finished = finished.with_info(export=export_formats([*finished.info.export, *job.exports]))
 
     with (
-        output_dir.amend(folder, anew=("figures/", "groups.csv")) as place,
+        output_dir.amend(folder, anew=("figures/", "groups.csv")) as output,
         console.working("Writing the report"),
     ):
-        write_views(finished, place.draft, documents=not finished.options.excerpts)
+        write_report(finished, output.draft)
         if not finished.options.excerpts:
-            make_config_private(place)
+            write_rows(finished, output.draft)
+            make_config_private(output)
         if not (folder / labels.NAME).exists():
-            labels.write(finished, place.draft / labels.NAME)
-    if not finished.options.excerpts:
-        cache.clear()
+            labels.write(finished, output.draft / labels.NAME)
     console.say(f"{len(finished.labels):,} of {finished.k:,} topics have a label.")
     show_files(finished, folder)

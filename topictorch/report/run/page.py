@@ -1,22 +1,17 @@
 """A run's report: the data that its page draws from."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from topictorch.analysis import prevalence
-from topictorch.report.html import render
-from topictorch.report.run.map_clusters import map_clusters
-from topictorch.report.run.text import About
-from topictorch.results import maps, top_words
-from topictorch.results.options import PERIODS
-from topictorch.results.run import NEAR_DUPLICATE, WEAK_IN_DOCUMENTS, WEAK_IN_WINDOWS
+from topictorch.analysis import PERIODS, prevalence
+from topictorch.report.html import html_table, render
+from topictorch.report.run.text import RunText
+from topictorch.results import maps
+from topictorch.results.run import CANDIDATES, NEAR_DUPLICATE, WEAK_IN_DOCUMENTS, WEAK_IN_WINDOWS, RunData
 
-if TYPE_CHECKING:
-    from topictorch.results.run import Run
-
-SHOWN_WORDS = 15
+SHOWN_WORDS, SLIDER_STEPS = 15, 10
 _SEARCHED_WORDS = 50
 _MOST_TREND_POINTS = 150_000  # over all topics; about 3 MB
 _MOST_GROUP_POINTS = 60_000
@@ -33,7 +28,7 @@ _PERIOD_NAMES = {
 }
 
 
-def run_page(run: "Run") -> str:
+def run_page(run: RunData) -> str:
     topics = _topics(run)
     data = {
         "scoreName": run.score_name,
@@ -51,13 +46,13 @@ def run_page(run: "Run") -> str:
         "run.html",
         data,
         run=run,
-        about=About(run),
+        text=RunText(run),
         scored=int(run.scored.sum()),
         quotes=run.quotes,
         undated=lacking.get("date"),
         ungrouped=lacking.get("group"),
-        steps=top_words.SLIDER_STEPS,
-        candidates=top_words.CANDIDATES,
+        steps=SLIDER_STEPS,
+        candidates=CANDIDATES,
         searched=_SEARCHED_WORDS,
         near_duplicate=NEAR_DUPLICATE,
         weak=(WEAK_IN_WINDOWS, WEAK_IN_DOCUMENTS),
@@ -65,21 +60,45 @@ def run_page(run: "Run") -> str:
     )
 
 
-def _topics(run: "Run") -> list[dict[str, Any]]:
+def notebook_table(run: RunData) -> str:
+    table = run.topic_table.drop(set(run.topic_measures) - {"c_npmi"})
+    table = table.select(column.name for column in table if column.is_not_null().any())
+    formats = {"size": "{:.1%}", "c_npmi": "{:.3f}"}
+    rows = [
+        ["" if value is None else formats.get(name, "{}").format(value) for name, value in row.items()]
+        for row in table.iter_rows(named=True)
+    ]
+    caption = f"{run.info.title}: {run.k:,} topics in {run.scored.sum():,} documents"
+    return html_table(caption, table.columns, rows)
+
+
+def word_rankings(weight: np.ndarray, exclusivity: np.ndarray, n: int) -> list[list[int]]:
+    """The positions of one pole's `n` most relevant words, at each step from frequent to distinctive.
+
+    This is the relevance of Sievert and Shirley (2014): within a topic, exclusivity is proportional to lift.
+    `weight` has the sign of its pole taken off.
+    """
+    logs = np.log(np.maximum([weight, np.where(weight > 0, exclusivity, 0)], 1e-30, dtype=np.float64))
+    lean = np.linspace(0, 1, SLIDER_STEPS + 1)[:, None]
+    relevance = (1 - lean) * logs[0] + lean * logs[1]
+    return np.argsort(-relevance, axis=1, kind="stable")[:, :n].tolist()
+
+
+def _topics(run: RunData) -> list[dict[str, Any]]:
     candidates = run.candidates.partition_by("topic", "pole", as_dict=True)
     typical: dict[tuple[Any, ...], list[dict[str, Any]]] = {key: [] for key in candidates}
     sources = _sources(run, run.typical["row"].to_numpy())
     for row, source in zip(run.typical.iter_rows(named=True), sources, strict=True):
         quoted = {"source": source, "score": row["score"], "pieces": row["pieces"] if run.quotes else []}
         typical.get((row["topic"], row["pole"]), []).append(quoted)
-    measured = run.metrics["topics"]
     return [
         {
             "name": run.names[topic],
             "label": run.labels.get(topic, ""),
             "flags": run.flags[topic],
             "near": [[int(o), round(float(run.similarity[topic, o]), 2)] for o in run.neighbours[topic]],
-            **{name: measured[name][topic] for name in ("size", "c_npmi", "c_v")},
+            "size": run.measurements.sizes[topic],
+            **{name: run.measurements.by_topic[name][topic] for name in ("c_npmi", "c_v")},
             "poles": [
                 _pole(candidates[topic, pole], pole) | {"typical": typical[topic, pole]}
                 for pole in run.poles
@@ -92,32 +111,29 @@ def _topics(run: "Run") -> list[dict[str, Any]]:
 
 def _pole(candidates: pl.DataFrame, pole: str) -> dict[str, Any]:
     weight = candidates["weight"].to_numpy() * (1 if pole == "positive" else -1)
-    rankings = top_words.rankings(weight, candidates["exclusivity"].to_numpy(), SHOWN_WORDS)
-    kept = np.union1d(rankings, np.arange(min(_SEARCHED_WORDS, len(weight))))
+    rankings = word_rankings(weight, candidates["exclusivity"].to_numpy(), SHOWN_WORDS)
+    needed = np.union1d(rankings, np.arange(min(_SEARCHED_WORDS, len(weight))))
     return {
-        "words": candidates["word"].gather(kept).to_list(),
-        "weights": [float(f"{value:.3g}") for value in weight[kept]],
-        "exclusivity": np.rint(100 * candidates["exclusivity"].to_numpy()[kept]).astype(int).tolist(),
-        "rankings": np.searchsorted(kept, rankings).tolist(),
+        "words": candidates["word"].gather(needed).to_list(),
+        "weights": [float(f"{value:.3g}") for value in weight[needed]],
+        "exclusivity": np.rint(100 * candidates["exclusivity"].to_numpy()[needed]).astype(int).tolist(),
+        "rankings": np.searchsorted(needed, rankings).tolist(),
     }
 
 
-def _stems(run: "Run", topics: list[dict[str, Any]]) -> list[tuple[str, str]]:
+def _stems(run: RunData, topics: list[dict[str, Any]]) -> list[tuple[str, str]]:
     """The stem of each word that the page holds, so that a search finds it in its other forms too."""
-    if not run.facts["stemmed"]:
+    if run.info.stemmer is None:
         return []
     import Stemmer
 
-    from topictorch.corpus.text.languages import stemmer_for
-
-    # Runs of format 1 do not name their stemmer.
-    stemmer = Stemmer.Stemmer(run.facts.get("stemmer") or stemmer_for(run.facts["corpus"]["languages"]))
+    stemmer = Stemmer.Stemmer(run.info.stemmer)
     terms = (term for topic in topics for pole in topic["poles"] for term in pole["words"])
     forms = sorted({word for term in terms for word in term.split()})
     return list(zip(forms, stemmer.stemWords(forms), strict=True))
 
 
-def _trends(run: "Run") -> dict[str, Any] | None:
+def _trends(run: RunData) -> dict[str, Any] | None:
     table, period = run.trend_table, run.period
     if table is None or period is None:
         return None
@@ -140,24 +156,24 @@ def _trends(run: "Run") -> dict[str, Any] | None:
     }
 
 
-def _groups(run: "Run") -> dict[str, Any] | None:
+def _groups(run: RunData) -> dict[str, Any] | None:
     if run.group_table is None:
         return None
-    numbered = run.group_table.with_columns(place=pl.int_range(pl.len()) // run.k)
+    numbered = run.group_table.with_columns(position=pl.int_range(pl.len()) // run.k)
     table = prevalence.leading_groups(numbered, max(_MOST_GROUP_POINTS // run.k, _LEADING_GROUPS))
-    table = table.with_columns(place=pl.col("place").rank("dense") - 1).sort("topic", "place")
-    named = table.unique("place").sort("place")
+    table = table.with_columns(position=pl.col("position").rank("dense") - 1).sort("topic", "position")
+    named = table.unique("position").sort("position")
     names = _as_text(named["group"])
     count, short = len(numbered) // run.k, _short(names)
     return {
-        "column": run.facts["columns"]["group"] or "group",
+        "column": run.info.columns["group"] or "group",
         "count": count,
         "held": len(table) // run.k,
         "shown": count if count <= _MOST_GROUPS_AT_FIRST else _LEADING_GROUPS,
         "names": (short if short.is_unique().all() else names).to_list(),
         "n": named["n"].to_list(),
         "clusters": named["clusters"].to_list(),
-        "values": _by_topic(table, "place"),
+        "values": _by_topic(table, "position"),
     }
 
 
@@ -166,9 +182,9 @@ def _by_topic(table: pl.DataFrame, *first: str) -> list[list[tuple[Any, ...]]]:
     return [part.rows() for part in rounded.partition_by("topic", include_key=False)]
 
 
-def _document_map(run: "Run") -> dict[str, Any] | None:
-    drawn = run.document_map
-    if drawn is None:
+def _document_map(run: RunData) -> dict[str, Any] | None:
+    document_map = run.document_map
+    if document_map is None:
         return None
     texts = dict(run.snippets.iter_rows()) if run.quotes else {}
     clusters = [
@@ -181,16 +197,16 @@ def _document_map(run: "Run") -> dict[str, Any] | None:
             "members": cluster.members.tolist(),
             "scores": [
                 float(f"{score:.{_DIGITS}g}")
-                for score in run.scores.to_series(cluster.topic).gather(drawn.rows[cluster.members])
+                for score in run.scores.to_series(cluster.topic).gather(document_map.rows[cluster.members])
             ],
         }
-        for cluster in map_clusters(run, drawn)
+        for cluster in run.map_clusters
     ]
-    return _positions(drawn.points) | {
+    return _positions(document_map.points) | {
         "clusters": clusters,
-        "rows": (drawn.rows + 1).tolist(),
-        "sources": _sources(run, drawn.rows),
-        "texts": [texts.get(row, "") for row in drawn.rows.tolist()],
+        "rows": (document_map.rows + 1).tolist(),
+        "sources": _sources(run, document_map.rows),
+        "texts": [texts.get(row, "") for row in document_map.rows.tolist()],
     }
 
 
@@ -199,7 +215,7 @@ def _positions(points: np.ndarray) -> dict[str, Any]:
     return {"x": x, "y": y}
 
 
-def _sources(run: "Run", rows: np.ndarray) -> list[str]:
+def _sources(run: RunData, rows: np.ndarray) -> list[str]:
     """Each row's id, date and group. Its other columns may hold text, so they stay out of the page."""
     columns = [run.rows["id"], *(run.design[role] for role in ("date", "group") if role in run.design)]
     parts = zip(*(_short(_as_text(column.gather(rows), column)) for column in columns), strict=True)

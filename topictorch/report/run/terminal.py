@@ -4,39 +4,38 @@ from pathlib import Path
 from typing import Any
 
 from topictorch import console
-from topictorch.report.run.text import figure, measure_rows
+from topictorch.report.run.text import format_value, measure_rows
 from topictorch.results.options import FIGURE_EXPORTS
-from topictorch.results.run import Run
+from topictorch.results.run import RunData
 
 _MOST_TOPICS = 60
 
 
-def show_run(run: Run, folder: Path) -> None:
+def show_run(run: RunData, folder: Path) -> None:
     console.say()
     _show_topics(run)
     console.say()
-    rows = [(name, figure(value), better) for name, value, better in measure_rows(run.metrics)]
-    console.table(["measure", "value", ""], rows, left=["measure", ""])
-    metrics = run.metrics
+    console.table(["measure", "value", ""], measure_rows(run.measurements), left=["measure", ""])
+    fit = run.measurements.fit
     console.say(
-        f"\n{run.facts['title']} took {metrics['fit_seconds']:.2f} s to fit ({metrics['passes']} "
-        f"pass{'es' * (metrics['passes'] != 1)}, {metrics['device']}, {metrics['kernels']} kernels)."
+        f"\n{run.info.title} took {fit['fit_seconds']:.2f} s to fit ({fit['passes']} "
+        f"pass{'es' * (fit['passes'] != 1)}, {fit['device']}, {fit['kernels']} kernels)."
     )
     show_files(run, folder)
 
 
-def show_files(run: Run, folder: Path) -> None:
-    copies = [f".{suffix}" for suffix in ("parquet", *run.facts["export"]) if suffix not in FIGURE_EXPORTS]
+def show_files(run: RunData, folder: Path) -> None:
+    copies = [f".{suffix}" for suffix in ("parquet", *run.info.export) if suffix not in FIGURE_EXPORTS]
     files = {
         "report.html": "open it in a browser",
         "documents.csv": f"each document's {run.score_name}s; also as {', '.join(copies)}",
         "topics.csv": "each topic's words",
         "trends.csv": f"mean {run.score_name}s by {run.period}",
-        "groups.csv": f"mean {run.score_name}s by {run.facts['columns']['group']}",
+        "groups.csv": f"mean {run.score_name}s by {run.info.columns['group']}",
         "figures": "for a paper",
         "labels.csv": "name the topics here",
     }
-    if left_out := run.facts.get("left_out"):
+    if left_out := run.info.left_out:
         console.say(f"These columns may hold people's own words, and were left out: {', '.join(left_out)}.")
     console.say(f"The results are in {folder}")
     for name, purpose in files.items():
@@ -46,15 +45,15 @@ def show_files(run: Run, folder: Path) -> None:
     console.say(f"  {console.command()} task=report {console.option('run', folder)}")
 
 
-def _show_topics(run: Run) -> None:
+def _show_topics(run: RunData) -> None:
     words = [run.top_words(8 if len(run.poles) == 1 else 5, pole) for pole in run.poles]
     titles = ["words"] if len(words) == 1 else [f"{pole} words" for pole in run.poles]
-    measured, shown = run.metrics["topics"], range(min(run.k, _MOST_TOPICS))
+    measured, shown = run.measurements, range(min(run.k, _MOST_TOPICS))
     columns: dict[str, list[Any]] = {
         "topic": list(shown),
         "label": [run.labels.get(topic) for topic in shown],
-        "size": [f"{measured['size'][topic]:.1%}" for topic in shown],
-        "c_npmi": [figure(measured["c_npmi"][topic]) for topic in shown],
+        "size": [f"{measured.sizes[topic]:.1%}" for topic in shown],
+        "c_npmi": [format_value(measured.by_topic["c_npmi"][topic]) for topic in shown],
         **{
             title: [", ".join(pole[topic]) for topic in shown]
             for title, pole in zip(titles, words, strict=True)
