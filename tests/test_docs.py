@@ -27,7 +27,8 @@ from benchmarks import planted
 from benchmarks.arguments import parse as parse_benchmark
 from topictorch import metrics
 from topictorch.cli.app import main
-from topictorch.cli.overrides import compose
+from topictorch.cli.arguments import parse
+from topictorch.cli.compose import compose
 from topictorch.corpus import DataOptions, reading
 from topictorch.engines.local import InProcess
 from topictorch.results.options import ReportOptions
@@ -100,7 +101,8 @@ def check_without_running(code):
         (command,) = [line for line in lines_of(code) if plainly(line).startswith("topictorch ")]
         check_without_running(command)
     elif program == "topictorch":
-        for job in compose(arguments):
+        jobs, _ = compose(parse(arguments))
+        for job in jobs:
             job.check()
             DataOptions.of(job.config["data"])
             ReportOptions.of(job.config["report"])
