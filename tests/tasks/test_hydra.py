@@ -1,7 +1,10 @@
 """What a user of Hydra expects: files of their own in --config-dir, and options that work or are refused."""
 
 import os
+import pickle
+import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,6 +16,23 @@ from topictorch.cli.compose import compose
 from topictorch.settings import choices_in, config_dir
 
 OWN = "--config-dir", "my conf"
+METHOD = """
+import torch
+import topictorch as tt
+from topictorch import kernels
+
+class Samples(tt.TopicModel):
+    learned = ("topics",)
+    topic_word = property(lambda self: self.topics.clone())
+
+    def run_pass(self, docs, number):
+        counts = torch.tensor(docs.host[: self.k].toarray(), device=self.device) + 0.01
+        self.topics = (counts / counts.sum(1, keepdim=True)).float()
+        return tt.Pass({}, converged=True)
+
+    def infer(self, counts):
+        return kernels.spmm(counts, self.topics.T.log().contiguous()).softmax(1)
+"""
 
 
 def write(name, text):
@@ -25,6 +45,65 @@ def jobs_of(*arguments):
     command = parse(list(arguments))
     with config_dir(command.config_dir):
         return compose(command)[0]
+
+
+@pytest.fixture
+def mine(cli):
+    """A method outside the package, which is method=mine."""
+    write("my_method.py", METHOD)
+    write("method/mine.yaml", "_target_: my_method.Samples\npasses: 3  # of my own\n")
+    yield
+    sys.modules.pop("my_method", None)
+
+
+def test_a_users_method_is_fitted_applied_reported_and_repeated(cli, mine, quick, themes_csv):
+    assert "method.passes=3" in (shown := cli(*OWN, "method=mine", "--help").out)
+    assert "|mine" in shown
+    cli(*OWN, *quick, "method=mine", "method.passes=2", "k=3")
+    run, words = "runs/mine-k3", tt.open_run("runs/mine-k3").top_words()
+    assert tt.load(run).options.passes == 2
+    cli(*OWN, "task=apply", f"run={run}", f"data.path={themes_csv}", "report=none", "out=new")
+    assert Path("new/documents.csv").read_bytes() == Path(run, "documents.csv").read_bytes()
+    cli(*OWN, "--config-path", run, "out=again")
+    assert (tt.open_run("again").top_words(), tt.load("again").options.passes) == (words, 2)
+    cli("task=report", f"run={run}", "report.excerpts=false", "report.map_documents=0")
+    assert Path(run, "report.html").exists()
+
+
+def test_a_users_method_takes_part_in_sweeps_and_studies(cli, mine, quick, read_table):
+    cli(*OWN, *quick, "-m", "method=lsa,mine", "k=2,3", "out=sweep")
+    assert [row["method"] for row in read_table("sweep/comparison.csv")] == ["lsa", "lsa", "mine", "mine"]
+    cli(*OWN, *quick, "task=study", "study.methods=[lda,mine]", "study.k=[2,3]", "study.folds=2", "out=s")
+    assert {row["method"] for row in read_table("s/scores.csv")} == {"lda", "mine"}
+    (run,) = Path("s").glob("mine-k*")
+    assert tt.load(run).options.passes == 3
+
+
+def test_a_stored_config_imports_only_what_the_commands_own_folder_names(cli, mine, monkeypatch):
+    Path("stored.yaml").write_text("method: {_target_: my_method.Samples}")
+    monkeypatch.syspath_prepend("my conf")
+    assert "add --config-dir" in cli("--config-path", "stored.yaml", status=2).err
+    write("method/mine.yaml", "defaults: [lda]")
+    assert "add --config-dir" in cli(*OWN, "--config-path", "stored.yaml", status=2).err
+    assert "my_method" not in sys.modules
+
+
+@pytest.mark.parametrize("folder", ["work", "project", "project/conf"])
+def test_a_users_module_is_found_here_or_by_their_folder_by_child_processes_too(cli, monkeypatch, folder):
+    Path("project/conf").mkdir(parents=True)
+    Path("work").mkdir()
+    Path(folder, "my_empty_module.py").touch()
+    monkeypatch.chdir("work")
+    with config_dir(Path("../project/conf")):
+        assert find_spec("my_empty_module")
+        subprocess.run([sys.executable, "-P", "-c", "import my_empty_module"], check=True)
+
+
+def test_a_job_needs_no_config_dir_on_its_worker(mine, monkeypatch):
+    sent = pickle.dumps(jobs_of(*OWN, "method=mine", "k=4"))
+    monkeypatch.syspath_prepend("my conf")
+    (job,) = pickle.loads(sent)
+    assert (job.name, job.model().options.passes) == ("mine-k4", 3)
 
 
 def test_a_users_data_file_need_hold_only_what_differs(cli, themes_csv):
@@ -83,6 +162,7 @@ def test_a_users_folder_does_not_outlast_the_command(cli):
     [
         ("method/lda.yaml", "eta: 1", [], "rename it"),
         ("method/mine.yaml", "eta: 1", ["method=mine"], "_target_: my_module"),
+        ("method/mine.yaml", "_target_: absent.Mine", ["method=mine"], "cannot be imported"),
         ("method/mine.yaml", "a: [", ["method=mine"], "is not YAML"),
         ("experiment/x.yaml", "k: 3", ["+experiment=x"], "@package _global_"),
         ("experiment/x.yaml", "k: 3", ["experiment=x"], "+experiment="),
@@ -131,6 +211,7 @@ def test_hydras_sweeps_work():
         (["hydra.sweep.dir=a"], "use hydra.run.dir"),
         (["hydra.run.dir=a", "out=b"], "give one"),
         (["+hydra.sweeper.params.k='2,3'"], "add -m"),
+        (["-m", "hydra.mode=RUN"], "leave out one"),
         (["--experimental-rerun", "config.pickle"], "--config-path"),
         (["--resolve"], "--cfg job"),
         (["--cfg", "jobs"], "invalid choice"),

@@ -28,7 +28,7 @@ _SINGLE_PATHS = {"out", "run", "reference", "checkpoints", "data.path"}  # brack
 def parse(arguments: list[str]) -> Namespace:
     """Hydra's flags and `overrides`. `config_dir` is a Path, and `stored` the config.yaml to begin from."""
     parser, words = get_args_parser(), list(_without_single_quotes(arguments))
-    parser.error = _refuse  # type: ignore[method-assign,assignment]
+    parser.error = _refuse  # type: ignore[method-assign]
     for word, following in zip(words, [*words[1:], "VALUE"], strict=False):
         flag, _, value = word.partition("=")
         if flag.startswith("-") and flag not in parser._option_string_actions:
@@ -65,12 +65,14 @@ def _without_single_quotes(arguments: list[str]) -> Iterator[str]:
 
 
 def _config_dir(given: str | None) -> Path | None:
-    if given is None or (folder := Path(given).expanduser()).resolve() == CONF.resolve():
+    if given is None:
         return None
+    folder = Path(given).expanduser()
     if not folder.is_dir():
         raise InputError(f"--config-dir takes a folder of your own YAML files, and {folder} is no folder.")
     for name in sorted(file.relative_to(CONF) for file in CONF.rglob("*.yaml")):
-        if (folder / name).exists():  # Hydra would pass over it without a word
+        # Hydra would pass over it without a word.
+        if (folder / name).exists() and not folder.samefile(CONF):
             raise InputError(
                 f"{folder / name} has the name of one of topictorch's own files; rename it. To repeat a run, "
                 "use --config-path."

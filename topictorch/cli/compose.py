@@ -7,9 +7,10 @@ Hydra's settings for composing therefore work, and those for running a job are r
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
-from hydra import initialize_config_dir
+from hydra import version
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path, get_args_parser
@@ -52,18 +53,19 @@ def compose(command: Namespace) -> tuple[list[Job], bool]:
         search_path.prepend(
             "command-line", f"file://{command.config_dir.resolve()}", SearchPathQuery("schema")
         )
+    version.setbase("1.3")
     try:
-        with initialize_config_dir(str(CONF), version_base="1.3"):  # which puts back a caller's own Hydra
-            GlobalHydra.instance().clear()
-            hydra = Hydra.create_main_hydra2("topictorch", search_path)
-            if command.cfg or command.info or command.shell_completion or command.hydra_help:
-                _show(hydra, command)
-                return [], False
-            return _jobs(hydra, command)
+        hydra = Hydra.create_main_hydra2("topictorch", search_path)
+        if command.cfg or command.info or command.shell_completion or command.hydra_help:
+            _show(hydra, command)
+            return [], False
+        return _jobs(hydra, command)
     except InputError:
         raise
     except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
         raise InputError(messages.explain(error, command.overrides)) from None
+    finally:
+        GlobalHydra.instance().clear()
 
 
 def _show(hydra: Hydra, command: Namespace) -> None:
@@ -89,14 +91,14 @@ def _jobs(hydra: Hydra, command: Namespace) -> tuple[list[Job], bool]:
     implied = [f"method={method_of(stored['method'])}"] if "method" in stored and "method" not in keys else []
     usual = hydra.compose_config(None, [], RunMode.RUN).hydra
     sweep, is_sweep = _sweep(hydra, command, usual)
-    jobs, clock = [], OmegaConf.create()
+    jobs, previous = [], OmegaConf.create()
     for overrides in sweep:
         composed = hydra.compose_config(command.config_name, implied + overrides, RunMode.RUN)
-        OmegaConf.copy_cache(clock, composed)  # so that ${now:...} is the same in every job
-        job = _job(
-            clock := composed, overrides, _changed_settings(_flat(composed.hydra), _flat(usual)), is_sweep
-        )
-        jobs.append(_over_stored(job, stored, command) if command.stored else job)
+        OmegaConf.copy_cache(previous, composed)  # so that ${now:...} is the same in every job
+        HydraConfig.instance().set_config(composed)  # for ${hydra:...}
+        job = _with_settings(_job(composed, overrides), composed.hydra, usual, is_sweep)
+        jobs.append(_over_stored(job, stored, command.stored) if command.stored else job)
+        previous = composed
     return jobs, is_sweep
 
 
@@ -112,6 +114,8 @@ def _sweep(hydra: Hydra, command: Namespace, settings: DictConfig) -> tuple[list
             files_and_settings.append(in_grammar(word, True))
     if command.config_dir or any(key_of(word).startswith("hydra") for word in command.overrides):
         settings = hydra.compose_config(command.config_name, files_and_settings, RunMode.MULTIRUN).hydra
+    if command.multirun and settings.mode == RunMode.RUN:
+        raise InputError("-m asks for a sweep, and hydra.mode=RUN for none; leave out one of them.")
     is_sweep = command.multirun or settings.mode == RunMode.MULTIRUN
     overrides = [in_grammar(word, is_sweep) for word in command.overrides]
     if not is_sweep:
@@ -121,27 +125,7 @@ def _sweep(hydra: Hydra, command: Namespace, settings: DictConfig) -> tuple[list
     return BasicSweeper.split_arguments(parsed, None)[0], True
 
 
-def _changed_settings(settings: Mapping[str, Any], usual: Mapping[str, Any]) -> set[str]:
-    """Hydra's own settings that the command or a user's file has set."""
-    changed = {key for key in {*usual, *settings} if settings.get(key) != usual.get(key)}
-    for key in sorted(changed):
-        if not key.startswith(_SUPPORTED + _FILLED_IN) and (key, settings.get(key)) not in _ALREADY_SO:
-            raise InputError(messages.unsupported(f"hydra.{key}"))
-    return changed
-
-
-def _flat(settings: DictConfig) -> dict[str, Any]:
-    """By dotted name, two levels deep."""
-    flat = {}
-    for key, value in OmegaConf.to_container(settings).items():  # type: ignore[union-attr]
-        flat |= (
-            {f"{key}.{name}": item for name, item in value.items()} if type(value) is dict else {key: value}
-        )
-    return flat
-
-
-def _job(composed: DictConfig, overrides: list[str], changed: set[str], is_sweep: bool) -> Job:
-    HydraConfig.instance().set_config(composed)  # for ${hydra:...}
+def _job(composed: DictConfig, overrides: list[str]) -> Job:
     config = {key: _plain(composed[key]) for key in map(str, composed) if key != "hydra"}
     usual = top_level_defaults()
     usual |= {group: dict(defaults(f"{group}/{choice}")) for group, choice in default_choices().items()}
@@ -156,16 +140,6 @@ def _job(composed: DictConfig, overrides: list[str], changed: set[str], is_sweep
     choices, typed = composed.hydra.runtime.choices, {}
     for key in (key for key in map(key_of, overrides) if not key.startswith("hydra")):
         typed[key] = choices[key] if key in choices else _plain(OmegaConf.select(composed, key))
-
-    mode, other = ("sweep", "run") if is_sweep else ("run", "sweep")
-    if "sweeper.params" in changed and not is_sweep:
-        raise InputError("hydra.sweeper.params describes a sweep; add -m to run it.")
-    if f"{mode}.dir" in changed and "out" not in typed:
-        config["out"] = typed["out"] = composed.hydra[mode].dir
-    elif f"hydra.{mode}.dir" in map(key_of, overrides):
-        raise InputError(f"out= and hydra.{mode}.dir= both say where the results go; give one of them.")
-    elif f"{other}.dir" in changed and config["out"] is None:
-        raise InputError(f"hydra.{other}.dir is not for a {mode}; use hydra.{mode}.dir, or out=.")
     if "_target_" not in config["method"] and choices.get("method"):
         file = config_file(f"method/{choices.method}")
         raise InputError(f"{file} must name a class, as in _target_: my_module.MyMethod.")
@@ -180,7 +154,36 @@ def _plain(value: Any) -> Any:
     return OmegaConf.to_container(value, resolve=True, throw_on_missing=True) if is_nested else value
 
 
-def _over_stored(job: Job, stored: Mapping[str, Any], command: Namespace) -> Job:
+def _with_settings(job: Job, settings: DictConfig, usual: DictConfig, is_sweep: bool) -> Job:
+    """Take Hydra's folder for out=, and refuse those of its settings that would have no effect."""
+    given, default = _flat(settings), _flat(usual)
+    changed = {key for key in given | default if given.get(key) != default.get(key)}
+    for key in sorted(changed):
+        if not key.startswith(_SUPPORTED + _FILLED_IN) and (key, given.get(key)) not in _ALREADY_SO:
+            raise InputError(messages.unsupported(f"hydra.{key}"))
+    if "sweeper.params" in changed and not is_sweep:
+        raise InputError("hydra.sweeper.params describes a sweep; add -m to run it.")
+    mode, other = ("sweep", "run") if is_sweep else ("run", "sweep")
+    if f"{mode}.dir" in changed and "out" not in job.typed:
+        out = {"out": settings[mode].dir}
+        return replace(job, config=job.config | out, typed=job.typed | out)
+    if f"hydra.{mode}.dir" in map(key_of, settings.overrides.hydra):
+        raise InputError(f"out= and hydra.{mode}.dir= both say where the results go; give one of them.")
+    if f"{other}.dir" in changed and job.config["out"] is None:
+        raise InputError(f"hydra.{other}.dir is not for a {mode}; use hydra.{mode}.dir, or out=.")
+    return job
+
+
+def _flat(settings: DictConfig) -> dict[str, Any]:
+    """By dotted name, two levels deep."""
+    flat: dict[str, Any] = {}
+    for key, value in cast(dict[str, Any], OmegaConf.to_container(settings)).items():
+        is_section = isinstance(value, dict)
+        flat |= {f"{key}.{name}": item for name, item in value.items()} if is_section else {key: value}
+    return flat
+
+
+def _over_stored(job: Job, stored: Mapping[str, Any], file: Path) -> Job:
     """What is stored goes over the defaults, and under what was typed."""
     groups, fixed = default_choices(), set(job.typed)
     for group in filter(choices_in, job.typed):
@@ -195,8 +198,7 @@ def _over_stored(job: Job, stored: Mapping[str, Any], command: Namespace) -> Job
     if "method" in stored and method_of(stored["method"]) != job.method:
         fixed.add("method")
     config = saved_config.merge(job.config, stored, fixed)
-    if command.stored.name != saved_config.NAME:
+    if file.name != saved_config.NAME:
         return replace(job, config=config)
-    run = command.stored.parent
-    config["data"] |= sources.stored_word_lists(run, config, job.typed)
-    return replace(job, config=config, repeats=run)
+    config["data"] |= sources.stored_word_lists(file.parent, config, job.typed)
+    return replace(job, config=config, repeats=file.parent)

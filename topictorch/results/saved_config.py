@@ -14,7 +14,7 @@ from omegaconf import OmegaConf
 from topictorch.errors import InputError, first_line
 from topictorch.results import sources
 from topictorch.results.options import ReportOptions
-from topictorch.settings import default_choices, defaults, top_level_defaults
+from topictorch.settings import default_choices, top_level_defaults
 from topictorch.storage import drafts
 from topictorch.storage.checksums import is_untouched
 from topictorch.storage.files import write_text
@@ -37,7 +37,10 @@ def config_of(
 
     config = {key: settings.get(key, usual) for key, usual in top_level_defaults().items()}
     config |= {"k": model.k, "seed": model.seed, "out": None, "overwrite": False}
-    config["method"] = {"_target_": defaults(f"method/{model.name}")["_target_"], **asdict(model.options)}
+    # A user's file may name their class by a shorter path than its module's, and a repeat must match that.
+    chosen = settings.get("method", {}).get("_target_", "")
+    target = chosen if chosen.endswith(f".{type(model).__name__}") else model.target()
+    config["method"] = {"_target_": target, **asdict(model.options)}
     config["data"], config["report"] = asdict(corpus.options), asdict(report)
     for option, absolute in sources.input_paths(config).items():
         group, _, key = option.rpartition(".")

@@ -15,8 +15,6 @@ from topictorch import console
 from topictorch.errors import InputError
 from topictorch.results import sources
 from topictorch.results.options import export_formats
-from topictorch.selection.advice import in_study_terms
-from topictorch.selection.options import finds_own_k
 from topictorch.settings import choices_in, defaults, method_of, require, require_choice
 from topictorch.storage.files import writing
 from topictorch.tasks import TASKS
@@ -24,6 +22,7 @@ from topictorch.tasks import TASKS
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus, Encoder
     from topictorch.methods.core.model import TopicModel
+    from topictorch.methods.core.options import OptionNames
 
 _SWITCHES = ("true", "false", "none", "on", "off", "yes", "no", "0")
 
@@ -32,9 +31,11 @@ _SWITCHES = ("true", "false", "none", "on", "off", "yes", "no", "0")
 class Job:
     config: dict[str, Any]  # conf/ with the user's options laid over it, as plain values
     typed: dict[str, Any] = field(default_factory=dict)  # the options that the user gave, by dotted name
-    is_in_study: bool = False  # the fit of a recommended model, for which the user typed a study's options
     repeats: Path | None = None  # the folder whose config.yaml this job began from
     method: str = ""  # the name of its file in method/; by default the first that has its `_target_`
+    option_names: "OptionNames | None" = None  # for the model's advice, if the user typed a study's options
+    is_in_study: bool = False  # MOVED: use option_names
+    worded = str  # MOVED: use option_names
 
     def __post_init__(self) -> None:
         # Looked up at once, since a Ray worker does not see the user's --config-dir.
@@ -42,8 +43,16 @@ class Job:
             object.__setattr__(self, "method", method_of(self.config["method"]))
 
     @property
+    def model_class(self) -> "type[TopicModel[Any]]":
+        """This loads torch, as `finds_own_k` and `name` therefore do; read the inputs first."""
+        load_torch()
+        from topictorch.methods.core.storage import method_at
+
+        return method_at(self.config["method"]["_target_"])
+
+    @property
     def finds_own_k(self) -> bool:
-        return finds_own_k(self.method)
+        return self.model_class.finds_own_k
 
     @property
     def name(self) -> str:
@@ -65,14 +74,11 @@ class Job:
         return self.folder / ".checkpoints" if is_inside else folder
 
     def model(self) -> "TopicModel[Any]":
-        from topictorch.methods.core.storage import method_named
-
         options = {key: value for key, value in self.config["method"].items() if key != "_target_"}
-        size = {} if self.finds_own_k else {"k": self.config["k"]}
-        return method_named(self.method)(seed=self.config["seed"], **size, **options)
-
-    def worded(self, advice: str) -> str:
-        return in_study_terms(advice, self.method) if self.is_in_study else advice
+        model = self.model_class.build(self.config["k"], self.config["seed"], **options)
+        if self.option_names is not None:
+            model.option_names = self.option_names
+        return model
 
     def chosen(self, group: str) -> dict[str, Any]:
         """The options of "data" or "report" that the user gave, by typing them or in a config.yaml."""
