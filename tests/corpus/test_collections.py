@@ -8,6 +8,7 @@ import pytest
 
 from topictorch.cli.app import main
 from topictorch.corpus import read
+from topictorch.corpus.readers.folders import input_files
 from topictorch.errors import InputError, TopictorchWarning
 
 
@@ -208,3 +209,12 @@ def test_the_cleaning_loop(folder, tmp_path, themed_texts, capsys, notice):
     cleaned = read(file, stop_words=tmp_path / "one" / "stop_words.txt")
     assert set(cleaned.vocabulary) == set(" ".join(themed_texts()).split()) - {"boata"}
     assert cleaned.summary["boilerplate"] == []
+
+
+def test_a_paths_input_files_are_those_that_are_read(folder):
+    data = folder(
+        {"10.txt": "tax", "2.txt": "law", ".hidden": "", "~$2.docx": "", "old/.git/a": "", "old/b.md": "x"}
+    )
+    assert input_files(str(data)) == [data / "2.txt", data / "10.txt", data / "old" / "b.md"]
+    assert input_files(f"{data}/1*") == input_files(f"{data}/10.txt") == [data / "10.txt"]
+    assert input_files(f"{data}/none.txt") == []

@@ -11,8 +11,9 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from topictorch.corpus import read
-from topictorch.corpus.notes import Remarks
-from topictorch.corpus.readers import documents, streams
+from topictorch.corpus.notes import Log
+from topictorch.corpus.readers import word_pdf
+from topictorch.corpus.readers.files import File
 from topictorch.errors import InputError, TopictorchWarning
 
 PICTURE = b"BI /W 1 /H 1 /BPC 8 /CS /G ID \x80 EI"
@@ -102,7 +103,7 @@ def test_a_pdfs_hyphens_keep_their_line_ends(files):
     data = files(
         {"a.pdf": pdf(lines("the govern-", "ment is cross-", "sectional, well-known par-"), lines("ties"))}
     )
-    pages = documents._pdf_pages(streams.File(data / "a.pdf", "a.pdf"), Remarks())
+    pages = word_pdf._pdf_pages(File(data / "a.pdf", "a.pdf"), Log())
     assert "\n".join(pages) == "the govern-\nment is cross-\nsectional, well-known par-\nties"
 
 
@@ -188,7 +189,7 @@ def test_a_questionnaire_beside_a_table_is_no_document(files):
 
 @pytest.mark.parametrize("name", ["a.docx", "a.pdf"])
 def test_packed_documents_are_held_to_the_limits(files, monkeypatch, name):
-    monkeypatch.setattr(streams, "ALLOWANCE", 100_000)
+    monkeypatch.setattr("topictorch.corpus.readers.files.ALLOWANCE", 100_000)
     blanks = b" " * 2_000_000
     content = (
         pdf(lines("tax") + blanks) if name == "a.pdf" else zipped({"word/document.xml": b"<a/>" + blanks})

@@ -11,7 +11,7 @@ import xlsxwriter
 
 from topictorch.cli.app import main
 from topictorch.corpus import Corpus, Encoder, read
-from topictorch.corpus.readers import streams
+from topictorch.corpus.readers import files
 from topictorch.errors import InputError, TopictorchWarning
 
 SPEECHES = {"1.txt": "tax", "2.txt": "law", "3.txt": "farm"}
@@ -177,7 +177,7 @@ def test_linked_folders_are_read_once_and_a_broken_link_is_named(folder):
 
 
 def test_the_unpacking_limit_holds_for_all_files_together(tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "ALLOWANCE", 1_000_000)
+    monkeypatch.setattr(files, "ALLOWANCE", 1_000_000)
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for number in range(5):
             archive.writestr(f"{number}.txt.gz", gzip.compress(b"a" * 900_000))

@@ -17,9 +17,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from topictorch.corpus import Corpus, Encoder, inputs, read, room, texts
-from topictorch.corpus.readers import streams
-from topictorch.corpus.text import encoder, lexicon, phrases
+from topictorch.corpus import Corpus, Encoder, inputs, read
+from topictorch.corpus.readers import files
+from topictorch.corpus.text import encoder, lexicon, phrases, storage
 from topictorch.corpus.tokens import Tokens, column_sums
 from topictorch.errors import InputError
 
@@ -32,11 +32,11 @@ def speeches():
 def test_texts_on_disk_and_small_blocks_change_nothing(speeches, monkeypatch):
     given = [None, "", "Łódź 水", *speeches, speeches[0], None]
     held = Corpus.from_texts(given, passage=50)
-    monkeypatch.setattr(texts, "HELD_BYTES", 1000)
-    monkeypatch.setattr(texts, "_BATCH_BYTES", 9000)
+    monkeypatch.setattr(storage, "HELD_BYTES", 1000)
+    monkeypatch.setattr(storage, "_BATCH_BYTES", 9000)
     monkeypatch.setattr(phrases, "BLOCK", 777)
     stored = Corpus.from_texts(given, passage=50)
-    assert isinstance(stored.texts, texts.StoredTexts) and held.encoder.phrases
+    assert isinstance(stored.texts, storage.StoredTexts) and held.encoder.phrases
     assert (stored.fingerprint, stored.summary) == (held.fingerprint, held.summary)
     assert stored.rows.equals(held.rows) and stored.texts.hash().to_list() == held.texts.hash().to_list()
     assert [stored.texts[row] for row in (0, 1, 2)] == stored.texts.gather([0, 1, 2]).to_list() == given[:3]
@@ -53,18 +53,18 @@ def test_texts_on_disk_and_small_blocks_change_nothing(speeches, monkeypatch):
 )
 def test_texts_go_to_a_disk_that_has_room(monkeypatch, named, full, expected):
     monkeypatch.setenv("TMPDIR", "usual") if named else monkeypatch.delenv("TMPDIR", raising=False)
-    monkeypatch.setattr(texts, "HELD_BYTES", 10)
-    monkeypatch.setattr(texts, "_ON_DISK", "disk")
+    monkeypatch.setattr(storage, "HELD_BYTES", 10)
+    monkeypatch.setattr(storage, "_ON_DISK", "disk")
     monkeypatch.setattr(tempfile, "gettempdir", lambda: "usual")
     monkeypatch.setattr(shutil, "disk_usage", lambda at: SimpleNamespace(free=150 if at in full else 250))
-    monkeypatch.setattr(texts.StoredTexts, "of", lambda _, folder: folder)
-    place = texts.kept(pl.Series(["a" * 100]))
+    monkeypatch.setattr(storage.StoredTexts, "of", lambda _, folder: folder)
+    place = storage.spill_if_large(pl.Series(["a" * 100]))
     assert place == expected if expected else isinstance(place, pl.Series)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_process_reads_a_text_from_disk(monkeypatch):
-    monkeypatch.setattr(texts, "HELD_BYTES", 1)
+    monkeypatch.setattr(storage, "HELD_BYTES", 1)
     stored = Corpus.from_texts(["tax", None, "law"]).texts
     child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(stored[-1] != "law"))
     child.start()
@@ -76,7 +76,7 @@ def test_a_forked_process_reads_a_text_from_disk(monkeypatch):
 
 
 def test_an_encoder_forgets_long_unspaced_texts(monkeypatch):
-    monkeypatch.setattr(encoder, "_REMEMBERED", 10_000)
+    monkeypatch.setattr(encoder, "_CACHED_BYTES", 10_000)
     used = Corpus.from_texts(["水，火"], segment=False).encoder
     used.counts_of(["水"])
     tracemalloc.start()
@@ -94,9 +94,9 @@ def test_threads_may_segment_japanese_at_once():
     assert [row.max() for row in rows] == list(range(300, 320))
 
 
-@pytest.mark.parametrize("remembered", [3000, 10**7])
-def test_an_encoders_memory_changes_no_counts(speeches, monkeypatch, remembered):
-    monkeypatch.setattr(encoder, "_REMEMBERED", remembered)
+@pytest.mark.parametrize("cached_bytes", [3000, 10**7])
+def test_an_encoders_memory_changes_no_counts(speeches, monkeypatch, cached_bytes):
+    monkeypatch.setattr(encoder, "_CACHED_BYTES", cached_bytes)
     corpus = Corpus.from_texts(speeches, stem=True, phrase_list=["house of representatives"])
     used = Encoder.from_json(corpus.encoder.to_json())
     with ThreadPoolExecutor(3) as threads:
@@ -152,7 +152,7 @@ def test_the_callers_matrix_is_neither_changed_nor_shared(form, monkeypatch):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 @pytest.mark.parametrize("shift", range(2))
 def test_a_large_files_encoding_may_show_late(tmp_path, monkeypatch, encoding, shift):
-    monkeypatch.setattr(streams, "_EVIDENCE_BYTES", 1024)
+    monkeypatch.setattr(files, "_EVIDENCE_BYTES", 1024)
     lines = ["tax law" + "s" * shift, *["tax law"] * 300, *["élève à côté, déjà été présenté"] * 90, "“café”"]
     (tmp_path / "a.txt").write_text("\n".join(lines), encoding=encoding)
     assert read(tmp_path / "a.txt", language="none").texts.to_list() == lines
@@ -163,7 +163,7 @@ def test_a_corpus_without_room_is_refused(tmp_path, monkeypatch):
     table.write_csv(tmp_path / "a.csv")
     distinct = table.select(pl.col("text") + pl.row_index().cast(pl.String))  # copies would share memory
     distinct.write_parquet(tmp_path / "a.parquet")
-    monkeypatch.setattr(room, "SMALL_BYTES", 1000)
+    monkeypatch.setattr(inputs, "SMALL_BYTES", 1000)
     for gigabytes, attempt, message in [
         (0.001, lambda: read(tmp_path / "a.csv"), r"a\.csv needs about 1\.32 MB"),
         (0.001, lambda: read(tmp_path / "a.parquet"), r"a\.parquet needs about 1\.2\d? MB"),
@@ -181,6 +181,6 @@ def test_a_corpus_without_room_is_refused(tmp_path, monkeypatch):
 
 def test_long_first_rows_do_not_get_a_parquet_file_refused(tmp_path, monkeypatch):
     pl.DataFrame({"text": ["tax " * 100] * 1000 + ["law"] * 20_000}).write_parquet(tmp_path / "a.parquet")
-    monkeypatch.setattr(room, "SMALL_BYTES", 1000)
+    monkeypatch.setattr(inputs, "SMALL_BYTES", 1000)
     monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.004")  # it takes 0.5 MB, and 8.4 at its first rows' rate
     assert len(read(tmp_path / "a.parquet", phrases=False)) == 21_000

@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from topictorch.corpus import Corpus, Encoder, read
-from topictorch.corpus import texts as stored
-from topictorch.corpus.text import korean
+from topictorch.corpus.text import segmenting
+from topictorch.corpus.text import storage as stored
 from topictorch.errors import InputError, TopictorchWarning
 from topictorch.results import excerpts
 
 pytestmark = pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
-needs_kiwi = pytest.mark.skipif(not korean.has_kiwi(), reason="needs the extra korean")
+needs_kiwi = pytest.mark.skipif(not segmenting.has_kiwi(), reason="needs the extra korean")
 KOREAN = "정부는 경제를 살리고 정부가 경제의 성장을"
 
 
@@ -167,7 +167,7 @@ def test_a_text_is_scored_as_it_was_fitted_whatever_comes_with_it(seed, language
     forms = [form.replace("_", " ") for form in FORMS.split(" ")]
     texts = [" ".join(["tax", *random.choice(forms, 4)]) for _ in range(8)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(korean, "has_kiwi", lambda: False)
+        patch.setattr(segmenting, "has_kiwi", lambda: False)
         patch.setattr(stored, "_BATCH_BYTES", 60)
         corpus = Corpus.from_texts(texts, language=language, stem=stem, min_df=min_df)
     assert (saved(corpus.encoder).counts_of(texts[::-1])[::-1] != corpus.counts).nnz == 0
@@ -220,7 +220,7 @@ def test_korean_by_kiwi():
 
 
 def test_korean_without_kiwi(monkeypatch):
-    monkeypatch.setattr(korean, "has_kiwi", lambda: False)
+    monkeypatch.setattr(segmenting, "has_kiwi", lambda: False)
     with pytest.warns(TopictorchWarning, match="pip install kiwipiepy"):
         assert terms_of(KOREAN) == "정부 경제 살리고 정부 경제 성장"
     text = "고양이 고양이가 민주주의 국가 국가의 사람들이 사람은 법을 법이 마을 서울에서는 서울로 하지만"
@@ -229,9 +229,9 @@ def test_korean_without_kiwi(monkeypatch):
 
 def test_a_model_that_needs_kiwi_says_so(monkeypatch):
     stored_model = Corpus.from_texts(["tax"]).encoder.to_json()
-    stored_model["rules"]["korean"] = korean.KIWI
+    stored_model["rules"]["korean"] = segmenting.KIWI
     monkeypatch.setitem(sys.modules, "kiwipiepy", None)
-    monkeypatch.setattr(korean, "analyser", korean.analyser.__wrapped__)
+    monkeypatch.setattr(segmenting, "korean_analyser", segmenting.korean_analyser.__wrapped__)
     with pytest.raises(InputError, match="pip install kiwipiepy"):
         Encoder.from_json(stored_model).counts_of([KOREAN])
 

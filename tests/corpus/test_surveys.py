@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 
 from topictorch.corpus import read
-from topictorch.corpus.readers import streams
+from topictorch.corpus.readers import files
 from topictorch.errors import InputError, TopictorchWarning
 
 ANSWERS = [
@@ -190,8 +190,8 @@ def test_damage_that_crashes_the_library_is_named(tmp_path):
 
 
 def test_a_packed_spss_file_is_held_to_the_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "ALLOWANCE", 100_000)
-    monkeypatch.setattr(streams, "MAX_RATIO", 20)
+    monkeypatch.setattr(files, "ALLOWANCE", 100_000)
+    monkeypatch.setattr(files, "MAX_RATIO", 20)
     pyreadstat.write_sav(pd.DataFrame({"text": ["a" * 200] * 20_000}), tmp_path / "a.zsav", compress=True)
     with pytest.raises(InputError, match="more than the limit of 20 times"):
         read(tmp_path / "a.zsav")

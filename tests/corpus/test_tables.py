@@ -17,7 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from topictorch.corpus import read
-from topictorch.corpus.readers import streams
+from topictorch.corpus.readers import files
+from topictorch.corpus.readers.delimited import read_columns
 from topictorch.errors import InputError, TopictorchWarning
 
 HEADER = ["id", "date", "text"]
@@ -207,7 +208,7 @@ def test_a_missing_file_suggests_its_neighbour(saved):
 
 
 def test_files_that_unpack_to_too_much_are_refused(saved, monkeypatch):
-    monkeypatch.setattr(streams, "ALLOWANCE", 100_000)
+    monkeypatch.setattr(files, "ALLOWANCE", 100_000)
 
     def zipped(buffer):
         with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -258,3 +259,9 @@ def test_day_and_month_are_never_guessed():
 def test_a_cell_that_is_padded_or_only_a_space_breaks_no_row(saved, tmp_path):
     (tmp_path / "a.csv").write_text(saved)
     assert read(tmp_path / "a.csv").texts.to_list() == ["navy ships", "farm wheat"]
+
+
+def test_some_columns_of_a_csv_file_are_found_as_a_corpuss_are(saved):
+    file = files.File(saved("labels.csv", "Mine\nLabel;note;Topic\nÉté;;1\n"), "labels.csv")
+    assert read_columns(file, ["topic", "label"]).rows() == [("1", "Été")]
+    assert read_columns(file, ["topic", "name"]) is None

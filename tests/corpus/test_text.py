@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from topictorch.corpus import Corpus, Encoder
-from topictorch.corpus import texts as stored
-from topictorch.corpus.keys import KeyTable
-from topictorch.corpus.text import languages, pieces
-from topictorch.corpus.text.phrases import Runs, word_statistics
+from topictorch.corpus.text import languages, tokenizer
+from topictorch.corpus.text import storage as stored
+from topictorch.corpus.text.hashing import KeyTable
+from topictorch.corpus.text.phrases import WordRuns, word_statistics
 from topictorch.corpus.tokens import Tokens
 from topictorch.errors import InputError, TopictorchWarning
 
@@ -81,7 +81,7 @@ def test_pieces_equal_a_regular_expression(chunk):
     chunk, inner = chunk.replace(" ", "\t"), "[abS1é\u0301]"
     initials, word = r"[abS](?:\.[abS])+(?![abS1_])\.?", rf"[abSé](?:[-'_&]?{inner})*"
     expected = re.findall(rf"水+|{initials}|[#@](?:{inner}|_)+|1{inner}*|{word}|[\S\n]", chunk)
-    data, edges = pieces.cut(["", chunk, "c++"], np.array([False, False, True]))
+    data, edges = tokenizer.split_chunks(["", chunk, "c++"], np.array([False, False, True]))
     assert data.decode().split(" ")[:-1] == [*expected, "c++"]
     assert edges.tolist() == [0, 0, len(expected), len(expected) + 1]
 
@@ -122,7 +122,7 @@ def test_phrases_equal_a_plain_rake_and_new_text_gets_the_same(seed, length):
 def test_rake_scores():
     candidates = Tokens.of([[0, 1], [0, 2], [0, 1, 3, 4], [3]])  # united, kingdom, states, trade, talks
     linked = ~np.isin(np.arange(9), candidates.offsets)
-    frequency, degree = word_statistics(Runs(candidates, linked), 5)
+    frequency, degree = word_statistics(WordRuns(candidates, linked), 5)
     scores = np.add.reduceat((degree / frequency)[candidates.ids], candidates.offsets[:-1])
     assert scores == pytest.approx([17 / 3, 14 / 3, 73 / 6, 5 / 2])
 

@@ -1,8 +1,11 @@
-"""Files to documents to tokens to a Corpus. Nothing here imports torch."""
+"""From files to a Corpus. Nothing here imports torch.
 
-from topictorch.corpus.corpus import Corpus
+`corpus.read` is the way in: `source` gets rows from `readers/`, and `prepare` encodes them with `text/`.
+"""
+
+from topictorch.corpus import corpus as reading  # noqa: F401  # MOVED: use topictorch.corpus.corpus
+from topictorch.corpus.corpus import DEMO, Corpus, read
 from topictorch.corpus.options import DataOptions
-from topictorch.corpus.reading import DEMO, read
 from topictorch.corpus.text.encoder import Encoder
 
 __all__ = ["DEMO", "Corpus", "DataOptions", "Encoder", "read"]

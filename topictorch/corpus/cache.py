@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from topictorch.corpus.texts import SEEDS, Texts
+from topictorch.corpus.text.storage import SEEDS, Texts
 from topictorch.errors import warn
 from topictorch.storage.arrays import Entry, read_arrays, write_arrays
 from topictorch.storage.checksums import digest, source_digest
@@ -16,23 +16,14 @@ from topictorch.storage.files import cache_folder
 
 MAX_BYTES = 4 * 2**30
 _ENTRIES = "[0-9a-f]" * 32 + "*.npz"  # $TOPICTORCH_CACHE may hold the user's own files too
-_LIBRARIES = (
-    "polars",
-    "numpy",
-    "PyStemmer",
-    "rjieba",
-    "sudachidict_small",
-    "stopwordsiso",
-    "ftfy",
-    "kiwipiepy",
-)
+_LIBRARIES = "polars numpy PyStemmer rjieba sudachidict_small stopwordsiso ftfy kiwipiepy"
 
 
 def folder() -> Path:
     return cache_folder() / "corpora"
 
 
-def name_of(texts: Texts) -> str:
+def texts_key(texts: Texts) -> str:
     """The part of a key that stands for these texts."""
     return digest(*(texts.hash(seed).to_numpy() for seed in SEEDS))[:32]
 
@@ -46,7 +37,7 @@ def clear() -> None:
             warn(f"{file} may hold your documents' terms, and could not be deleted ({error.strerror}).")
 
 
-def remembered(key: str | None, make: Callable[[], Entry]) -> Entry:
+def load_or_compute(key: str | None, make: Callable[[], Entry]) -> Entry:
     """The entry stored under `key`, or else `make()`, which is then stored. No key, no cache."""
     if key is None:
         return make()
@@ -75,7 +66,7 @@ def _store(file: Path, entry: Entry) -> None:
 
 @cache
 def _code_version() -> str:
-    return digest(source_digest("corpus", "blocks.py"), *map(_version, _LIBRARIES))
+    return digest(source_digest("corpus", "blocks.py"), *map(_version, _LIBRARIES.split()))
 
 
 def _version(library: str) -> str:

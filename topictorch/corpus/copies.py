@@ -11,13 +11,14 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from topictorch.blocks import spans
-from topictorch.corpus import loops
-from topictorch.corpus.keys import KeyTable
-from topictorch.corpus.texts import SEEDS, Texts, sizes_of
-from topictorch.corpus.tokens import Tokens, offsets_of
+from topictorch.blocks import row_fingerprints, spans
+from topictorch.corpus.text.hashing import GOLDEN, KeyTable
+from topictorch.corpus.text.storage import SEEDS, Texts, sizes_of
+from topictorch.corpus.tokens import Tokens, inline, jit, offsets_of
 
-_BINS, _BAND = 1 << loops.BIN_BITS, 4
+_FAR = np.uint64(0xD1342543DE82EF95)  # odd, and with no small multiple near an id
+_BIN_BITS = 6
+_BINS, _BAND = 1 << _BIN_BITS, 4
 _EMPTY = np.iinfo(np.uint32).max
 _MIN_AGREEMENT = 0.5  # the estimated share of word triples in common
 # The mean over words of (x - y)^2 / (x + y) is 1 for independent draws from one source, and 0 for copies.
@@ -26,7 +27,7 @@ _ENOUGH_WORDS = 30  # with fewer distinct words, counts alone can agree by chanc
 _MAX_REPEATS = 10  # tokens a word, past which a few words' triples all occur by chance
 # A word or two of its own on each side, if those in common are twice as many. Longer texts need no such rule.
 _OWN_WORDS, _SHORT = 4, 32
-_PASSING_ON = frozenset(["rt", "mt", "via"])
+_REPOST_WORDS = frozenset(["rt", "mt", "via"])
 _FEWEST_WORDS = 4  # different people give the same shorter answer by themselves
 _RETWEET = r"^(\s*(\S+\s+){0,3}[RM]T:? @\w+:?)+"
 _ADDRESS = r"https?:\S*|\bwww\.\S+|(\bvia )?\B@\w+"
@@ -35,30 +36,29 @@ _LONGEST_POST = 1000  # bytes
 Pairs = tuple[np.ndarray, np.ndarray]
 
 
+def first_alike(*labels: pl.Series | np.ndarray) -> np.ndarray:
+    """For each row, the first with the same labels. A row that lacks one stands alone."""
+    table = pl.DataFrame({str(number): each for number, each in enumerate(labels)})
+    first = pl.col("row").min().over(table.columns)
+    alone = pl.any_horizontal(pl.col(table.columns).is_null())
+    firsts = table.with_row_index("row").select(pl.when(alone).then("row").otherwise(first))
+    return firsts.to_series().to_numpy().astype(np.int64)
+
+
 def first_copies(values: Texts) -> np.ndarray:
     """For each value, the position of the first that equals it."""
-    hashes = pl.DataFrame({str(seed): values.hash(seed) for seed in SEEDS})
-    return (
-        hashes.with_row_index()
-        .select(pl.col("index").min().over(hashes.columns))
-        .to_series()
-        .to_numpy()
-        .astype(int)
-    )
+    return first_alike(*(values.hash(seed) for seed in SEEDS))
 
 
-def first_equal(*aspects: Tokens) -> np.ndarray:
-    """For each sequence, the first that equals it in each of `aspects`."""
-    hashes = np.zeros(len(aspects[0]), np.uint64)
-    for tokens in aspects:
-        loops.hash_sequences(tokens.ids, tokens.offsets, hashes)
+def first_equal(documents: Tokens | sparse.csr_matrix) -> np.ndarray:
+    """For each sequence of tokens, or row of counts, the first that equals it."""
+    if isinstance(documents, Tokens):
+        hashes = np.zeros(len(documents), np.uint64)
+        _hash_sequences(documents.ids, documents.offsets, hashes)
+    else:
+        hashes = row_fingerprints(documents)
     numbers, firsts = KeyTable().number(hashes.view(np.int64))
     return firsts[numbers]
-
-
-def first_equal_rows(counts: sparse.csr_matrix) -> np.ndarray:
-    entries = Tokens.of_entries(counts)
-    return first_equal(entries, Tokens(counts.data, entries.offsets))
 
 
 def groups_of(n: int, links: list[Pairs]) -> np.ndarray:
@@ -78,15 +78,15 @@ def near_copies(
 ) -> np.ndarray:
     """A group number per document, shared by copies and near-copies. Empty documents stand alone."""
     everyone = np.arange(counts.shape[0])
-    first = first_equal_rows(counts) if tokens is None else first_equal(tokens)
+    first = first_equal(counts if tokens is None else tokens)
     has_words = np.diff(counts.indptr) > 0
     if tokens is None:
         words, times, width = Tokens.of_entries(counts), counts.data, 1
     else:
-        words, times, width = _wording(tokens, vocabulary), np.empty(0, np.int32), 3
+        words, times, width = _without_repost_words(tokens, vocabulary), np.empty(0, np.int32), 3
     signatures = np.full((len(words), _BINS), _EMPTY, np.uint32)
-    loops.least_hashes(words.ids, words.offsets, width, signatures)
-    left, right = _proposed(signatures, np.flatnonzero(has_words & (first == everyone)))
+    _least_hashes(words.ids, words.offsets, width, signatures)
+    left, right = _candidate_pairs(signatures, np.flatnonzero(has_words & (first == everyone)))
     close = _are_close(words, times, signatures, (left, right), ordered=tokens is not None)
     links = [(everyone[has_words], first[has_words]), (left[close], right[close])]
     if texts is not None:
@@ -123,33 +123,21 @@ def _retweets(texts: Texts, rows: np.ndarray) -> Pairs:
     for part, batch in _batches(texts, rows):
         at = batch.str.contains("[RM]T:? @").arg_true()
         at = at.filter(batch.gather(at).str.contains(_RETWEET))
-        rest = (
-            batch.gather(at)
-            .str.replace(_RETWEET, "")
-            .str.replace_all(_ADDRESS, "")
-            .str.replace_all(r"\s+", "")
-        )
+        rest = batch.gather(at).str.replace(_RETWEET, "")
+        rest = rest.str.replace_all(_ADDRESS, "").str.replace_all(r"\s+", "")
         found.append(part[at.filter(rest != "").to_numpy()])
         quoted.append(rest.filter(rest != ""))
     retweets = np.concatenate(found)
     return retweets, retweets[first_copies(pl.concat(quoted))]
 
 
-def _wording(tokens: Tokens, vocabulary: Sequence[str]) -> Tokens:
+def _without_repost_words(tokens: Tokens, vocabulary: Sequence[str]) -> Tokens:
     """The words without what passing a post on adds. Phrases come apart, since a mention can join one."""
-    if not any(" " in term or term.startswith("@") or term in _PASSING_ON for term in vocabulary):
+    if not any(" " in term or term.startswith("@") or term in _REPOST_WORDS for term in vocabulary):
         return tokens
     ids: dict[str, int] = {}
-    by_term = Tokens.of(
-        [
-            [
-                ids.setdefault(word, len(ids))
-                for word in term.split()
-                if word[0] != "@" and word not in _PASSING_ON
-            ]
-            for term in vocabulary
-        ]
-    )
+    terms = ([w for w in term.split() if w[0] != "@" and w not in _REPOST_WORDS] for term in vocabulary)
+    by_term = Tokens.of([[ids.setdefault(word, len(ids)) for word in words] for words in terms])
 
     def block(first: int, last: int) -> Tokens:
         offsets = tokens.offsets[first : last + 1]
@@ -158,14 +146,14 @@ def _wording(tokens: Tokens, vocabulary: Sequence[str]) -> Tokens:
     return Tokens.join(block(*span) for span in spans(tokens.offsets))
 
 
-def _proposed(signatures: np.ndarray, documents: np.ndarray) -> Pairs:
+def _candidate_pairs(signatures: np.ndarray, documents: np.ndarray) -> Pairs:
     """Documents that agree in a whole band of bins, each paired with the first and last before it."""
     n, found = len(signatures), [np.empty(0, np.int64)]
     for start in range(0, _BINS, _BAND):
         band = signatures[documents, start : start + _BAND]
         filled = (band != _EMPTY).any(1)
         halves = band[filled].view(np.uint64)
-        keys = halves[:, 0] * loops.GOLDEN + halves[:, 1]
+        keys = halves[:, 0] * GOLDEN + halves[:, 1]
         order = np.argsort(keys, kind="stable")
         keys, members = keys[order], documents[filled][order]
         later = np.flatnonzero(keys[1:] == keys[:-1]) + 1
@@ -182,17 +170,91 @@ def _are_close(
     for start in range(0, len(close), 1 << 16):
         left, right = (side[start : start + (1 << 16)] for side in pairs)
         agreement = np.empty(len(left))
-        loops.agreements(signatures, left, right, _EMPTY, agreement)
+        _agreements(signatures, left, right, _EMPTY, agreement)
         agree = agreement >= _MIN_AGREEMENT
         is_short = ordered & (lengths[left] <= _SHORT) & (abs(lengths[left] - lengths[right]) <= _OWN_WORDS)
         at = np.flatnonzero(agree | is_short)
         sums = np.zeros((len(at), 4))
-        loops.compare(words.ids, words.offsets, times, left[at], right[at], tallies, sums)
+        _compare(words.ids, words.offsets, times, left[at], right[at], tallies, sums)
         n_words, n_shared, n_own, difference = sums.T
         telling = (n_words >= _ENOUGH_WORDS) | (ordered & (n_shared + n_own / 2 <= _MAX_REPEATS * n_words))
         is_alike = agree[at] & (difference <= _MAX_DIFFERENCE * n_words)
-        is_edited = (
-            is_short[at] & (n_shared > _FEWEST_WORDS) & (n_own <= np.minimum(_OWN_WORDS, n_shared / 2))
-        )
-        close[start + at] = telling & (is_alike | is_edited)
+        is_edited = (n_shared > _FEWEST_WORDS) & (n_own <= np.minimum(_OWN_WORDS, n_shared / 2))
+        close[start + at] = telling & (is_alike | (is_short[at] & is_edited))
     return close
+
+
+@inline
+def _splitmix(state: np.uint64) -> np.uint64:
+    """SplitMix64's hash."""
+    state += GOLDEN
+    state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return state ^ state >> np.uint64(31)
+
+
+@jit
+def _hash_sequences(ids: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
+    """Add to each sequence's hash that of every id with its place."""
+    for sequence in range(len(hashes)):
+        start = offsets[sequence]
+        for at in range(start, offsets[sequence + 1]):
+            hashes[sequence] += _splitmix(np.uint64(at - start) * _FAR + np.uint64(ids[at]))
+
+
+@jit
+def _least_hashes(ids: np.ndarray, offsets: np.ndarray, width: int, signatures: np.ndarray) -> None:
+    """Lower each sequence's signature to the least hash in each bin, over its runs of `width` ids."""
+    for sequence in range(len(offsets) - 1):
+        for start in range(offsets[sequence], offsets[sequence + 1] - width + 1):
+            state = np.uint64(0)
+            for at in range(start, start + width):
+                state = state * np.uint64(2_097_169) + np.uint64(ids[at])
+            state = _splitmix(state)
+            bucket = state >> np.uint64(64 - _BIN_BITS)
+            if np.uint32(state) < signatures[sequence, bucket]:
+                signatures[sequence, bucket] = np.uint32(state)
+
+
+@jit
+def _agreements(
+    signatures: np.ndarray, left: np.ndarray, right: np.ndarray, empty: int, shares: np.ndarray
+) -> None:
+    """For each pair of signatures, the share of equal bins among those that either fills."""
+    for pair in range(len(left)):
+        n_equal = n_filled = 0
+        for bucket in range(signatures.shape[1]):
+            a, b = signatures[left[pair], bucket], signatures[right[pair], bucket]
+            n_equal += (a == b) & (a != empty)
+            n_filled += (a != empty) | (b != empty)
+        shares[pair] = n_equal / n_filled
+
+
+@jit
+def _compare(
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    times: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    tallies: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """For each pair's counts x and y, sum 1, min(x, y), |x - y| and (x - y)^2 / (x + y) over its ids.
+
+    An item counts `times`, or once if that is empty. `tallies` starts and ends at 0.
+    """
+    for pair in range(len(left)):
+        for side in range(2):
+            sequence = right[pair] if side else left[pair]
+            for at in range(offsets[sequence], offsets[sequence + 1]):
+                tallies[ids[at], side] += times[at] if len(times) else 1
+        for sequence in (left[pair], right[pair]):
+            for at in range(offsets[sequence], offsets[sequence + 1]):
+                x, y = tallies[ids[at], 0], tallies[ids[at], 1]
+                if x + y:
+                    sums[pair, 0] += 1
+                    sums[pair, 1] += min(x, y)
+                    sums[pair, 2] += abs(x - y)
+                    sums[pair, 3] += (x - y) ** 2 / (x + y)
+                    tallies[ids[at], 0] = tallies[ids[at], 1] = 0

@@ -1,46 +1,51 @@
 """The Corpus: documents as tokens and counts, beside the input rows that they came from."""
 
-from collections.abc import Mapping
+import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from topictorch.corpus import cache, copies, inputs, prepare, summary
-from topictorch.corpus.arrangement import Parts, arranged
-from topictorch.corpus.notes import Remarks, counted
+from topictorch.blocks import row_lengths
+from topictorch.corpus import cache, copies, inputs, prepare
+from topictorch.corpus.inputs import CountMatrix, is_frame
+from topictorch.corpus.notes import Log, counted
 from topictorch.corpus.options import DataOptions
-from topictorch.corpus.readers.columns import as_strings
-from topictorch.corpus.readers.frames import column_of, table_of
-from topictorch.corpus.readers.row_keys import in_order_of
-from topictorch.corpus.source import Content, Counted, Source, source_of
-from topictorch.corpus.text.encoder import Encoder
-from topictorch.corpus.texts import Texts, taken
+from topictorch.corpus.prepare import OK, PRUNED, Documents, arrange_documents, row_status
+from topictorch.corpus.source import Source, read_source, source_from_lists
+from topictorch.corpus.summary import find_boilerplate, sentences
+from topictorch.corpus.text.encoder import EncodedRows, Encoder
+from topictorch.corpus.text.segmenting import has_hangul
+from topictorch.corpus.text.storage import Texts, select_texts
 from topictorch.corpus.tokens import Tokens, column_sums, offsets_of
 from topictorch.errors import InputError, warn
 from topictorch.storage.checksums import digest
 
-OK, _PRUNED = "ok", "no words left after pruning"
 # What a topic needs to be found reliably. A fit warns only below half the tokens: 5,000 tweets for 20 topics.
 DOCUMENTS_PER_TOPIC, TOKENS_PER_TOPIC = 30, 2000
 
+DEMO = Path(__file__).parent / "demo" / "sotu_passages.csv.gz"
+_DEMO_COLUMNS = {"group": "party", "cluster": "date"}
+_DEMO_CREDIT = (
+    "This is the demo corpus: State of the Union addresses, transcribed by the American Presidency Project "
+    "and packaged by Mark Alfano and Brian Ballsun-Stanton. Set data.path to use your own."
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Corpus:
+class Corpus(EncodedRows):
     """Immutable. A *row* is a row of the input; a *document* is what a method is fitted to.
 
     They are the same unless rows were cut into passages, pooled or deduplicated.
     """
 
-    encoder: Encoder
     options: DataOptions
     counts: sparse.csr_matrix  # documents x words
-    row_counts: sparse.csr_matrix  # rows x words
     rows: pl.DataFrame  # id, the user's columns, status
-    texts: Texts | None
     dates: pl.Series | None
     groups: pl.Series | None
     clusters: pl.Series | None
@@ -52,20 +57,20 @@ class Corpus:
     _pools: np.ndarray | None = None  # per row: equal for the rows of one pool
     index: Any = None  # pandas', if the rows came from pandas
     _report: dict[str, Any] = field(default_factory=dict)
-    _remarks: Remarks = field(default_factory=Remarks)
+    _log: Log = field(default_factory=Log)
     _cache_key: str | None = None
 
     @classmethod
     def from_texts(cls, texts: Any, ids: Any = None, metadata: Any = None, **options: Any) -> "Corpus":
         """`metadata` is a frame or a dict of columns, with a row for each text."""
-        return cls.of(*_from_python(texts, inputs.as_texts(texts), ids, metadata, options))
+        content, settings = inputs.as_texts(texts), DataOptions.of(options)
+        return cls.of(source_from_lists(texts, content, ids, metadata, settings), settings)
 
     @classmethod
     def from_tokens(cls, lists: Any, ids: Any = None, metadata: Any = None, **options: Any) -> "Corpus":
         """Words are kept as given: none is pruned or removed unless an option asks for it."""
-        return cls.of(
-            *_from_python(lists, inputs.as_token_lists(lists), ids, metadata, {"max_words": None, **options})
-        )
+        content, settings = inputs.as_token_lists(lists), DataOptions.of({"max_words": None, **options})
+        return cls.of(source_from_lists(lists, content, ids, metadata, settings), settings)
 
     @classmethod
     def from_counts(
@@ -73,8 +78,9 @@ class Corpus:
     ) -> "Corpus":
         """`matrix` is documents x words. Words keep their order, and all stay unless an option asks."""
         words = inputs.as_vocabulary(vocabulary)
-        content = Counted(inputs.as_counts(matrix, len(words)), words)
-        return cls.of(*_from_python(matrix, content, ids, metadata, {"max_words": None, **options}))
+        content = CountMatrix(inputs.as_counts(matrix, len(words)), words)
+        settings = DataOptions.of({"max_words": None, **options})
+        return cls.of(source_from_lists(matrix, content, ids, metadata, settings), settings)
 
     @classmethod
     def of(
@@ -83,21 +89,23 @@ class Corpus:
         """Learn a vocabulary from `source`, or use `encoder`'s, and arrange its rows into documents."""
         options = replace(options, **source.columns)
         if encoder is None:
-            prepared = prepare.prepare(source.content, options, source.remarks, use_cache)
+            prepared = prepare.prepare(source.content, options, source.log, use_cache)
             encoder = replace(prepared.encoder, columns=source.columns)
         else:
             prepared = prepare.apply(source.content, encoder)
         n_rows, row_counts, row_tokens = source.rows.height, prepared.counts, prepared.tokens
-        pieces = Parts(prepared.counts, prepared.tokens, np.repeat(np.arange(n_rows), prepared.pieces))
+        parts = Documents(prepared.counts, prepared.tokens, np.repeat(np.arange(n_rows), prepared.n_passages))
         if row_tokens is not None and len(row_tokens) > n_rows:
-            row_tokens = row_tokens.grouped(offsets_of(prepared.pieces))
+            row_tokens = row_tokens.grouped(offsets_of(prepared.n_passages))
             row_counts = row_tokens.count(row_counts.shape[1])
-        documents = arranged(pieces, prepared.first_copies if options.deduplicate else None, source.pools)
+        documents = arrange_documents(
+            parts, prepared.first_copies if options.deduplicate else None, source.pools
+        )
 
-        for sentence in source.remarks.warnings:
+        for sentence in source.log.warnings:
             warn(sentence)
         texts = source.content if isinstance(source.content, Texts) else None
-        status = _status(row_counts, prepared, texts)
+        status = row_status(row_counts, prepared, texts)
         if source.unread is not None:
             status = source.unread.cast(pl.String).fill_null(status).alias("status")
         return cls(
@@ -118,7 +126,7 @@ class Corpus:
             _pools=source.pools,
             index=source.index,
             _report=prepared.report,
-            _remarks=source.remarks,
+            _log=source.log,
             _cache_key=prepared.cache_key,
         )
 
@@ -146,9 +154,7 @@ class Corpus:
     @cached_property
     def offsets(self) -> np.ndarray:
         """Document i is tokens[offsets[i]:offsets[i + 1]]."""
-        if self._tokens is not None:
-            return self._tokens.offsets
-        return offsets_of(self.counts @ np.ones(self.counts.shape[1], self.counts.dtype))
+        return offsets_of(row_lengths(self.counts)) if self._tokens is None else self._tokens.offsets
 
     @property
     def n_tokens(self) -> int:
@@ -162,11 +168,8 @@ class Corpus:
     @cached_property
     def row_fingerprint(self) -> str:
         """The same for the input rows, on which coherence is counted."""
-        return (
-            self.fingerprint
-            if self.counts is self.row_counts
-            else self._digest(self.row_counts, self.row_tokens)
-        )
+        is_same = self.counts is self.row_counts
+        return self.fingerprint if is_same else self._digest(self.row_counts, self.row_tokens)
 
     def _digest(self, counts: sparse.csr_matrix, tokens: Tokens | None) -> str:
         if tokens is not None:
@@ -177,12 +180,8 @@ class Corpus:
     def row_copy_groups(self) -> np.ndarray:
         """A number per row, shared by copies and near-copies."""
         key = self._cache_key and f"{self._cache_key}-copies"
-        return cache.remembered(
-            key,
-            lambda: {
-                "groups": copies.near_copies(self.row_counts, self.row_tokens, self.vocabulary, self.texts)
-            },
-        )["groups"]
+        rows = self.row_counts, self.row_tokens, self.vocabulary, self.texts
+        return cache.load_or_compute(key, lambda: {"groups": copies.near_copies(*rows)})["groups"]
 
     @cached_property
     def copy_groups(self) -> np.ndarray:
@@ -192,19 +191,38 @@ class Corpus:
             own = copies.near_copies(self.counts, self._tokens)
             labels = [own] if self.options.pool else [*labels, own]
         everyone = np.arange(self.counts.shape[0])
-        return copies.groups_of(
-            len(everyone), [(everyone, copies.first_copies(pl.Series(each))) for each in labels]
-        )
+        return copies.groups_of(len(everyone), [(everyone, copies.first_alike(each)) for each in labels])
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What was read, what was dropped and why, as plain JSON values."""
-        return summary.facts(self, self._report, self.first_copies, self._remarks)
+        encoder, rules = self.encoder, self.encoder.rules
+        has_words, is_first = np.diff(self.row_counts.indptr) > 0, self.first_copies == np.arange(len(self))
+        distinct = np.flatnonzero(has_words & is_first)
+        status = self.rows["status"].value_counts().sort("count", "status", descending=True)
+        return {
+            "rows": len(self),
+            "documents": self.counts.shape[0],
+            "status": dict(status.iter_rows()),
+            "tokens": self.n_tokens,
+            "terms": len(self.vocabulary),
+            "phrases": len(encoder.phrase_terms),
+            "word_order": self.tokens is not None,
+            "languages": list(rules.languages),
+            "korean": rules.korean if any(map(has_hangul, self.vocabulary)) and not rules.as_given else None,
+            "mended": rules.mends and not rules.as_given,
+            **self._report,
+            "duplicates": int((has_words & ~is_first).sum()),
+            "near_duplicates": len(distinct) - len(np.unique(self.row_copy_groups[distinct])),
+            "boilerplate": [] if self.texts is None else find_boilerplate(self.texts, distinct, encoder),
+            "reading": list(self._log.notes),
+            "warnings": list(self._log.warnings),
+        }
 
     @cached_property
     def notes(self) -> list[str]:
         """The summary as sentences. Its warnings are not among them: they were raised on reading."""
-        return summary.sentences(self.summary, self.options)
+        return sentences(self.summary, self.options)
 
     def tfidf(self, unit_rows: bool = True) -> sparse.csr_matrix:
         """count x log(N / df), as the linear methods see it. N leaves out empty documents."""
@@ -223,39 +241,37 @@ class Corpus:
         if self.index is not None and hasattr(rows, "iloc") and np.asarray(rows).dtype == bool:
             inputs.require_aligned(self.index, rows.index)
         chosen = inputs.positions_in(rows, len(self))
-        whole = Parts(self.row_counts, self.row_tokens, np.arange(len(self))).take(chosen)
-        pieces = replace(whole, rows=np.arange(len(chosen)))
+        whole = Documents(self.row_counts, self.row_tokens, np.arange(len(self))).take(chosen)
+        parts = replace(whole, rows=np.arange(len(chosen)))
         if self.options.passage:  # a copy that was left out has the passages of its first
             owners = self.first_copies[chosen] if self.options.deduplicate else chosen
-            by_row = Tokens(
-                np.arange(len(self.source_rows)), self.source_rows.searchsorted(range(len(self) + 1))
-            )
-            own = by_row.take(owners)
-            pieces = replace(self._documents.take(own.ids), rows=np.repeat(pieces.rows, own.lengths))
-        first = copies.first_copies(pl.Series(self.first_copies[chosen]))
+            edges = self.source_rows.searchsorted(range(len(self) + 1))
+            own = Tokens(np.arange(len(self.source_rows)), edges).take(owners)
+            parts = replace(self._documents.take(own.ids), rows=np.repeat(parts.rows, own.lengths))
+        first = copies.first_alike(self.first_copies[chosen])
         pools = None if self._pools is None else self._pools[chosen]
-        documents = arranged(pieces, first if self.options.deduplicate else None, pools)
+        documents = arrange_documents(parts, first if self.options.deduplicate else None, pools)
         return self._part(chosen, whole, documents, first, _ties=chosen[documents.rows], _pools=pools)
 
     def documents_as_rows(self, chosen: np.ndarray) -> "Corpus":
         """The documents under this mask, without their texts, for fitting to some and measuring on others."""
         documents = self._documents.take(np.flatnonzero(chosen))
-        own, status = np.arange(len(documents.rows)), np.where(np.diff(documents.counts.indptr), OK, _PRUNED)
+        own, status = np.arange(len(documents.rows)), np.where(np.diff(documents.counts.indptr), OK, PRUNED)
         options = replace(self.options, passage=None, pool=None, deduplicate=False)
-        as_rows, further = replace(documents, rows=own), {"options": options, "_ties": self._ties[chosen]}
-        part = replace(self, texts=None)._part(documents.rows, as_rows, as_rows, own, _pools=None, **further)
+        as_rows, changes = replace(documents, rows=own), {"options": options, "_ties": self._ties[chosen]}
+        part = replace(self, texts=None)._part(documents.rows, as_rows, as_rows, own, _pools=None, **changes)
         return replace(part, rows=part.rows.with_columns(status=pl.Series(status, dtype=pl.String)))
 
     @property
-    def _documents(self) -> Parts:
-        return Parts(self.counts, self._tokens, self.source_rows)
+    def _documents(self) -> Documents:
+        return Documents(self.counts, self._tokens, self.source_rows)
 
     def _part(
-        self, rows: np.ndarray, whole: Parts, documents: Parts, first: np.ndarray, **further: Any
+        self, rows: np.ndarray, whole: Documents, documents: Documents, first: np.ndarray, **changes: Any
     ) -> "Corpus":
         """With the columns of these `rows`, whose own counts and tokens are `whole`."""
 
-        def gathered(column: pl.Series | None) -> pl.Series | None:
+        def select(column: pl.Series | None) -> pl.Series | None:
             return None if column is None else column.gather(rows)
 
         return replace(
@@ -263,19 +279,19 @@ class Corpus:
             counts=documents.counts,
             row_counts=whole.counts,
             rows=self.rows[rows],
-            texts=None if self.texts is None else taken(self.texts, rows),
-            dates=gathered(self.dates),
-            groups=gathered(self.groups),
-            clusters=gathered(self.clusters),
+            texts=None if self.texts is None else select_texts(self.texts, rows),
+            dates=select(self.dates),
+            groups=select(self.groups),
+            clusters=select(self.clusters),
             source_rows=documents.rows,
             _tokens=documents.tokens,
             row_tokens=whole.tokens,
             first_copies=first,
             index=None if self.index is None else self.index[rows],
             _report={},
-            _remarks=Remarks(),
+            _log=Log(),
             _cache_key=None,
-            **further,
+            **changes,
         )
 
     def warn_if_small(self, k: int, option: str = "k") -> None:
@@ -296,33 +312,23 @@ class Corpus:
         )
 
 
-def _from_python(
-    documents: Any, content: Content, ids: Any, metadata: Any, given: Mapping[str, Any]
-) -> tuple[Source, DataOptions]:
-    options = DataOptions.of(given)
-    table = pl.DataFrame() if metadata is None else table_of(metadata)
-    if ids is not None:
-        names = as_strings(column_of("id", inputs.listed(ids)))
-        labels = inputs.pandas_index(metadata)
-        if (
-            labels is not None
-            and labels.inferred_type == "string"
-            and not {"id", labels.name} & {*table.columns}
-        ):
-            table = table.with_columns(column_of("id", labels))
-        table = in_order_of(names, table)
-        if table.width and table.height != len(names):
-            raise InputError(f"There are {len(names):,} ids, but {table.height:,} rows of metadata.")
-        table = pl.DataFrame([names, *(column for column in table if column.name != "id")])
-    index = inputs.pandas_index(documents, metadata, ids)
-    return replace(source_of(table, content, options, Remarks()), index=index), options
+def read(path: Any = None, encoder: Encoder | None = None, **options: Any) -> Corpus:
+    """Read a file, folder, zip, glob or frame; with no `path`, the demo corpus.
 
-
-def _status(row_counts: sparse.csr_matrix, prepared: prepare.Prepared, texts: Texts | None) -> pl.Series:
-    reasons = [OK, "no known words" if "unknown_words" in prepared.report else _PRUNED]
-    reasons += ["only stop words or numbers", "no text" if texts is not None else "no words"]
-    reason = np.where(np.diff(row_counts.indptr) > 0, 0, np.where(prepared.n_terms > 0, 1, 3))
-    if texts is not None:
-        wordless = np.flatnonzero(reason == 3)
-        reason[wordless[texts.gather(wordless).str.contains(r"\S").fill_null(False).to_numpy()]] = 2
-    return pl.Series("status", reasons).gather(reason)
+    `options` are the `data.*` options. With a model's `encoder`, its vocabulary and text settings are used
+    in place of new ones, and the columns that it was fitted with are looked for first.
+    """
+    path = DEMO if path is None else path
+    is_path = isinstance(path, str | os.PathLike)
+    if not (is_path or is_frame(path)):
+        raise InputError(
+            f"read takes a path or a table, not a {type(path).__name__}; see tt.Corpus.from_texts."
+        )
+    if is_path and not os.fspath(path).strip():
+        raise InputError("data.path is blank; name a file or a folder, or leave it out for the demo corpus.")
+    settings, log = DataOptions.of({**options, "path": path if is_path else None}), Log()
+    usual = dict(encoder.columns) if encoder else {}
+    if settings.path == str(DEMO):
+        usual |= _DEMO_COLUMNS
+        log.note(_DEMO_CREDIT)
+    return Corpus.of(read_source(path, settings, log, usual), settings, encoder, use_cache=True)

@@ -1,17 +1,31 @@
-"""Documents handed over from Python, checked and brought to one of three forms."""
+"""Documents and tables handed over from Python, checked and brought to one form."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from copy import copy
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from topictorch import memory
 from topictorch.blocks import BLOCK
-from topictorch.corpus.room import require_room
+from topictorch.corpus.columns import unique_names
 from topictorch.errors import InputError
+
+SMALL_BYTES = 64 * 2**20  # not worth a check
+
+
+@dataclass(frozen=True)
+class CountMatrix:
+    counts: sparse.csr_matrix
+    vocabulary: list[str]
+
+    def __len__(self) -> int:
+        return self.counts.shape[0]
 
 
 def listed(documents: Any) -> list[Any]:
@@ -61,11 +75,8 @@ def positions_in(selection: Any, size: int) -> np.ndarray:
 
 
 def is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ in ("NAType", "NaTType") or _is_nan(value)
-
-
-def _is_nan(value: Any) -> bool:
-    return isinstance(value, float | np.floating) and bool(np.isnan(value))
+    is_nan = isinstance(value, float | np.floating) and bool(np.isnan(value))
+    return is_nan or value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def text_list(documents: list[Any]) -> list[str | None]:
@@ -137,7 +148,7 @@ def as_counts(matrix: Any, width: int) -> sparse.csr_matrix:
     if entries.shape[1] != width:
         hint = "transpose it" if entries.shape[0] == width else "it needs a column for each word"
         raise InputError(f"The matrix has {entries.shape[1]:,} columns for {width:,} words; {hint}.")
-    require_room(8 * entries.nnz, f"A matrix of {entries.nnz:,} entries")
+    require_memory(8 * entries.nnz, f"A matrix of {entries.nnz:,} entries")
     entries.data = entries.data.astype(np.int32 if sum(totals) < 2**31 else np.int64)
     if entries.format == "csr":
         entries.indices, entries.indptr = entries.indices.copy(), entries.indptr.copy()
@@ -165,10 +176,8 @@ def sum_columns(counts: sparse.csr_matrix, new_ids: np.ndarray, width: int) -> s
     """Move each column to its entry in `new_ids`, dropping those whose entry is negative."""
     if np.array_equal(new_ids, np.arange(width)):
         return counts
-    kept = np.flatnonzero(new_ids >= 0)
-    moves = sparse.csr_matrix(
-        (np.ones(len(kept), counts.dtype), (kept, new_ids[kept])), (len(new_ids), width)
-    )
+    old = np.flatnonzero(new_ids >= 0)
+    moves = sparse.csr_matrix((np.ones(len(old), counts.dtype), (old, new_ids[old])), (len(new_ids), width))
     summed = counts @ moves
     summed.sort_indices()
     return summed
@@ -186,3 +195,58 @@ def as_vocabulary(vocabulary: Any) -> list[str]:
             f"The vocabulary lists {repeated[0]!r} more than once; give each column its own word."
         )
     return words
+
+
+def fits_in_memory(needed: float) -> bool:
+    return needed <= SMALL_BYTES or needed <= memory.available()
+
+
+def require_memory(needed: float, task: str) -> None:
+    """Refuse what the machine cannot hold, before the system kills the process for it."""
+    if not fits_in_memory(needed):
+        free = memory.available()
+        raise InputError(
+            f"{task} needs about {memory.in_words(needed)} of memory, and {memory.in_words(free)} is free; "
+            f"fit a sample of at most {free / needed:.0%} of the documents, and score the rest in parts with "
+            f"task=apply. {memory.override_hint()}"
+        )
+
+
+def is_frame(value: Any) -> bool:
+    return isinstance(value, pl.DataFrame | pl.LazyFrame | Mapping) or hasattr(value, "columns")
+
+
+def table_of(frame: Any) -> pl.DataFrame:
+    """A polars or pandas frame, or a dict of columns. polars' own conversion from pandas needs pyarrow."""
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.lazy().collect()
+    if not is_frame(frame):
+        raise InputError(
+            f"A table is a pandas or polars frame, or a dict of columns, not a {type(frame).__name__}."
+        )
+    if not isinstance(frame, Mapping) and any(frame.index.names):  # a named index is a column, often the id
+        frame = frame.reset_index(allow_duplicates=True)
+    names, columns = zip(*frame.items(), strict=True) if len(frame.keys()) else ((), ())
+    series = list(map(column_of, unique_names(list(map(str, names))), columns))
+    if len({len(column) for column in series}) > 1:
+        raise InputError("The columns of the table differ in length; each needs a value for every document.")
+    return pl.DataFrame(series)
+
+
+def column_of(name: str, column: Any) -> pl.Series:
+    """Values of one type keep it. Mixed ones become text, so that none is lost or rounded."""
+    given = column.tolist() if hasattr(column, "tolist") else column
+    values: list[Any] = [None if is_missing(value) else value for value in given]
+    kinds = {type(value) for value in values if value is not None}
+    if any(kind.__name__ == "Timestamp" for kind in kinds):
+        values = [
+            v.to_pydatetime(warn=False).replace(tzinfo=None) if hasattr(v, "to_pydatetime") else v
+            for v in values
+        ]
+    fits_floats = kinds == {int, float} and all(abs(v) <= 2**53 for v in values if isinstance(v, int))
+    if str not in kinds and (len(kinds) == 1 or fits_floats):
+        with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+            series = pl.Series(name, values, pl.Float64 if float in kinds else None)
+            if series.dtype != pl.Object:
+                return series
+    return as_texts([None if value is None else str(value) for value in values]).alias(name)

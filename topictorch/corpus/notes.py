@@ -1,10 +1,10 @@
-"""What the user should hear about their data, gathered while it is read."""
+"""What the user should hear about their data, collected while it is read."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Remarks:
+class Log:
     notes: list[str] = field(default_factory=list)  # what was done
     warnings: list[str] = field(default_factory=list)  # what may spoil the result
 
@@ -15,6 +15,9 @@ class Remarks:
     def warn(self, sentence: str) -> None:
         if sentence not in self.warnings:
             self.warnings.append(sentence)
+
+
+Remarks = Log  # MOVED: use Log
 
 
 def counted(n: int, noun: str) -> str:

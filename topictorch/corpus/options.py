@@ -3,11 +3,18 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
-from topictorch.corpus.readers.dates import EPOCHS, ORDERS
 from topictorch.settings import require, require_choice, resolve
 
+DATE_ORDERS = ("dmy", "mdy", "ymd", "ym")
+DATE_ORIGINS = {
+    "excel": date(1899, 12, 30),
+    **dict.fromkeys(["stata", "sas"], date(1960, 1, 1)),
+    "spss": date(1582, 10, 14),
+    **dict.fromkeys(["r", "unix"], date(1970, 1, 1)),
+}
 _ONE_OR_SEVERAL = ("text", "pool", "language")
 _FILE_OR_LIST = ("stop_words", "keep_words", "phrase_list")
 
@@ -65,8 +72,8 @@ class DataOptions:
             require(value is None or value >= 1, f"data.{name}", value, "1 or more")
         share = self.max_df
         require(share is None or 0 < share <= 1, "data.max_df", share, "a share above 0 and at most 1")
-        require_choice("data.date_order", self.date_order, (*ORDERS, None))
-        require_choice("data.date_origin", self.date_origin, (*EPOCHS, None))
+        require_choice("data.date_order", self.date_order, (*DATE_ORDERS, None))
+        require_choice("data.date_origin", self.date_origin, (*DATE_ORIGINS, None))
         require_choice("data.documents_in", self.documents_in, ("rows", "columns", None))
         require(not (self.passage and self.pool), "data.pool", self.pool, "null when data.passage is set")
 

@@ -5,9 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from topictorch.corpus.copies import first_copies, groups_of
-from topictorch.corpus.missing import MARKS
-from topictorch.corpus.readers.columns import as_strings
+from topictorch.corpus.columns import MISSING_MARKS, as_strings
+from topictorch.corpus.copies import first_alike, first_copies, groups_of
 
 # Among these, NA is Namibia or North America: ISO 3166's codes, those of the EU and UK, and the continents'.
 _PLACES = (
@@ -49,7 +48,7 @@ def labels_of(column: pl.Series, role: str) -> pl.Series:
     spellings = spellings.with_columns(shown=shown).with_columns(
         folded=pl.col("shown").str.to_uppercase().str.to_lowercase()
     )
-    is_missing = pl.col("shown").is_in([*MARKS, "", "."]) | pl.col("folded").is_in(_TYPED_MARKS)
+    is_missing = pl.col("shown").is_in([*MISSING_MARKS, "", "."]) | pl.col("folded").is_in(_TYPED_MARKS)
     is_value = ~is_missing | (pl.col("folded").eq("none") & (role == "group"))
     if _are_places(spellings.filter(is_value)["folded"].unique().str.to_uppercase(), column.name):
         is_value |= pl.col("folded") == "na"
@@ -79,15 +78,6 @@ def _values(spellings: pl.DataFrame, role: str) -> pl.Series:
     share = pl.col("is_id").filter(pl.col("folded").is_first_distinct()).mean()
     keeps_case = share > 0.5 if role == "group" else pl.col("is_id") | (share >= 0.5)
     return spellings.select(pl.when(keeps_case).then("shown").otherwise("folded")).to_series()
-
-
-def first_alike(*labels: pl.Series) -> np.ndarray:
-    """For each row, the first with the same labels. A row that lacks one stands alone."""
-    table = pl.DataFrame({str(number): each for number, each in enumerate(labels)})
-    first = pl.col("row").min().over(table.columns)
-    alone = pl.any_horizontal(pl.col(table.columns).is_null())
-    firsts = table.with_row_index("row").select(pl.when(alone).then("row").otherwise(first))
-    return firsts.to_series().to_numpy().astype(np.int64)
 
 
 def cluster_numbers(labels: pl.Series | None, copies: pl.Series) -> pl.Series:

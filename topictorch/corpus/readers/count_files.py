@@ -8,12 +8,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from topictorch.corpus.inputs import as_counts, sum_columns
+from topictorch.corpus.inputs import CountMatrix, as_counts, sum_columns
 from topictorch.corpus.notes import excerpt
-from topictorch.corpus.readers.request import Reading, Request
-from topictorch.corpus.readers.streams import File, damaged, existing, unpacked
-from topictorch.corpus.source import Counted
-from topictorch.corpus.tokens import Growing, offsets_of
+from topictorch.corpus.readers.files import File, Request, damaged_file, decompress, existing_file
+from topictorch.corpus.tokens import GrowableArray, offsets_of
 from topictorch.errors import InputError
 
 MAX_SIDE = 50_000_000  # documents or words that a header may announce
@@ -33,25 +31,30 @@ def format_of_counts(head: str) -> str | None:
     return next((name for name, pattern in _SIGNATURES.items() if pattern.match(head)), None)
 
 
-def read_counts(file: File, kind: str, neighbours: list[File], request: Request) -> Reading:
+def read_counts(
+    file: File, kind: str, neighbours: list[File], request: Request
+) -> tuple[pl.DataFrame, CountMatrix]:
     """`neighbours` are the files beside it, among which its word list and its documents' names may be."""
     stem = PurePath(file.bare_name).stem
     if request.options.vocabulary:
-        listing: File | None = existing(request.options.vocabulary, "vocabulary")
+        listing: File | None = existing_file(request.options.vocabulary, "vocabulary")
     else:
         names = [file.bare_name.replace("docword", "vocab"), f"{file.bare_name}.vocab"]
-        names += [f"{stem}.{end}" for end in ("vocab", "terms", "vocab.txt")] + [
+        names += [
+            f"{stem}.vocab",
+            f"{stem}.terms",
+            f"{stem}.vocab.txt",
             "vocab.txt",
             "vocabulary.txt",
             "vocab",
         ]
         listing = _among(neighbours, [name for name in names if name != file.bare_name])
     words = _lines(listing, request) if listing else None
-    matrix = {"ldac": _ldac, "uci": _uci, "mm": _matrix_market}[kind](file)
+    matrix = _ldac(file) if kind == "ldac" else _matrix_market(file, kind)
     if kind == "mm" and _documents_in(file, matrix.shape, words, request) == "columns":
         matrix = matrix.T
     if words is None or listing is None:
-        request.remarks.warn(
+        request.log.warn(
             f"No word list was found for {file.name}, so words are numbered; set data.vocabulary."
         )
         words = [f"word_{i + (kind != 'ldac')}" for i in range(matrix.shape[1])]
@@ -61,15 +64,16 @@ def read_counts(file: File, kind: str, neighbours: list[File], request: Request)
             "set data.vocabulary to its own word list."
         )
     elif not request.options.vocabulary:
-        request.remarks.note(f"The words are those of {listing.name}.")
+        request.log.note(f"The words are those of {listing.name}.")
     matrix.resize(matrix.shape[0], len(words))  # LDA-C does not state its width
     numbers = {word: i for i, word in enumerate(dict.fromkeys(words))}
-    counts = sum_columns(
-        as_counts(matrix, len(words)), np.array([numbers[word] for word in words]), len(numbers)
-    )
+    new_ids = np.array([numbers[word] for word in words])
+    counts = sum_columns(as_counts(matrix, len(words)), new_ids, len(numbers))
     names_file = _among(neighbours, [f"{stem}.docs"])
     ids = _lines(names_file, request) if names_file else []
-    return pl.DataFrame({"id": ids} if len(ids) == counts.shape[0] else {}), Counted(counts, list(numbers))
+    return pl.DataFrame({"id": ids} if len(ids) == counts.shape[0] else {}), CountMatrix(
+        counts, list(numbers)
+    )
 
 
 def _among(files: list[File], names: list[str]) -> File | None:
@@ -77,7 +81,7 @@ def _among(files: list[File], names: list[str]) -> File | None:
 
 
 def _lines(file: File, request: Request) -> list[str]:
-    lines = [line.strip() for line in unpacked(file, request.scratch).text().strip().split("\n")]
+    lines = [line.strip() for line in decompress(file, request.scratch).text().strip().split("\n")]
     return [line for line in lines if line] if not any(lines[1::2]) else lines  # doubled line ends
 
 
@@ -85,7 +89,7 @@ def _documents_in(file: File, shape: tuple[int, int], words: list[str] | None, r
     if request.options.documents_in:
         return request.options.documents_in
     if words is None:
-        request.remarks.warn(
+        request.log.warn(
             f"The rows of {file.name} were taken as documents; if not, set data.documents_in=columns."
         )
     elif shape[0] == shape[1]:
@@ -105,7 +109,12 @@ def _check_shape(file: File, shape: tuple[int, ...]) -> None:
 
 def _ldac(file: File) -> sparse.csr_matrix:
     """A line is the number of distinct words, then word:count for each, with words numbered from 0."""
-    lengths, words, counts, n_lines = Growing(np.int64), Growing(np.int32), Growing(np.int64), 0
+    lengths, words, counts, n_lines = (
+        GrowableArray(np.int64),
+        GrowableArray(np.int32),
+        GrowableArray(np.int64),
+        0,
+    )
     for lines in file.lines():
         numbers = _ldac_numbers(lines, n_lines, file)
         pairs = numbers.list.slice(1).explode(empty_as_null=False).fill_null(2**62).to_numpy()
@@ -131,20 +140,13 @@ def _ldac_numbers(lines: pl.Series, n_before: int, file: File) -> pl.Series:
     return numbers.filter(lines != "")
 
 
-def _uci(file: File) -> sparse.coo_matrix:
-    """The numbers of documents, words and entries, then an entry a line: Matrix Market without its banner."""
-    *sizes, entries = file.text().encode().split(maxsplit=3)
-    entries = b"%%%%MatrixMarket matrix coordinate real general\n%b\n%b\n" % (b" ".join(sizes), entries)
-    return _parsed(file, entries)
-
-
-def _matrix_market(file: File) -> sparse.coo_matrix:
-    return _parsed(file, file.text().lstrip().encode() + b"\n")
-
-
-def _parsed(file: File, data: bytes) -> sparse.coo_matrix:
+def _matrix_market(file: File, kind: str) -> sparse.coo_matrix:
     from scipy.io import mminfo, mmread
 
+    data = file.text().lstrip().encode() + b"\n"
+    if kind == "uci":  # which lacks the banner, and has each of the three sizes on its own line
+        *sizes, data = data.split(maxsplit=3)
+        data = b"%%%%MatrixMarket matrix coordinate real general\n%b\n%b" % (b" ".join(sizes), data)
     try:
         n_rows, n_columns, n_entries, *_ = mminfo(io.BytesIO(data))
         _check_shape(file, (n_rows, n_columns))
@@ -154,4 +156,4 @@ def _parsed(file: File, data: bytes) -> sparse.coo_matrix:
     except InputError:
         raise
     except (ValueError, OverflowError) as error:
-        raise damaged(file, error) from None
+        raise damaged_file(file, error) from None

@@ -9,23 +9,26 @@ from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from io import StringIO
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from topictorch.corpus.notes import counted, excerpt
-from topictorch.corpus.readers import grids
-from topictorch.corpus.readers.fragments import fragments
-from topictorch.corpus.readers.request import Request
-from topictorch.corpus.readers.streams import File
+from topictorch.corpus.columns import MISSING_MARKS
+from topictorch.corpus.notes import Log, counted, excerpt
+from topictorch.corpus.options import DataOptions
+from topictorch.corpus.readers import headers
+from topictorch.corpus.readers.files import File, Request, Scratch
 from topictorch.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\uffff"  # in a table of one column, commas are text
 _FENCE = "```"  # ends a table that was copied from Markdown
 _BATCH_ROWS, _BATCH_CHARACTERS = 50_000, 1 << 24
+
+_WORD = r"(^|\s)[\p{P}--[@#_]]*\p{L}[\p{L}\p{M}'’-]*[\p{L}\p{M}]\p{P}*(\s|$)"
+_KINDS_OF_CHARACTER = r"\d", r"\s", r"\p{Lu}", r"\p{Ll}", r"\p{Lo}"
 
 
 class _QuoteError(InputError):
@@ -44,18 +47,18 @@ def layout_of(file: File, request: Request) -> Layout | None:
     """The separator under which the first lines have a header; of several, the one with most columns."""
     layouts = []
     for separator, rows in _first_rows(file).items():
-        at = grids.find_header(rows, request)
+        at = headers.find_header(rows, request)
         if at is not None:
             separator = separator if len(rows[at]) > 1 else _NO_SEPARATOR
-            layouts.append(Layout(separator, rows[at], at, sum(grids.filled(row) > 0 for row in rows[:at])))
-    return max(layouts, key=lambda layout: (grids.filled(layout.header), len(layout.header)), default=None)
+            layouts.append(Layout(separator, rows[at], at, sum(headers.filled(row) > 0 for row in rows[:at])))
+    return max(layouts, key=lambda layout: (headers.filled(layout.header), len(layout.header)), default=None)
 
 
 def read_delimited(file: File, request: Request) -> pl.DataFrame:
     layout = layout_of(file, request)
     if layout is None:
-        rows = max(_first_rows(file).values(), key=lambda rows: _typical_width(rows))
-        raise grids.no_header(file.name, rows, request)
+        rows = max(_first_rows(file).values(), key=_typical_width)
+        raise headers.no_header(file.name, rows, request)
     literal = {"quoting": csv.QUOTE_NONE}
     try:
         body = _body(file, layout, request, {} if request.options.quotes else literal)
@@ -68,12 +71,21 @@ def read_delimited(file: File, request: Request) -> pl.DataFrame:
         meaning = (
             'with \\" as a quotation mark' if has_escapes else "with quotation marks as part of the text"
         )
-        request.remarks.note(f"{file.name} was read {meaning}.")
+        request.log.note(f"{file.name} was read {meaning}.")
         try:
             body = _body(file, layout, request, {"escapechar": "\\"} if has_escapes else literal, exact=True)
         except InputError:
             raise error from None
-    return grids.tidied(body, layout.header, layout.n_above, file.name, request)
+    return headers.to_table(body, layout.header, layout.n_above, file.name, request)
+
+
+def read_columns(file: File, names: list[str]) -> pl.DataFrame | None:
+    """These columns of a CSV file that is no corpus, as text; None if it has no header with them all."""
+    request = Request(DataOptions.of({}), Log(), Scratch(file.path.parent), [names])  # nothing is unpacked
+    if layout_of(file, request) is None:
+        return None
+    table = read_delimited(file, request)
+    return table.select(request.text_columns(table.columns))
 
 
 def _first_rows(file: File) -> dict[str, list[list[str]]]:
@@ -81,7 +93,7 @@ def _first_rows(file: File) -> dict[str, list[list[str]]]:
     lines = file.head().split("\n")
     rows: dict[str, list[list[str]]] = {separator: [] for separator in _SEPARATORS}
     at = 0
-    while at < min(len(lines), grids.HEAD_ROWS):
+    while at < min(len(lines), headers.HEAD_ROWS):
         spans = {separator: _row_at(lines, at, separator) for separator in _SEPARATORS}
         longest = max(n_lines for _, n_lines in spans.values())
         for separator, (cells, n_lines) in spans.items():
@@ -97,13 +109,9 @@ def _row_at(lines: list[str], at: int, separator: str) -> tuple[list[str], int]:
     with suppress(csv.Error):
         if len(cells := next(reader, [])) > 1 and "\n" not in cells[0]:
             return cells, reader.line_num
-    return _cells(lines[at], separator), 1
-
-
-def _cells(line: str, separator: str) -> list[str]:
     with suppress(csv.Error):
-        return next(csv.reader(StringIO(line), delimiter=separator, skipinitialspace=True), [])
-    return []
+        return next(csv.reader([lines[at]], delimiter=separator, skipinitialspace=True), []), 1
+    return [], 1
 
 
 def _typical_width(rows: list[list[str]]) -> int:
@@ -134,7 +142,7 @@ def _body(
         reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=is_padded, **dialect)
         lines_done = 0
 
-        def place() -> str:
+        def location() -> str:
             return f"row {n_rows + 1:,} of {file.name} (line {layout.header_line + lines_done + 2:,})"
 
         try:
@@ -144,18 +152,15 @@ def _body(
                 if len(cells) != width:
                     if any(map(str.strip, cells[width:])) or (exact and cells and len(cells) < width):
                         raise InputError(
-                            f"There are {len(cells)} cells in {place()}, but {width} in the header; "
+                            f"There are {len(cells)} cells in {location()}, but {width} in the header; "
                             f"put quotation marks around text that contains {separator!r}."
                         )
                     if len(cells) < width and any(map(str.strip, cells)):
                         short[n_rows] = len(cells)
                     cells = (cells + [""] * width)[:width]
                 n_lines = reader.line_num - lines_done
-                if (
-                    separator == "\t"
-                    and n_lines > 1
-                    and "".join(cells).count("\t") == (n_lines - 1) * (width - 1)
-                ):
+                is_wrapped_tsv = separator == "\t" and n_lines > 1
+                if is_wrapped_tsv and "".join(cells).count("\t") == (n_lines - 1) * (width - 1):
                     raise csv.Error  # whole rows, caught between two quotation marks of the text
                 rows.append(cells)
                 lines_above.append(lines_done)
@@ -165,17 +170,16 @@ def _body(
                     rows, size = [], 0
         except csv.Error:
             raise _QuoteError(
-                f"A quotation mark in {place()} is never closed, or stands inside a quoted cell; "
+                f"A quotation mark in {location()} is never closed, or stands inside a quoted cell; "
                 "mend it, or set data.quotes=false if this file does not quote its cells."
             ) from None
     body = pl.concat([*batches, _frame(rows, width)], rechunk=False)
     text_at = min(map(layout.header.index, request.text_columns(layout.header) or layout.header[:1]))
-    suspects = fragments(body, short, text_at, separator, is_padded) if width > 1 else []
-    _refuse_fragment(
-        file, {layout.header_line + lines_above[row] + 2: row in short for row in suspects}, separator
-    )
+    suspects = _fragments(body, short, text_at, separator, is_padded) if width > 1 else []
+    suspect_lines = {layout.header_line + lines_above[row] + 2: row in short for row in suspects}
+    _refuse_fragment(file, suspect_lines, separator)
     if short:
-        request.remarks.note(
+        request.log.note(
             f"The last cells of {counted(len(short), 'row')} of {file.name} are missing, so blank."
         )
     return body
@@ -207,3 +211,48 @@ def _with_backslashes_kept(line: str) -> str:
 def _frame(rows: list[list[str]], width: int) -> pl.DataFrame:
     columns = {str(i): [cells[i] or None for cells in rows] for i in range(width)}
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+
+
+def _fragments(
+    body: pl.DataFrame, short: dict[int, int], text_at: int, separator: str, is_padded: bool
+) -> list[int]:
+    """The rows that are parts of a text with unquoted line breaks: they begin as prose, and not with a key.
+
+    `short` gives the number of cells of each row that lacks some, and `text_at` the place of the text.
+    """
+    if not short and not text_at:  # a text in the first column leaves a short row where it breaks
+        return []
+    first, second = (body.to_series(i).fill_null("") for i in (0, 1))
+    is_spaced = (second.str.contains(r"^ +\S") | is_padded) & (separator in ",;")
+    is_code = first.str.contains(r"^[^ ]*[0-9][^ ]*$")
+    has_codes = is_code.sum() > (first != "").sum() / 2
+    may_be_thousands = second.str.contains(r"^\d{3} ") & first.str.contains(r"^\D?\d{1,3}$")  # "7,000 men"
+    if not short and not may_be_thousands.any() and (is_code.all() or not (has_codes or is_spaced.any())):
+        return []
+    written = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
+    if not len(written):
+        return []
+    first, is_spaced = first.gather(written).str.head(100), is_spaced.gather(written)
+    may_be_thousands = may_be_thousands.gather(written)
+    is_prose = first.str.contains(_WORD) & ~first.is_in(MISSING_MARKS)
+    n_cells = written.replace_strict(short, default=body.width, return_dtype=pl.Int64)
+    is_short = n_cells < body.width
+    # "However, the": prose has a space after its comma. If the first row has too, that is the file's habit.
+    has_comma = is_prose & is_spaced
+    has_comma &= not has_comma[0]
+    is_sound = ~is_short & ~has_comma
+
+    shapes = sum(first.str.contains(kind).to_numpy() << i for i, kind in enumerate(_KINDS_OF_CHARACTER))
+    is_odd = pl.Series(~np.isin(shapes, np.asarray(shapes)[is_sound.to_numpy()]))
+    is_new = is_prose & ~first.is_in(first.filter(is_sound).implode())
+    # A program that quotes some cells quotes line breaks too, so there a new name alone is no evidence.
+    is_quoted = has_comma.any() and any(column.str.contains(f"[{separator}\n]").any() for column in body)
+    numbers = first.cast(pl.Int64, strict=False).set(may_be_thousands, None)
+    breaks_count = (numbers.backward_fill() == numbers.forward_fill() + 1).fill_null(False)
+    is_sentence = first.str.count_matches(" ") > 2
+
+    is_fragment = is_short & ((n_cells <= text_at) | (is_odd & is_sound.any()) | is_new)
+    is_fragment |= has_comma & (is_odd | (is_new & (not is_quoted)))
+    is_fragment |= is_prose & (breaks_count | is_sentence) & has_codes
+    is_fragment |= may_be_thousands & breaks_count & (numbers.drop_nulls().diff() > 0).all()
+    return written.filter(is_fragment).to_list()

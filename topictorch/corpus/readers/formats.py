@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import polars as pl
 
-from topictorch.corpus.readers import archives, binary, count_files, statistical, surveys
-from topictorch.corpus.readers.columns import folded
+from topictorch.corpus.columns import folded
+from topictorch.corpus.inputs import fits_in_memory, require_memory
+from topictorch.corpus.readers import count_files, excel, headers, newspapers, statistical
 from topictorch.corpus.readers.delimited import layout_of, read_delimited
-from topictorch.corpus.readers.documents import OFFICE_CONTAINER, WORD_BODY
-from topictorch.corpus.readers.grids import filled
-from topictorch.corpus.readers.records import read_json
-from topictorch.corpus.readers.request import Request
-from topictorch.corpus.readers.streams import File, opened_zip
+from topictorch.corpus.readers.files import File, Request, damaged_file, opened_zip
+from topictorch.corpus.readers.headers import filled
+from topictorch.corpus.readers.json_records import read_json
+from topictorch.corpus.readers.word_pdf import OFFICE_CONTAINER, WORD_BODY
 from topictorch.errors import InputError
 from topictorch.settings import require_choice
 
@@ -37,13 +37,11 @@ _BY_MAGIC = {
     **dict.fromkeys([b"$FL2", b"$FL3"], "spss"),
     b"<stata_dta>": "stata",
     b"\x1c\0\0\0\0\0\0\0ENCRYPTE": "an SPSS file with a password",
-    **dict.fromkeys([b"RDX2", b"RDX3"], "an R data file"),
-    b"X\n\0\0": "an R data file",
+    **dict.fromkeys([b"RDX2", b"RDX3", b"X\n\0\0"], "an R data file"),
     b"7z\xbc\xaf": "a 7-Zip archive",
     b"Rar!": "a RAR archive",
     b"SQLite format": "an SQLite database",
-    b"\x80\x04\x95": "a pickle",
-    b"\x80\x05\x95": "a pickle",
+    **dict.fromkeys([b"\x80\x04\x95", b"\x80\x05\x95"], "a pickle"),
 }
 _UNREADABLE_SUFFIXES = {".doc": "an old Word file", ".tar": "a tar archive", ".tgz": "a tar archive"}
 
@@ -54,36 +52,49 @@ def read_lines(file: File, request: Request) -> pl.DataFrame:
     written = (lines != "").arg_true()
     if not len(written):
         raise InputError(f"{file.name} is empty; check data.path.")
-    request.remarks.note(f"Each line of {file.name} was read as one document.")
+    request.log.note(f"Each line of {file.name} was read as one document.")
     sample = lines.gather(written[:2000])
     lengths = sample.str.len_chars().to_numpy()
     is_wrapped = (
         len(sample) > 20 and 50 < lengths.max() <= 100 and (lengths > 0.8 * lengths.max()).mean() > 0.6
     )
     if is_wrapped and sample.str.contains(r"[.,] ").any() and not request.options.format:
-        request.remarks.warn(
+        request.log.warn(
             f"The lines of {file.name} look like one wrapped text, not like documents; "
             "if so, set data.format=text and data.passage=240."
         )
     return lines[: written[-1] + 1].to_frame(request.main_text_name)
 
 
+def read_parquet(file: File, request: Request) -> pl.DataFrame:
+    try:
+        table = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+        head, n_rows = table.head(1000).collect(), table.select(pl.len()).collect().item()
+        if not fits_in_memory(head.estimated_size() * n_rows / max(head.height, 1)):
+            # The first rows may be the longest, so measure before refusing.
+            size = sum(part.estimated_size() for part in table.collect_batches(chunk_size=1000))
+            require_memory(size, f"Reading {file.name}")
+        return table.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise damaged_file(file, error) from None
+
+
 TABLE_READERS: dict[str, Callable[[File, Request], pl.DataFrame]] = {
     "csv": read_delimited,
     "json": read_json,
-    "xlsx": binary.read_workbook,
-    "parquet": binary.read_parquet,
+    "xlsx": excel.read_workbook,
+    "parquet": read_parquet,
     "stata": statistical.read_stata,
     "spss": statistical.read_spss,
     "sas": statistical.read_sas,
     "lines": read_lines,
-    **archives.READERS,
+    **newspapers.READERS,
 }
 FORMATS = (*TABLE_READERS, "text", *count_files.FORMATS)
 
 
 def read_table(file: File, kind: str, request: Request) -> pl.DataFrame:
-    return surveys.answers_only(TABLE_READERS[kind](file, request), file.name, request.remarks)
+    return headers.answers_only(TABLE_READERS[kind](file, request), file.name, request.log)
 
 
 def holds_many(file: File) -> bool:
@@ -117,9 +128,8 @@ def format_by_magic(file: File) -> str | None:
             return "xlsx"
         return "an office file of another kind" if names & {"mimetype", "[Content_Types].xml"} else "zip"
     if file.magic.startswith(OFFICE_CONTAINER) and file.suffix != ".doc":
-        return _DOCUMENT_SUFFIXES.get(file.suffix) or (
-            "an office file of another kind" if file.suffix in (".ppt", ".msg") else "xlsx"
-        )
+        other = "an office file of another kind" if file.suffix in (".ppt", ".msg") else "xlsx"
+        return _DOCUMENT_SUFFIXES.get(file.suffix, other)
     return next((kind for magic, kind in _BY_MAGIC.items() if file.magic.startswith(magic)), None)
 
 
@@ -130,17 +140,16 @@ def format_of(file: File, request: Request, is_mixed: bool = False) -> str:
     """
     named = named_format(request)
     if file.is_converted:
-        return named or archives.kind_of_document(file.text()) or "text"
+        return named or newspapers.kind_of_document(file.text()) or "text"
     magic = format_by_magic(file) or _DOCUMENT_SUFFIXES.get(file.suffix)
     if magic in DOCUMENTS:
         return magic
     if named == "text" and (magic or (is_mixed and file.suffix in _BY_SUFFIX)):
         named = None  # a table among the documents is still what it is
-    known = named or magic or _UNREADABLE_SUFFIXES.get(file.suffix)
-    if known or (known := _BY_SUFFIX.get(file.suffix)):
+    if known := named or magic or _UNREADABLE_SUFFIXES.get(file.suffix) or _BY_SUFFIX.get(file.suffix):
         return known
     head = file.head()
-    if known := archives.kind_of_export(head) or count_files.format_of_counts(head):
+    if known := newspapers.kind_of_export(head) or count_files.format_of_counts(head):
         return known
     if head.lstrip().startswith(('{"', '[{"')):
         return "json"

@@ -12,11 +12,9 @@ from typing import Any
 
 import polars as pl
 
-from topictorch.corpus.readers.columns import as_strings
-from topictorch.corpus.readers.frames import table_of
-from topictorch.corpus.readers.request import Request
-from topictorch.corpus.readers.streams import File, check_size, damaged
-from topictorch.corpus.room import require_room
+from topictorch.corpus.columns import as_strings
+from topictorch.corpus.inputs import require_memory, table_of
+from topictorch.corpus.readers.files import File, Request, check_size, damaged_file
 
 # Formats of SPSS and SAS that show only part of a date, which pyreadstat would leave as numbers.
 _MORE_DATES = ["MOYR", "QYR", "WKYR", "MONYY", "YYMM", "YYMON", "YYQ", "YEAR", "WORDDATE", "E8601DA"]
@@ -27,15 +25,13 @@ _BYTES_A_CELL = 32  # as a Python number in a list
 
 def read_spss(file: File, request: Request) -> pl.DataFrame:
     if file.magic.startswith(b"$FL"):
-        return _shown(
-            *_parsed(file, "read_sav", encoding=_named_encoding(file), extra_date_formats=_MORE_DATES)
-        )
-    return _shown(*_parsed(file, "read_por", extra_date_formats=_MORE_DATES))
+        return _read_labelled(file, "read_sav", encoding=_named_encoding(file))
+    return _read_labelled(file, "read_por")
 
 
 def read_sas(file: File, request: Request) -> pl.DataFrame:
     reader = "read_xport" if file.magic.startswith(b"HEADER RECORD") else "read_sas7bdat"
-    return _shown(*_parsed(file, reader, encoding=_named_encoding(file), extra_date_formats=_MORE_DATES))
+    return _read_labelled(file, reader, encoding=_named_encoding(file))
 
 
 def read_stata(file: File, request: Request) -> pl.DataFrame:
@@ -43,34 +39,42 @@ def read_stata(file: File, request: Request) -> pl.DataFrame:
         is_unicode = re.search(rb"<release>(11[89]|12\d)", stream.read(31))
     if is_unicode:
         most = file.path.stat().st_size  # a damaged header may announce billions of rows
-        table, about = _parsed(file, "read_dta", disable_datetime_conversion=True, row_limit=most)
+        table, meta = _pyreadstat(file, "read_dta", disable_datetime_conversion=True, row_limit=most)
     else:
-        table, about = _old_stata(file)
-    formats = about.original_variable_types
-    return _shown(
-        pl.DataFrame([_stata_time(column, formats.get(column.name) or "") for column in table]), about
+        table, meta = _old_stata(file)
+    formats = meta.original_variable_types
+    return pl.DataFrame(
+        [_as_displayed(_stata_time(each, formats.get(each.name) or ""), meta) for each in table]
     )
+
+
+def _read_labelled(file: File, reader: str, **options: Any) -> pl.DataFrame:
+    """Unlike Stata's, these files may be packed, so the header is read first for their size."""
+    _try_header(file, reader)
+    _, meta = _pyreadstat(file, reader, metadataonly=True, **options)
+    n_rows, is_zipped = meta.number_rows or 0, file.magic.startswith(b"$FL3")
+    row_bytes = sum(meta.variable_storage_width.values()) if is_zipped else meta.number_columns
+    check_size(file.name, n_rows * row_bytes, file.path.stat().st_size)
+    require_memory(n_rows * meta.number_columns * _BYTES_A_CELL, f"Reading {file.name}")
+    table, meta = _pyreadstat(file, reader, extra_date_formats=_MORE_DATES, **options)
+    return pl.DataFrame([_as_displayed(column, meta) for column in table])
 
 
 def _named_encoding(file: File) -> str | None:
     return file.named_encoding and file.encoding.removesuffix("-sig").replace("iso8859", "iso-8859")
 
 
-def _parsed(file: File, reader: str, **options: Any) -> tuple[pl.DataFrame, Any]:
+def _pyreadstat(file: File, reader: str, **options: Any) -> tuple[pl.DataFrame, Any]:
     import pyreadstat
 
-    read = getattr(pyreadstat, reader)
     try:
         with warnings.catch_warnings(action="ignore"):  # about repeated names, which it numbers
-            if reader != "read_dta":  # which is never packed, and whose header is slow to read
-                _try_header(file, reader)
-                _check_room(file, read(file.path, metadataonly=True, output_format="dict", **options)[1])
-            return read(file.path, output_format="polars", **options)
+            return getattr(pyreadstat, reader)(file.path, output_format="polars", **options)
     except (
         *(pyreadstat.ReadstatError, pyreadstat.PyreadstatError, pl.exceptions.PolarsError),
         *(UnicodeError, OverflowError, IndexError, TypeError),
     ) as error:
-        raise damaged(file, error) from None
+        raise damaged_file(file, error) from None
 
 
 def _try_header(file: File, reader: str) -> None:
@@ -80,38 +84,30 @@ def _try_header(file: File, reader: str) -> None:
     )
     trial = subprocess.run([sys.executable, "-P", "-c", code, file.path], capture_output=True)
     if trial.returncode not in (0, 1):
-        raise damaged(file, ValueError("its list of variables is garbled"))
-
-
-def _check_room(file: File, about: Any) -> None:
-    n_rows = about.number_rows or 0
-    is_zipped = file.magic.startswith(b"$FL3")
-    row_bytes = sum(about.variable_storage_width.values()) if is_zipped else about.number_columns
-    check_size(file.name, n_rows * row_bytes, file.path.stat().st_size)
-    require_room(n_rows * about.number_columns * _BYTES_A_CELL, f"Reading {file.name}")
+        raise damaged_file(file, ValueError("its list of variables is garbled"))
 
 
 def _old_stata(file: File) -> tuple[pl.DataFrame, Any]:
     """Before Stata 14 a file names no encoding. pyreadstat fails on long strings that are not UTF-8."""
-
     import pandas as pd
 
-    _, about = _parsed(file, "read_dta", metadataonly=True, encoding="iso-8859-1")
+    _, meta = _pyreadstat(file, "read_dta", metadataonly=True, encoding="iso-8859-1")
     try:
         with warnings.catch_warnings(action="ignore"):  # about Latin-1, which keeps every byte
             frame = pd.read_stata(
                 file.path, compression=None, convert_dates=False, convert_categoricals=False
             )
     except (ValueError, struct.error, EOFError, KeyError, IndexError) as error:
-        raise damaged(file, error) from None
-    about.variable_value_labels = {
+        raise damaged_file(file, error) from None
+    meta.variable_value_labels = {
         name: dict(zip(labels, _decoded(pl.Series(list(labels.values())), file), strict=True))
-        for name, labels in about.variable_value_labels.items()
+        for name, labels in meta.variable_value_labels.items()
     }
-    return pl.DataFrame([_decoded(column, file) for column in table_of(frame)]), about
+    return pl.DataFrame([_decoded(column, file) for column in table_of(frame)]), meta
 
 
 def _decoded(column: pl.Series, file: File) -> pl.Series:
+    """A guess does worse: chardet garbles the apostrophes of short labels, and ftfy is far slower."""
     if column.dtype == pl.String:
         for encoding in [file.encoding] if file.named_encoding else ["utf-8", "cp1252"]:
             with suppress(UnicodeError):
@@ -140,26 +136,19 @@ def _stata_time(column: pl.Series, display: str) -> pl.Series:
     return pl.select(day.alias(column.name)).to_series()
 
 
-def _shown(table: pl.DataFrame, about: Any) -> pl.DataFrame:
-    columns = []
-    for column in table:
-        if column.dtype == pl.String:
-            column = column.replace("", None)
-        elif column.dtype.is_float() and ((column == column.round()) & (column.abs() <= 2**53)).all():
-            column = column.cast(pl.Int64)  # SPSS and SAS have no integers
-        elif column.dtype.is_float() and about.readstat_variable_types.get(column.name) == "float":
-            column = column.cast(pl.Float32)  # or 0.1 would show as 0.10000000149
-        columns.append(_labelled(column, about.variable_value_labels.get(column.name, {})))
-    return pl.DataFrame(columns)
-
-
-def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series:
-    """A code without a label stays itself, and codes that share one are told apart."""
-    if not labels:
+def _as_displayed(column: pl.Series, meta: Any) -> pl.Series:
+    """With its value labels. A code without a label stays itself, and codes that share one are told apart."""
+    if column.dtype == pl.String:
+        column = column.replace("", None)
+    elif column.dtype.is_float() and ((column == column.round()) & (column.abs() <= 2**53)).all():
+        column = column.cast(pl.Int64)  # SPSS and SAS have no integers
+    elif column.dtype.is_float() and meta.readstat_variable_types.get(column.name) == "float":
+        column = column.cast(pl.Float32)  # or 0.1 would show as 0.10000000149
+    if not (labels := meta.variable_value_labels.get(column.name)):
         return column
     codes = column.drop_nulls().unique()
     used = {
-        shown: labels[code] for code, shown in zip(codes, as_strings(codes), strict=True) if labels.get(code)
+        text: labels[code] for code, text in zip(codes, as_strings(codes), strict=True) if labels.get(code)
     }
     uses = Counter(used.values())
     names = {code: label if uses[label] == 1 else f"{label} ({code})" for code, label in used.items()}

@@ -13,17 +13,18 @@ import polars as pl
 from scipy import sparse
 
 from topictorch.corpus import inputs
-from topictorch.corpus.missing import is_placeholder, without_placeholders
-from topictorch.corpus.text.lexicon import GivenWords, Lexicon, NewIds
-from topictorch.corpus.text.phrases import Phrase, PhraseBook, Runs
-from topictorch.corpus.text.rules import Sieve, TextRules
+from topictorch.corpus.columns import is_placeholder, without_placeholders
+from topictorch.corpus.text.lexicon import IdMap, Lexicon, Pretokenized
+from topictorch.corpus.text.phrases import Phrase, PhraseTrie, WordRuns
+from topictorch.corpus.text.rules import TextRules, WordFilter
+from topictorch.corpus.text.segmenting import written
 from topictorch.corpus.text.spellings import Spellings, plain
+from topictorch.corpus.text.storage import Texts
 from topictorch.corpus.text.tokenizer import lowered
-from topictorch.corpus.texts import Texts
 from topictorch.corpus.tokens import Tokens
 
 # Bytes of distinct chunks of text between calls, which take about 30 MB. In Chinese a chunk is a paragraph.
-_REMEMBERED = 2_000_000
+_CACHED_BYTES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,15 @@ class Encoded:
     tokens: Tokens
     n_terms: np.ndarray  # per document, known or not
     unknown: Counter[str]
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedRows:
+    """The part of a Corpus that another encoder needs to count it again."""
+
+    encoder: "Encoder"
+    row_counts: sparse.csr_matrix  # rows x words
+    texts: Texts | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,25 +65,29 @@ class Encoder:
         return _fields_of(self)  # a copy makes its own look-ups
 
     def to_json(self) -> dict[str, Any]:
-        saved = _with(list, _fields_of(self))
-        return saved | {"rules": _with(list, _fields_of(self.rules)), "columns": dict(self.columns)}
+        saved = _with_sequences_as(list, _fields_of(self))
+        return saved | {
+            "rules": _with_sequences_as(list, _fields_of(self.rules)),
+            "columns": dict(self.columns),
+        }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Encoder":
-        rules, terms = TextRules(**_with(tuple, saved["rules"])), list(saved["vocabulary"])
-        lists = _with(tuple, {key: saved[key] for key in ("phrases", "stems")})
-        return cls(
-            terms, rules, **lists, columns=dict(saved["columns"]), readings=dict(saved.get("readings", {}))
-        )
+        rules, terms = TextRules(**_with_sequences_as(tuple, saved["rules"])), list(saved["vocabulary"])
+        lists = _with_sequences_as(tuple, {key: saved[key] for key in ("phrases", "stems")})
+        columns, readings = dict(saved["columns"]), dict(saved.get("readings", {}))
+        return cls(terms, rules, **lists, columns=columns, readings=readings)
 
     def counts_of(self, documents: Any) -> sparse.csr_matrix:
         """A row of counts for each of some texts, token lists or rows of counts, or for a Corpus's rows."""
         width, are_texts = len(self.vocabulary), True
-        if hasattr(documents, "row_counts"):
+        if isinstance(documents, EncodedRows):
             if documents.encoder is self or documents.encoder == self:
                 return documents.row_counts
             if documents.texts is None:
-                return inputs.sum_columns(documents.row_counts, self.ids_of(documents.vocabulary), width)
+                return inputs.sum_columns(
+                    documents.row_counts, self.ids_of(documents.encoder.vocabulary), width
+                )
             documents = documents.texts
         elif sparse.issparse(documents) or (
             isinstance(documents, np.ndarray) and documents.dtype.kind in "iuf"
@@ -101,9 +115,7 @@ class Encoder:
             for terms, ids, words in self._terms(documents, are_texts=not isinstance(documents, list)):
                 n_terms.append(terms.tokens.lengths)
                 lacking, times = np.unique(terms.tokens.ids[ids[terms.tokens.ids] < 0], return_counts=True)
-                unknown.update(
-                    {words[i]: n for i, n in zip(lacking.tolist(), times.tolist(), strict=True) if i}
-                )
+                unknown.update({words[i]: n for i, n in np.c_[lacking, times].tolist() if i})
                 yield terms.renumbered(ids).tokens
 
         tokens = Tokens.join(parts())
@@ -117,9 +129,8 @@ class Encoder:
         """Each term's place in the vocabulary, or -1. Failing its spelling, case and stem decide."""
         ids = [self._ids.get(term, -1) for term in terms]
         missing = [at for at, found in enumerate(ids) if found < 0]
-        for at, key in zip(
-            missing, self.rules.stems([self._spelled(terms[at]) for at in missing]), strict=True
-        ):
+        keys = self.rules.stems([self._spelled(terms[at]) for at in missing])
+        for at, key in zip(missing, keys, strict=True):
             ids[at] = self._ids_by_key.get(key, -1)
         return np.array(ids, np.int32)
 
@@ -135,6 +146,10 @@ class Encoder:
         return frozenset(map(self._folded, words) if self.rules.as_given else words)
 
     @cached_property
+    def phrase_terms(self) -> set[str]:
+        return set(map(written, self.phrases + self.rules.own_phrases)).intersection(self.vocabulary)
+
+    @cached_property
     def spellings(self) -> Spellings:
         return self.rules.spellings(self.known_words, self.knows, self.readings)
 
@@ -147,19 +162,23 @@ class Encoder:
         folded = self._folded(term)
         if not self.rules.mends or folded.isascii():
             return folded
-        return " ".join(word for each in folded.split(" ") for word in self.spellings.read(each))
+        return self.spellings.read_term(folded)
 
-    def _terms(self, documents: Any, are_texts: bool) -> Iterator[tuple[Runs, np.ndarray, list[str]]]:
+    def _terms(self, documents: Any, are_texts: bool) -> Iterator[tuple[WordRuns, np.ndarray, list[str]]]:
         """Batches of terms, each with the place in the vocabulary and the spelling of every id so far."""
-        # A reader is out while in use, so that threads share none and an interrupted one is never used again.
-        reader = self._idle.pop(are_texts, None) or _Reader(self, are_texts)
-        for batch in reader.source.batches(documents):
-            yield reader.book.merged(reader.sieve.runs(batch)[0]), reader.ids(), reader.lexicon.words
-        if reader.source.seen.n_bytes <= _REMEMBERED:
-            self._idle[are_texts] = reader
+        # A pipeline is out while in use, so that threads share none and an interrupted one is never reused.
+        pipeline = self._idle_pipelines.pop(are_texts, None) or _Pipeline(self, are_texts)
+        for batch in pipeline.source.batches(documents):
+            yield (
+                pipeline.trie.merged(pipeline.word_filter.apply(batch)[0]),
+                pipeline.ids(),
+                pipeline.lexicon.words,
+            )
+        if pipeline.source.seen.n_bytes <= _CACHED_BYTES:
+            self._idle_pipelines[are_texts] = pipeline
 
     @cached_property
-    def _idle(self) -> dict[bool, "_Reader"]:
+    def _idle_pipelines(self) -> dict[bool, "_Pipeline"]:
         return {}
 
     @cached_property
@@ -184,19 +203,19 @@ class Encoder:
         return tuple(sorted({*self.phrases, *(phrase for phrase in parts if len(phrase) > 1)}))
 
 
-class _Reader:
+class _Pipeline:
     """What an encoder has learned of the words that it has met, which makes the next text quick."""
 
     def __init__(self, encoder: Encoder, are_texts: bool) -> None:
         rules, lexicon = encoder.rules, Lexicon()
-        self.lexicon, self.sieve = lexicon, Sieve(rules, lexicon)
-        self.book = PhraseBook(encoder._phrases_in_text if are_texts else encoder.phrases, lexicon)
-        self.ids = NewIds(lexicon, lambda words, _: encoder.ids_of(words))
+        self.lexicon, self.word_filter = lexicon, WordFilter(rules, lexicon)
+        self.trie = PhraseTrie(encoder._phrases_in_text if are_texts else encoder.phrases, lexicon)
+        self.ids = IdMap(lexicon, lambda words, _: encoder.ids_of(words))
         spellings = encoder.spellings if rules.mends else None
         self.source = (
-            rules.scanner(lexicon, encoder._ids if rules.as_given else (), spellings)
+            rules.tokenizer(lexicon, encoder._ids if rules.as_given else (), spellings)
             if are_texts
-            else GivenWords(lexicon, str if rules.as_given else encoder._spelled)
+            else Pretokenized(lexicon, str if rules.as_given else encoder._spelled)
         )
 
 
@@ -204,7 +223,7 @@ def _fields_of(settings: Any) -> dict[str, Any]:
     return {each.name: getattr(settings, each.name) for each in fields(settings)}
 
 
-def _with(kind: type, values: dict[str, Any]) -> dict[str, Any]:
+def _with_sequences_as(kind: type, values: dict[str, Any]) -> dict[str, Any]:
     """JSON has lists where frozen settings have tuples: of words, or of phrases."""
     return values | {
         key: kind(map(kind, value) if key.endswith("phrases") else value)

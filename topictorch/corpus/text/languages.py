@@ -1,6 +1,7 @@
 """Which languages a corpus is in, and their stop words and stemmers.
 
 The lists in stop_words/ hold function words only. Other languages take stopwordsiso's, which are longer.
+The lists also detect the language: pycld2 is about as accurate, but falsely found a second in 13 of 135 sets.
 """
 
 import re
@@ -14,14 +15,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from topictorch.corpus.notes import Remarks
-from topictorch.corpus.text import korean
+from topictorch.corpus.notes import Log
+from topictorch.corpus.text import segmenting
+from topictorch.corpus.text.cleaning import without_mojibake
 from topictorch.corpus.text.lexicon import Lexicon
-from topictorch.corpus.text.repair import without_mojibake
 from topictorch.corpus.text.segmenting import HAN, KANA
 from topictorch.corpus.text.spellings import plain
-from topictorch.corpus.text.tokenizer import Writing
-from topictorch.corpus.texts import Texts, sample_of, sizes_of
+from topictorch.corpus.text.storage import Texts, sample_of, sizes_of
+from topictorch.corpus.text.tokenizer import TokenizerOptions
 from topictorch.corpus.tokens import Tokens, offsets_of
 from topictorch.errors import InputError
 
@@ -81,65 +82,59 @@ def stemmer_for(codes: list[str]) -> str:
 
 
 def choose(
-    texts: Texts, names: list[str] | None, segments: bool, remarks: Remarks
-) -> tuple[list[str], Writing]:
+    texts: Texts, names: list[str] | None, segments: bool, log: Log
+) -> tuple[list[str], TokenizerOptions]:
     """The languages whose stop words apply, and how the texts are to be cut into words."""
     chosen = named(names)
     raw = sample_of(texts, np.flatnonzero(sizes_of(texts)), _SAMPLE_ROWS, _SAMPLE_BYTES)
-    mended = pl.Series(
-        [text if text.isascii() else plain(without_mojibake(text)) for text in raw], dtype=pl.String
-    )
-    sample = mended.str.normalize("NFKC").str.to_lowercase().str.replace_all("i\u0307", "i", literal=True)
+    mended = [text if text.isascii() else plain(without_mojibake(text)) for text in raw]
+    sample = pl.Series(mended, dtype=pl.String).str.normalize("NFKC").str.to_lowercase()
+    sample = sample.str.replace_all("i\u0307", "i", literal=True)
     lists = sample.str.replace_all(r"https?://\S+", "").str.extract_all(r"[\w]+").to_list()
     shares, is_recognised = _shares(lists)
     main = [code for code, share in shares.items() if share >= _APPLIED] or list(shares)[:1]
     if chosen is None:
         chosen = main if is_recognised else ["en"]
         if not is_recognised and any(code != "en" for code in shares or [""]) and _has_function_words(lists):
-            remarks.warn(
+            log.warn(
                 "The language of the texts was not recognised, so only English stop words were removed; "
                 "set data.language to its code or to none, and list your own in data.stop_words."
             )
     missed = [code for code, share in shares.items() if share >= _MENTIONED and code not in chosen]
     if chosen and missed and is_recognised and _has_function_words(lists):
-        remarks.warn(
+        log.warn(
             f"About {shares[missed[0]]:.0%} of the texts seem to be in {NAMES[missed[0]]}, whose stop words "
             f"were not removed; to remove them set data.language=[{','.join([*chosen, missed[0]])}]."
         )
     if sum(bool(_UNSEGMENTED.search(words[0])) for words in lists if words) > _MENTIONED * len(lists):
-        remarks.warn(
-            "Thai, Lao, Burmese, Khmer and Tibetan are not split into words here; put spaces in first."
-        )
+        log.warn("Thai, Lao, Burmese, Khmer and Tibetan are not split into words here; put spaces in first.")
     # Names and headlines have too few stop words to show their language, but Turkish letters tell.
     looks_turkish = not is_recognised and 2 * sample.str.contains(_TURKISH).sum() >= max(len(sample), 1)
     is_turkish = "tr" in chosen or ("tr" in main and is_recognised) or looks_turkish
     if not segments:
-        return chosen, Writing(None, True, None, is_turkish)
+        return chosen, TokenizerOptions(None, True, None, is_turkish)
     segment = next((code for code in [*chosen, *shares] if code in ("zh", "ja")), "zh")
     is_korean = "ko" in chosen or shares.get("ko", 0) >= _MENTIONED
-    return chosen, Writing(segment, True, _korean_by(remarks) if is_korean else korean.PARTICLES, is_turkish)
-
-
-def _korean_by(remarks: Remarks) -> str:
-    if korean.has_kiwi():
-        return korean.KIWI
-    remarks.warn(
-        "Korean nouns lost their particles by a simple rule, but each form of a verb is a term of its own; "
-        f"for a full analysis, {korean.INSTALL}"
+    return chosen, TokenizerOptions(
+        segment, True, _korean_method(log) if is_korean else segmenting.PARTICLES, is_turkish
     )
-    return korean.PARTICLES
+
+
+def _korean_method(log: Log) -> str:
+    if segmenting.has_kiwi():
+        return segmenting.KIWI
+    log.warn(
+        "Korean nouns lost their particles by a simple rule, but each form of a verb is a term of its own; "
+        f"for a full analysis, {segmenting.INSTALL_KIWI}"
+    )
+    return segmenting.PARTICLES
 
 
 def _has_function_words(lists: list[list[str]]) -> bool:
     """Running text has short commonest words. A toy corpus, or a cleaned one, needs no warning."""
-    every = Counter(chain.from_iterable(lists))
-    counts = Counter(
-        {word: n for word, n in every.items() if word.isalpha() or not any(map(str.isdigit, word))}
-    )
-    commonest = [word for word, _ in counts.most_common(10)]
-    return (
-        len(counts) >= _NATURAL_WORDS and sum(len(word) <= 3 or not word.isascii() for word in commonest) >= 4
-    )
+    ranked = Counter(chain.from_iterable(lists)).most_common()
+    words = [word for word, _ in ranked if word.isalpha() or not any(map(str.isdigit, word))]
+    return len(words) >= _NATURAL_WORDS and sum(len(w) <= 3 or not w.isascii() for w in words[:10]) >= 4
 
 
 def _shares(lists: list[list[str]]) -> tuple[dict[str, float], bool]:
@@ -172,18 +167,17 @@ def _by_stop_words(lists: list[list[str]]) -> Counter[str]:
     lexicon = Lexicon()
     ids = lexicon.ids_of(chain.from_iterable(lists))
     counts = Tokens(ids, offsets_of(lengths)).count(len(lexicon))
+    occurs = counts.sign()
     is_telling = np.array([len(word) > 1 or not word.isascii() for word in lexicon.words])
 
     def evidence(code: str) -> np.ndarray:
         """Distinct stop words per text, where they make up enough of it."""
-        listed = np.zeros(len(lexicon), bool)
-        listed[
-            [lexicon[word] for word in lexicon.keys() & stop_words(code) if word and not word.isdigit()]
-        ] = True
+        listed, shared = np.zeros(len(lexicon), bool), lexicon.keys() & stop_words(code)
+        listed[[lexicon[word] for word in shared if word and not word.isdigit()]] = True
         needed = max(3, is_telling.sum() // 5) if (_OWN / f"{code}.txt").exists() else _TELLING_WORDS
         if code != "en" and (listed & is_telling).sum() < min(needed, _TELLING_WORDS):
             return np.zeros(len(lists), int)
-        return (counts.sign() @ (listed & is_telling)) * (counts @ listed >= _MIN_COVER * lengths)
+        return (occurs @ (listed & is_telling)) * (counts @ listed >= _MIN_COVER * lengths)
 
     if not lists or np.mean(evidence("en") >= np.minimum(0.15 * lengths, 8)) >= 1 - _MENTIONED:
         return Counter(en=len(lists))  # the usual case, which needs no other list

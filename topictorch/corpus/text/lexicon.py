@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from topictorch.blocks import spans
-from topictorch.corpus.keys import Memo
-from topictorch.corpus.tokens import Growing, Tokens, offsets_of
+from topictorch.corpus.text.hashing import StringCache
+from topictorch.corpus.tokens import GrowableArray, Tokens, offsets_of
 
 BREAK = 0  # the id of punctuation, numbers and line ends: whatever a phrase cannot span
 _BATCH_TOKENS = 1 << 16
@@ -33,14 +33,14 @@ class Lexicon(dict[str, int]):
         return np.array(ids, np.int32)
 
 
-class NewIds:
+class IdMap:
     """Another id for each word of a growing lexicon, worked out once a word; -1 drops it, and every break.
 
     `ids_of` is given the new words, and the lexicon's id of the first.
     """
 
     def __init__(self, lexicon: Lexicon, ids_of: Callable[[list[str], int], Any]) -> None:
-        self._words, self._ids_of, self._ids = lexicon.words, ids_of, Growing(np.int32, [-1])
+        self._words, self._ids_of, self._ids = lexicon.words, ids_of, GrowableArray(np.int32, [-1])
 
     def __call__(self) -> np.ndarray:
         if fresh := self._words[len(self._ids.values) :]:
@@ -58,7 +58,7 @@ class Replacements:
         self._is_changed = np.zeros(len(lexicon), bool)
         self._is_changed[self._old] = True
 
-    def made_in(self, batch: Tokens) -> Tokens:
+    def apply(self, batch: Tokens) -> Tokens:
         """`batch` is used up."""
         if not len(self._old) or not len(at := np.flatnonzero(self._is_changed.take(batch.ids))):
             return batch
@@ -71,11 +71,11 @@ class Replacements:
         return Tokens(ids, batch.offsets + offsets_of(further)[at.searchsorted(batch.offsets)])
 
 
-class GivenWords:
+class Pretokenized:
     """Numbers the user's own tokens. Hashing them in bulk is thrice as fast as looking each up in a dict."""
 
     def __init__(self, lexicon: Lexicon, spell: Callable[[str], str] = str) -> None:
-        self._lexicon, self._spell, self.seen = lexicon, spell, Memo()
+        self._lexicon, self._spell, self.seen = lexicon, spell, StringCache()
 
     def batches(self, lists: Sequence[Sequence[str]]) -> Iterator[Tokens]:
         offsets = offsets_of(list(map(len, lists)))

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from unicodedata import normalize
 
-from topictorch.corpus.text.korean import Particles, has_hangul
-from topictorch.corpus.text.repair import LIKELY_SPLIT, POSSIBLE_SPLIT
+from topictorch.corpus.text.cleaning import LIKELY_SPLIT, POSSIBLE_SPLIT
+from topictorch.corpus.text.segmenting import Particles, has_hangul
 
 # Hebrew points, Arabic vowel signs and tatweel, and the stress on a Cyrillic letter.
 _OPTIONAL_MARK = re.compile(
@@ -74,7 +74,7 @@ def digest(word: str) -> str:
 class Spellings:
     """Reads words in the light of the `known` ones, of which the spelling with more `weight` wins.
 
-    In a word, a capital I is Turkish and may be dotless, and a split is marked as in `mending`.
+    In a word, a capital I is Turkish and may be dotless, and a split is marked by `with_splits_marked`.
     """
 
     known: Collection[str]
@@ -93,6 +93,9 @@ class Spellings:
         if "I" in word:
             word = self._dotted(word)
         return [self._usual(each) for each in self._rejoined(word)]
+
+    def read_term(self, term: str) -> str:
+        return " ".join(word for each in term.split(" ") for word in self.read(each))
 
     def doubtful(self, words: Iterable[str]) -> list[str]:
         """Those of the words that may be read as others."""
@@ -165,9 +168,7 @@ class Spellings:
     def _varying(self) -> list[tuple[str, str]]:
         """The known words that may have other spellings, with their keys. The commonest come last."""
         words = [word for word in self.known if not word.isascii() and self._may_vary(word)]
-        return [
-            (word, self._key(word)) for _, word in sorted(zip(map(self.weight, words), words, strict=True))
-        ]
+        return [(word, self._key(word)) for word in sorted(sorted(words), key=self.weight)]
 
     @cached_property
     def _commonest(self) -> dict[str, str]:

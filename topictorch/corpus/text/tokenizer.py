@@ -12,15 +12,23 @@ from itertools import compress, count
 
 import numpy as np
 
-from topictorch.corpus.keys import Memo
-from topictorch.corpus.text import korean, pieces
+from topictorch.corpus.text import segmenting
+from topictorch.corpus.text.cleaning import (
+    LIKELY_SPLIT,
+    POSSIBLE_SPLIT,
+    redecoded,
+    with_splits_marked,
+    without_cut_tag,
+    without_links,
+    without_markup,
+    without_remnants,
+)
+from topictorch.corpus.text.hashing import StringCache
 from topictorch.corpus.text.lexicon import Lexicon, Replacements
-from topictorch.corpus.text.markup import without_cut_tag, without_links, without_markup, without_remnants
-from topictorch.corpus.text.repair import LIKELY_SPLIT, POSSIBLE_SPLIT, redecoded, with_splits_marked
 from topictorch.corpus.text.segmenting import is_unspaced, segmenter
 from topictorch.corpus.text.spellings import Spellings, plain
-from topictorch.corpus.texts import Texts, in_batches
-from topictorch.corpus.tokens import Tokens, offsets_of
+from topictorch.corpus.text.storage import Texts, in_batches
+from topictorch.corpus.tokens import Tokens, inline, jit, offsets_of
 
 # Invisible marks go, and look-alikes become the plain character. NFKC would glue "TM" to its word.
 _RESPELLED = (
@@ -45,10 +53,19 @@ _may_need_cleaning = re.compile(
 ).search
 _NO_JOINERS = str.maketrans(dict.fromkeys(f"״{LIKELY_SPLIT}{POSSIBLE_SPLIT}", "\0"))
 
+# What a character is, as bits.
+_BLANK, _LETTER, _MARK, _NUMBER, _UNSPACED, _JOINER, _SIGN, _UNDERSCORE, _ASCII = (
+    1 << bit for bit in range(9)
+)
+_IN_WORD = _LETTER | _MARK | _NUMBER
+_JOINERS = f"-'_&·\u200c\u200d״{LIKELY_SPLIT}{POSSIBLE_SPLIT}"
+_SPACE, _DOT = ord(" "), ord(".")
+_KINDS = np.full(0x110000, -1, np.int16)  # filled in as characters are met
+
 
 @dataclass(frozen=True)
-class Writing:
-    """How a corpus is written. The fields are those of TextRules."""
+class TokenizerOptions:
+    """The fields of TextRules that say how a corpus is written."""
 
     segment: str | None
     mends: bool
@@ -56,43 +73,43 @@ class Writing:
     turkish: bool
 
 
-class Scanner:
+class Tokenizer:
     """Lower-cases text and cuts it into words and breaks."""
 
     def __init__(
         self,
         lexicon: Lexicon,
-        writing: Writing,
+        options: TokenizerOptions,
         verbatim: Collection[str] = (),
         keeps_number: Callable[[str], bool] = lambda number: False,
         spellings: Spellings | None = None,
     ) -> None:
         """`verbatim` chunks are words exactly as they stand. Without `spellings`, doubts are left open."""
-        self._lexicon, self._writing, self._spellings = lexicon, writing, spellings
+        self._lexicon, self._options, self._spellings = lexicon, options, spellings
         self._verbatim, self._keeps_number = verbatim, keeps_number
-        self.seen, self._pieces_seen = Memo(), Memo()
+        self.seen, self._tokens_seen = StringCache(), StringCache()
 
     def batches(self, texts: Texts | list[str | None]) -> Iterator[Tokens]:
         """One sequence a text."""
-        return map(self._scan, in_batches(texts))
+        return map(self._tokenize, in_batches(texts))
 
     def words_of(self, entries: Sequence[str]) -> list[tuple[str, ...]]:
         """The words of each entry of a user's list, as they would be read in a text, with "" for a break."""
         if not entries:
             return []
-        return [tuple(self._lexicon.words[word] for word in ids) for ids in self._scan(entries)]
+        return [tuple(self._lexicon.words[word] for word in ids) for ids in self._tokenize(entries)]
 
-    def _scan(self, texts: Sequence[str | None]) -> Tokens:
+    def _tokenize(self, texts: Sequence[str | None]) -> Tokens:
         # Wrapped text would otherwise have a new chunk at the end of each line.
         line_end = b"\n" if self._verbatim else b" \n "
         prose = [without_markup(text or "") for text in texts]
-        marked = with_splits_marked(prose) if self._writing.mends else prose
+        marked = with_splits_marked(prose) if self._options.mends else prose
         parts = [text.encode(errors="replace").replace(b"\n", line_end) for text in marked]
         words, starts = self.seen.ids(b" ".join([*parts, b""]), b" ", self._read_chunks)
         return words.grouped(starts.searchsorted(offsets_of([len(part) + 1 for part in parts])))
 
     def _read_chunks(self, chunks: list[str]) -> Tokens:
-        clean = self._mended if self._writing.mends else _unmended
+        clean = self._mended if self._options.mends else _unmended
         cleaned = chunks.copy()
         for at in compress(count(), map(_may_need_cleaning, chunks)):
             cleaned[at] = clean(chunks[at])
@@ -101,45 +118,45 @@ class Scanner:
             forms = chunk.strip(), chunk.strip().strip(".,;:!?\"'()")
             if given := [form for form in forms if form in self._verbatim]:
                 cleaned[at], is_whole[at] = given[0], True
-        data, edges = pieces.cut(cleaned, is_whole)
-        return self._pieces_seen.ids(data, b" ", self._read_pieces)[0].grouped(edges)
+        data, edges = split_chunks(cleaned, is_whole)
+        return self._tokens_seen.ids(data, b" ", self._read_tokens)[0].grouped(edges)
 
     def _mended(self, chunk: str) -> str:
         if not chunk.isascii():
             chunk = plain(_normalised(without_cut_tag(redecoded(chunk))))
         chunk = without_remnants(without_links(chunk))
-        if self._writing.turkish:
+        if self._options.turkish:
             return _TURKISH_ENDING.sub("\n", chunk)
         return _CLEAR_TURKISH_ENDING.sub("\n", chunk) if "'" in chunk else chunk
 
-    def _read_pieces(self, found: list[str]) -> Tokens:
+    def _read_tokens(self, found: list[str]) -> Tokens:
         words, edges = [], [0]
-        verbatim, spellings, is_turkish = self._verbatim, self._spellings, self._writing.turkish
-        for piece in found:
-            if piece in verbatim:
-                words.append(piece)
-            elif piece.isascii() and piece.isalpha() and piece != "US" and not is_turkish:  # nearly all
-                words.append(piece.lower())
+        verbatim, spellings, is_turkish = self._verbatim, self._spellings, self._options.turkish
+        for token in found:
+            if token in verbatim:
+                words.append(token)
+            elif token.isascii() and token.isalpha() and token != "US" and not is_turkish:  # nearly all
+                words.append(token.lower())
             else:
-                words += self._spell(piece)
+                words += self._spell(token)
             edges.append(len(words))
         as_written = Tokens(self._lexicon.ids_of(words), np.array(edges))
         if not (spellings and (doubtful := spellings.doubtful(words))):
             return as_written
         readings = {word: spellings.read(word) for word in doubtful if word not in self._verbatim}
-        return Replacements(readings, self._lexicon).made_in(as_written)
+        return Replacements(readings, self._lexicon).apply(as_written)
 
-    def _spell(self, piece: str) -> list[str]:
-        """The words of a piece, with "" for a break."""
-        if is_unspaced(piece):
-            return segmenter(self._writing.segment)(piece) if self._writing.segment else [piece]
-        if self._writing.korean == korean.KIWI and piece[0].isalpha() and korean.has_hangul(piece):
-            return korean.analyser()(piece)
-        word = "I".join(map(lowered, piece.split("I"))) if self._writing.turkish else lowered(piece)
+    def _spell(self, token: str) -> list[str]:
+        """The words of a token, with "" for a break."""
+        if is_unspaced(token):
+            return segmenter(self._options.segment)(token) if self._options.segment else [token]
+        if self._options.korean == segmenting.KIWI and token[0].isalpha() and segmenting.has_hangul(token):
+            return segmenting.korean_analyser()(token)
+        word = "I".join(map(lowered, token.split("I"))) if self._options.turkish else lowered(token)
         if not word[0].isalpha():
             is_tag = word[0] in "#@" and any(map(str.isalpha, word))
             return [word if is_tag or (word[0].isnumeric() and self._keeps_number(word)) else ""]
-        if "." in word or piece == "US":
+        if "." in word or token == "US":
             word = word.replace(".", "")
             return ["u.s." if word == "us" else word]  # the country is not the pronoun
         if "'" not in word:
@@ -148,7 +165,7 @@ class Scanner:
             return [""]
         bare, clitics = _CLITIC.subn("", word)
         bare, elisions = _ELISION.subn("", bare)
-        return [""] * elisions + ["u.s." if piece.startswith("US'") else bare] + [""] * clitics
+        return [""] * elisions + ["u.s." if token.startswith("US'") else bare] + [""] * clitics
 
 
 def lowered(text: str) -> str:
@@ -172,4 +189,65 @@ def is_number(word: str) -> bool:
 
 def is_syllabic(word: str) -> bool:
     """One character of these scripts can be a word."""
-    return is_unspaced(word) or bool(korean.has_hangul(word[:1]))
+    return is_unspaced(word) or bool(segmenting.has_hangul(word[:1]))
+
+
+def split_chunks(chunks: list[str], is_whole: np.ndarray) -> tuple[bytes, np.ndarray]:
+    """Cut chunks, which have no spaces, into tokens: words, numbers, tags, unspaced runs and single marks.
+
+    Returns the tokens, each ended by a space, and where each chunk's begin among them.
+    """
+    codes = np.frombuffer(" ".join([*chunks, ""]).encode("utf-32-le"), np.int32)
+    for code in set(codes[_KINDS.take(codes) < 0].tolist()):
+        _KINDS[code] = _kind(chr(code))
+    out, offsets = np.empty(2 * len(codes), np.int32), np.zeros(len(chunks) + 1, np.int64)
+    size = _split_chunks(codes, _KINDS.take(codes), is_whole, out, offsets)
+    return out[:size].tobytes().decode("utf-32-le").encode(), offsets
+
+
+def _kind(character: str) -> int:
+    kind = {"L": _LETTER, "M": _MARK, "N": _NUMBER}.get(unicodedata.category(character)[0], 0)
+    kind |= _BLANK * (character.isspace() and character not in "\n\r\x1c\x1d\x1e\x1f")
+    kind |= _JOINER * (character in _JOINERS) | _SIGN * (character in "#@")
+    kind |= _UNDERSCORE * (character == "_")
+    kind |= _ASCII * (character.isascii() and bool(kind & (_IN_WORD | _UNDERSCORE)))
+    return _UNSPACED if is_unspaced(character) else kind
+
+
+_KINDS[:128] = [_kind(chr(code)) for code in range(128)]
+
+
+@inline
+def _end_of_token(codes: np.ndarray, kinds: np.ndarray, start: int) -> int:
+    kind, end = kinds[start], start + 1
+    if not kind & _LETTER:
+        goes_on = _IN_WORD if kind & _NUMBER else _IN_WORD | _UNDERSCORE if kind & _SIGN else kind & _UNSPACED
+        while kinds[end] & goes_on:
+            end += 1
+        return end
+    # Initials, such as U.S., take their dots.
+    while kind & _ASCII and codes[end] == _DOT and kinds[end + 1] == kind and not kinds[end + 2] & _ASCII:
+        end += 2
+    if end > start + 1:
+        return end + (codes[end] == _DOT)
+    while kinds[end] & _IN_WORD or (kinds[end] & _JOINER and kinds[end + 1] & _IN_WORD):
+        end += 1
+    return end
+
+
+@jit
+def _split_chunks(
+    codes: np.ndarray, kinds: np.ndarray, is_whole: np.ndarray, out: np.ndarray, offsets: np.ndarray
+) -> int:
+    at = size = n = int(offsets[0])  # a literal 0 would have _end_of_token compiled twice
+    for chunk in range(len(is_whole)):
+        while codes[at] != _SPACE:
+            if kinds[at] & _BLANK and not is_whole[chunk]:
+                at += 1
+                continue
+            end = len(codes) if is_whole[chunk] else _end_of_token(codes, kinds, at)
+            while at < end and codes[at] != _SPACE:
+                out[size], size, at = codes[at], size + 1, at + 1
+            out[size], size, n = _SPACE, size + 1, n + 1
+        offsets[chunk + 1], at = n, at + 1
+    return size

@@ -1,5 +1,7 @@
-"""Learning a vocabulary from a corpus: phrases, stems and pruning."""
+"""Learning a vocabulary from a corpus: spellings, phrases, stems and pruning."""
 
+import mmap
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -7,22 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from topictorch.corpus import loops
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.text.encoder import Encoder
-from topictorch.corpus.text.lexicon import Lexicon
-from topictorch.corpus.text.phrases import PhraseBook, Runs, rake
-from topictorch.corpus.text.respelling import Respelling
-from topictorch.corpus.text.rules import Sieve, TextRules
+from topictorch.corpus.text.lexicon import Lexicon, Replacements
+from topictorch.corpus.text.phrases import PhraseTrie, WordRuns, rake
+from topictorch.corpus.text.rules import TextRules, WordFilter
 from topictorch.corpus.text.segmenting import written
-from topictorch.corpus.tokens import Tokens
+from topictorch.corpus.text.spellings import digest, splits_of
+from topictorch.corpus.tokens import Tokens, sequences_with, tally
 from topictorch.errors import InputError
 
 # What data.min_df=null means: the first limit for which there are this many documents.
 _MIN_DF_BY_DOCUMENTS = {5: 100, 2: 20, 1: 0}
 # What data.max_df=null means, in a corpus of at least so many documents and terms.
 _MAX_DF, _MAX_DF_DOCUMENTS, _MAX_DF_TERMS = 0.5, 50, 100
-_EXAMPLES = 30
+N_EXAMPLES = 30
 
 
 @dataclass(frozen=True)
@@ -39,49 +40,55 @@ class Pruned:
 class Learned:
     encoder: Encoder
     tokens: Tokens  # one sequence for each row, or for each passage
-    pieces: np.ndarray  # sequences per row
+    n_passages: np.ndarray  # sequences per row
     n_terms: np.ndarray  # per sequence, before pruning
     report: dict[str, Any]
 
 
 def learn(batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules, options: DataOptions) -> Learned:
     """Fit a vocabulary and encode with it. Copies count, so fitting them once costs no row its scores."""
-    respelling = Respelling(batches, lexicon, rules)
-    if not rules.as_given:
-        rules = replace(rules, stop_terms=respelling.as_spelled(rules.stop_terms))
-    sieve, cuts, n_words = Sieve(rules, lexicon), [], 0
+    spellings = None if rules.as_given else CorpusSpellings(batches, lexicon, rules)
+    if spellings:
+        batches = spellings.batches()
+        rules = replace(rules, stop_terms=spellings.as_spelled(rules.stop_terms))
+    word_filter, cuts, n_words = WordFilter(rules, lexicon), [], 0
 
-    def sieved() -> Iterator[Runs]:
+    def filtered() -> Iterator[WordRuns]:
         nonlocal n_words
-        for batch in respelling.batches():
-            runs, pieces = sieve.runs(batch, options.passage)
-            cuts.append(pieces)
+        for batch in batches:
+            runs, n_passages = word_filter.apply(batch, options.passage)
+            cuts.append(n_passages)
             n_words += int(np.count_nonzero(batch.ids))
             yield runs
 
-    runs = Runs.join(sieved())
-    n_terms, n_kept = runs.tokens.lengths, len(runs.linked)
+    runs = WordRuns.join(filtered())
+    n_terms, n_content_words = runs.tokens.lengths, len(runs.linked)
 
-    def prune_terms(terms: Runs) -> Pruned:
+    def prune_terms(terms: WordRuns) -> Pruned:
         return prune(terms.tokens, None, lexicon.words, np.arange(len(lexicon)) > 0, rules, options)
 
     # Without stop words to end them, candidates are whole sentences.
-    has_stop_words = bool(rules.stop_words) and not rules.as_given and n_kept < n_words
+    has_stop_words = bool(rules.stop_words) and not rules.as_given and n_content_words < n_words
     use_rake = has_stop_words if options.phrases is None else options.phrases
     phrases = list(rake(runs, lexicon))[: options.max_phrases] if use_rake else []
-    pruned = prune_terms(terms := PhraseBook(phrases, lexicon).merged(runs))
+    pruned = prune_terms(terms := PhraseTrie(phrases, lexicon).merged(runs))
     # A phrase too rare for the vocabulary gives its words back.
-    lasting = {*pruned.stems, *pruned.withheld}
+    frequent = {*pruned.stems, *pruned.withheld}
     keys = rules.stems([written(phrase) for phrase in phrases])
-    if not lasting.issuperset(keys):
-        phrases = [phrase for phrase, key in zip(phrases, keys, strict=True) if key in lasting]
+    if not frequent.issuperset(keys):
+        phrases = [phrase for phrase, key in zip(phrases, keys, strict=True) if key in frequent]
         del terms
-        pruned = prune_terms(terms := PhraseBook(phrases, lexicon).merged(runs))
+        pruned = prune_terms(terms := PhraseTrie(phrases, lexicon).merged(runs))
 
     encoder = Encoder(pruned.terms, rules, tuple(phrases), tuple(pruned.stems) if rules.stemmer else None)
-    encoder = replace(encoder, readings=respelling.exceptions(encoder))
+    if spellings:
+        encoder = replace(encoder, readings=spellings.exceptions(encoder))
     del runs  # each is as large as the corpus
-    report = {"words": n_words, "stop_word_tokens": n_words - n_kept + pruned.n_unwanted, **pruned.report}
+    report = {
+        "words": n_words,
+        "stop_word_tokens": n_words - n_content_words + pruned.n_unwanted,
+        **pruned.report,
+    }
     return Learned(encoder, terms.renumbered(pruned.new_ids).tokens, np.concatenate(cuts), n_terms, report)
 
 
@@ -106,7 +113,7 @@ def prune(
     df, totals = documents.frequencies(merged, times)
 
     def documents_with(wanted: np.ndarray) -> int:
-        return loops.sequences_with(documents.ids, documents.offsets, np.append(wanted, False)[merged])
+        return sequences_with(documents.ids, documents.offsets, np.append(wanted, False)[merged])
 
     n_documents = documents_with(df > 0)
     if not n_documents:
@@ -119,37 +126,39 @@ def prune(
     exempt = (df > 0) & (np.fromiter(map(asked_for.__contains__, stems), bool) if asked_for else False)
     rare = (df < min_df) & ~exempt & (not keep_order or options.min_df is not None)
     common = (df > max_df * n_documents) & ~exempt & ~rare
-    kept = np.flatnonzero(~rare & ~common).tolist()
-    if not df[kept].any():
+    selected = np.flatnonzero(~rare & ~common).tolist()
+    if not df[selected].any():
         raise InputError(_nothing_left(df, n_documents, min_df, max_df))
 
     excess = np.zeros(len(names), bool)
-    if options.max_words and len(kept) > options.max_words:
-        kept.sort(key=names.__getitem__)
-        kept = np.array(kept)[np.lexsort((-totals[kept], -df[kept], ~exempt[kept]))].tolist()
-        excess[kept[options.max_words :]] = True
-        kept = sorted(kept[: options.max_words])
+    if options.max_words and len(selected) > options.max_words:
+        selected.sort(key=names.__getitem__)
+        selected = np.array(selected)[
+            np.lexsort((-totals[selected], -df[selected], ~exempt[selected]))
+        ].tolist()
+        excess[selected[options.max_words :]] = True
+        selected = sorted(selected[: options.max_words])
     stop_terms = set(rules.stop_terms) - asked_for
-    unwanted = [i for i in kept if stems[i] in stop_terms]
-    kept = [i for i in kept if stems[i] not in stop_terms]
-    if not df[kept].any():
+    unwanted = [i for i in selected if stems[i] in stop_terms]
+    selected = [i for i in selected if stems[i] not in stop_terms]
+    if not df[selected].any():
         raise InputError("Every term is among your stop words; take some out of data.stop_words.")
     if not keep_order:
-        kept.sort(key=names.__getitem__)
+        selected.sort(key=names.__getitem__)
     new_ids = np.full(len(names) + 1, -1, np.int32)  # the last is for the words that are no candidates
-    new_ids[kept] = np.arange(len(kept))
+    new_ids[selected] = np.arange(len(selected))
 
-    def described(dropped: np.ndarray) -> dict[str, Any]:
+    def describe(dropped: np.ndarray) -> dict[str, Any]:
         ids = np.flatnonzero(dropped & (df > 0))
-        least = np.sort(totals[ids])[-_EXAMPLES:].min(initial=totals.max())
-        commonest = sorted((-totals[i], names[i]) for i in ids[totals[ids] >= least])[:_EXAMPLES]
+        least = np.sort(totals[ids])[-N_EXAMPLES:].min(initial=totals.max())
+        commonest = sorted((-totals[i], names[i]) for i in ids[totals[ids] >= least])[:N_EXAMPLES]
         return {"terms": len(ids), "tokens": int(totals[ids].sum()), "examples": [n for _, n in commonest]}
 
-    dropped = {"rare": described(rare), "common": described(common), "beyond_max_words": described(excess)}
-    terms = [names[i] for i in kept]
+    dropped = {"rare": describe(rare), "common": describe(common), "beyond_max_words": describe(excess)}
+    terms = [names[i] for i in selected]
     return Pruned(
         terms=terms,
-        stems=[stems[i] for i in kept] if rules.stemmer else terms,
+        stems=[stems[i] for i in selected] if rules.stemmer else terms,
         new_ids=new_ids[merged],
         withheld={stems[i] for i in [*np.flatnonzero(common), *unwanted]},
         n_unwanted=int(totals[unwanted].sum()),
@@ -178,8 +187,8 @@ def _limits(
 ) -> tuple[int, float]:
     """The user's limits on document frequency; or else the usual ones if the corpus bears them."""
 
-    def share_with_words(kept: np.ndarray) -> float:
-        return documents_with(kept) / n
+    def share_with_words(selected: np.ndarray) -> float:
+        return documents_with(selected) / n
 
     if rules.as_given:
         return options.min_df or 1, options.max_df or 1.0
@@ -190,10 +199,10 @@ def _limits(
     )
     if options.max_df:
         return min_df, options.max_df
-    kept = df >= min_df
-    if n < _MAX_DF_DOCUMENTS or kept.sum() < _MAX_DF_TERMS:
+    selected = df >= min_df
+    if n < _MAX_DF_DOCUMENTS or selected.sum() < _MAX_DF_TERMS:
         return min_df, 1.0
-    emptied = share_with_words(kept) - share_with_words(kept & (df <= _MAX_DF * n))
+    emptied = share_with_words(selected) - share_with_words(selected & (df <= _MAX_DF * n))
     return min_df, _MAX_DF if emptied < 0.1 else 1.0
 
 
@@ -207,3 +216,53 @@ def _nothing_left(df: np.ndarray, n: int, min_df: int, max_df: float) -> str:
         f"No word appears in at least {min_df:,} of your {n:,} documents and in at most {max_df:.0%} "
         "of them; try data.max_df=1 or a lower data.min_df."
     )
+
+
+class CorpusSpellings:
+    """Settles a corpus's spellings. It holds every batch, since the last may tell how to read the first."""
+
+    def __init__(self, batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules) -> None:
+        self._batches, self._lexicon = deque(map(_copy_off_heap, batches)), lexicon
+        self._counts = np.zeros(len(lexicon), np.int64)
+        for batch in self._batches:
+            tally(batch.ids, self._counts)
+        self._spellings = rules.spellings(lexicon.words.copy(), self._count)
+        doubtful = self._spellings.doubtful(lexicon.words)
+        self._readings = {word: self._spellings.read(word) for word in doubtful}
+
+    def batches(self) -> Iterator[Tokens]:
+        """The corpus as it is counted. Each batch is let go in its turn."""
+        replacements = Replacements(self._readings, self._lexicon)
+        while self._batches:
+            yield replacements.apply(self._batches.popleft())
+
+    def as_spelled(self, terms: Iterable[str]) -> tuple[str, ...]:
+        """The user's terms, as this corpus spells them."""
+        return tuple(sorted(set(map(self._spellings.read_term, terms))))
+
+    def exceptions(self, encoder: Encoder) -> dict[str, list[str]]:
+        """The readings that the model's words alone would not give. A word that it lacks is left blank."""
+        known = encoder.known_words
+        with_twin = (word for word in known if "-" in word and word.replace("-", "") in known)
+        readings = {word: self._spellings.read(word) for word in splits_of(with_twin)} | self._readings
+
+        def counted(words: list[str]) -> list[str]:
+            return [word if encoder.knows(word) else "" for word in words]
+
+        return {
+            digest(word): counted(words)
+            for word, words in sorted(readings.items())
+            if words != (guess := encoder.spellings.read(word)) and counted(words) != counted(guess)
+        }
+
+    def _count(self, word: str) -> int:
+        number = self._lexicon.get(word, 0)
+        return int(self._counts[number]) if 0 < number < len(self._counts) else 0
+
+
+def _copy_off_heap(batch: Tokens) -> Tokens:
+    """A copy in memory of its own, which unlike the heap's goes back to the system once it is let go."""
+    pages = mmap.mmap(-1, batch.ids.nbytes + 1, access=mmap.ACCESS_COPY)
+    ids = np.frombuffer(pages, np.int32, len(batch.ids))
+    ids[:] = batch.ids
+    return Tokens(ids, batch.offsets)

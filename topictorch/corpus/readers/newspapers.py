@@ -7,8 +7,7 @@ from html.parser import HTMLParser
 import polars as pl
 
 from topictorch.corpus.readers.dates import parse_date
-from topictorch.corpus.readers.request import Request
-from topictorch.corpus.readers.streams import File, UnreadableError
+from topictorch.corpus.readers.files import File, Request, UnreadableError
 from topictorch.errors import InputError
 
 Article = dict[str, str | None]
@@ -30,7 +29,10 @@ _COPYRIGHT = re.compile(r"(?:Copyright|©|\(c\))\s*(?:©|\(c\))?\s*\d{4}\b|All R
 _NEXIS_NAMES = {"autor": "byline", "auteur": "byline", "rubrik": "section", "rubrique": "section"}
 _UNI_END = "End of Document"
 _UNI_LIST = re.compile(r"(?=(?:.*\n){0,30}(?:Date and Time:|Documents? \(\d))(?:.*\n){0,9}Job Number:")
+_UNI_LABEL = re.compile(rf"(?:Section|Length|Byline):|(?i:{_COPYRIGHT.pattern})")
 _UNI_FOOT = re.compile(r"Load-Date:|(?:Classification|Graphic|Notes)$")
+
+_FACTIVA_CODES = {"title": "HD", "date": "PD", "outlet": "SN", "byline": "BY", "section": "SE"}
 
 _PROQUEST_RULE = re.compile(r"^_{60} *$", re.M)
 _PROQUEST_FIELD = re.compile(
@@ -41,6 +43,7 @@ _PROQUEST_FIELD = re.compile(
     re.M,
 )
 _PROQUEST_NAMES = {"title": "Title", "outlet": "Publication title", "byline": "Author", "section": "Section"}
+_PROQUEST_NAMES |= {"id": "ProQuest document ID", "date": "Publication date"}
 
 # Checked in order. Those that can be read come first.
 _SIGNATURES = {
@@ -86,11 +89,8 @@ def kind_of_document(text: str) -> str | None:
     if _UNI_LIST.match(text) or (_UNI_END in text and re.search(r"^Body\s*$", text, re.M)):
         return "nexis_uni"
     kind = kind_of_export(text[:100_000]) or ""
-    return (
-        kind
-        if kind in READERS or kind.startswith(("a Factiva", "a NewsBank", "a Gale", "a Europresse"))
-        else None
-    )
+    is_archive = kind in READERS or kind.startswith(("a Factiva", "a NewsBank", "a Gale", "a Europresse"))
+    return kind if is_archive else None
 
 
 def refusal(file: File, kind: str) -> UnreadableError:
@@ -104,10 +104,6 @@ def refusal(file: File, kind: str) -> UnreadableError:
         )
     advice += "; if each file is one document, set data.format=text" if may_be_text else ""
     return UnreadableError(f"{file.name} is {kind}, which cannot be read; {advice}.", kind.partition(" (")[0])
-
-
-def _text(file: File) -> str:
-    return _plain(file.text())
 
 
 def _plain(text: str) -> str:
@@ -134,16 +130,12 @@ def _fields(paragraphs: list[str]) -> Article:
 
 
 def _is_date_line(line: str) -> bool:
-    return (
-        len(line) < 90
-        and not _HEAD_FIELD.match(line)
-        and not _COPYRIGHT.match(line)
-        and bool(parse_date(line))
-    )
+    is_labelled = _HEAD_FIELD.match(line) or _COPYRIGHT.match(line)
+    return len(line) < 90 and not is_labelled and bool(parse_date(line))
 
 
 def read_nexis(file: File, request: Request) -> pl.DataFrame:
-    return _table(map(_nexis_article, _NEXIS_START.split(_text(file))[1:]), file)
+    return _table(map(_nexis_article, _NEXIS_START.split(_plain(file.text()))[1:]), file)
 
 
 def _nexis_article(record: str) -> Article:
@@ -185,7 +177,7 @@ def read_nexis_uni(file: File, request: Request) -> pl.DataFrame:
         records.pop()
     if not any("Body" in record for record in records):
         if _UNI_LIST.match("\n".join(lines)):
-            request.remarks.note(f"Skipped {file.name}, which only lists the articles of an export.")
+            request.log.note(f"Skipped {file.name}, which only lists the articles of an export.")
             return pl.DataFrame()
         records = []
     return _table(map(_nexis_uni_article, records), file)
@@ -195,12 +187,7 @@ def _nexis_uni_article(lines: list[str]) -> Article:
     """Title, outlet, date and labelled fields, then "Body". A cover page may come before the first title."""
     start = lines.index("Body") if "Body" in lines else len(lines)
     head = lines[:start]
-    labelled = [
-        i
-        for i, line in enumerate(head)
-        if re.match(r"(Section|Length|Byline):", line) or _COPYRIGHT.match(line)
-    ]
-    before = labelled[0] if labelled else start
+    before = next((i for i, line in enumerate(head) if _UNI_LABEL.match(line)), start)
     # An edition may stand between the date and the labels.
     date_at = next((i for i in range(before - 1, max(before - 5, 1), -1) if _is_date_line(head[i])), None)
     outlet_at = before - 1 if date_at is None else date_at - 1
@@ -252,40 +239,31 @@ class _FactivaParser(HTMLParser):
 
 def read_factiva(file: File, request: Request) -> pl.DataFrame:
     parser = _FactivaParser()
-    parser.feed(_text(file))
-    codes = {"title": "HD", "date": "PD", "outlet": "SN", "byline": "BY", "section": "SE"}
+    parser.feed(_plain(file.text()))
+    return _table(map(_factiva_article, parser.articles), file)
 
-    def article(fields: dict[str, list[str]]) -> Article:
-        def value(code: str) -> str:
-            return re.sub(r"\s*\n\s*", "\n\n", "".join(fields.get(code, [])).strip())
 
-        text = "\n\n".join(filter(None, [value("LP"), value("TD")]))
-        return {
-            **{name: value(code) for name, code in codes.items()},
-            "id": value("AN").rpartition(" ")[2],
-            "text": text,
-        }
+def _factiva_article(fields: dict[str, list[str]]) -> Article:
+    def value(code: str) -> str:
+        return re.sub(r"\s*\n\s*", "\n\n", "".join(fields.get(code, [])).strip())
 
-    return _table(map(article, parser.articles), file)
+    text = "\n\n".join(filter(None, [value("LP"), value("TD")]))
+    article = {name: value(code) for name, code in _FACTIVA_CODES.items()}
+    return {**article, "id": value("AN").rpartition(" ")[2], "text": text}
 
 
 def read_proquest(file: File, request: Request) -> pl.DataFrame:
     articles = []
-    for record in _PROQUEST_RULE.split(_text(file).replace("\nFull Text:", "\nFull text:")):
+    for record in _PROQUEST_RULE.split(_plain(file.text()).replace("\nFull Text:", "\nFull text:")):
         parts = _PROQUEST_FIELD.split(record)
         # The labelled fields follow the full text, so where a label repeats, the last is the real one.
         fields = {label: value.strip() for label, value in zip(parts[1::2], parts[2::2], strict=True)}
         if not fields.keys() & {"Title", "Full text", "Publication title"}:
             continue  # the cover page, or the terms of use
         text = _proquest_text(parts)
-        articles.append(
-            {
-                **{name: fields.get(label, "").split("\n")[0] for name, label in _PROQUEST_NAMES.items()},
-                "id": fields.get("ProQuest document ID", "").split("\n")[0],
-                "date": fields.get("Publication date", fields.get("Publication year", "")).split("\n")[0],
-                "text": None if text.lower().rstrip(".") == "not available" else text,
-            }
-        )
+        fields.setdefault("Publication date", fields.get("Publication year", ""))
+        article = {name: fields.get(label, "").split("\n")[0] for name, label in _PROQUEST_NAMES.items()}
+        articles.append({**article, "text": None if text.lower().rstrip(".") == "not available" else text})
     return _table(articles, file)
 
 
@@ -295,12 +273,12 @@ def _proquest_text(parts: list[str]) -> str:
     if "Full text" not in labels:
         return ""
     start, last = labels.index("Full text"), {label: i for i, label in enumerate(labels)}
-    pieces = [values[start]]
+    text_parts = [values[start]]
     for i in range(start + 1, len(labels)):
         if last[labels[i]] == i:
             break
-        pieces.append(f"{labels[i]}: {values[i]}")
-    return "".join(pieces).strip()
+        text_parts.append(f"{labels[i]}: {values[i]}")
+    return "".join(text_parts).strip()
 
 
 READERS = {

@@ -1,14 +1,12 @@
-"""Workbooks and Parquet files."""
+"""Workbooks: xlsx, xls and ods."""
 
 from typing import Any
 
 import polars as pl
 
 from topictorch.corpus.notes import excerpt
-from topictorch.corpus.readers import grids
-from topictorch.corpus.readers.request import Request
-from topictorch.corpus.readers.streams import File, damaged
-from topictorch.corpus.room import has_room, require_room
+from topictorch.corpus.readers import headers
+from topictorch.corpus.readers.files import File, Request, damaged_file
 from topictorch.errors import InputError
 
 
@@ -24,26 +22,26 @@ def read_workbook(file: File, request: Request) -> pl.DataFrame:
             raise InputError(f"{file.name} has no sheet {wanted!r}, only {sheets}; set data.sheet to one.")
         grid = {name: book.load_sheet(name, header_row=None, dtypes="string").to_polars() for name in names}
     except fastexcel.FastExcelError as error:
-        raise damaged(file, error) from None
+        raise damaged_file(file, error) from None
     heads = {
-        name: [[cell or "" for cell in row] for row in cells.head(grids.HEAD_ROWS).iter_rows()]
+        name: [[cell or "" for cell in row] for row in cells.head(headers.HEAD_ROWS).iter_rows()]
         for name, cells in grid.items()
     }
-    found = [(name, at) for name in names if (at := grids.find_header(heads[name], request)) is not None]
+    found = [(name, at) for name in names if (at := headers.find_header(heads[name], request)) is not None]
     if not found:
-        raise grids.no_header(file.name, heads[max(names, key=lambda name: grid[name].height)], request)
+        raise headers.no_header(file.name, heads[max(names, key=lambda name: grid[name].height)], request)
     # A sheet of notes may name the text column too, but the data is larger.
     name, at = max(found, key=lambda pair: grid[pair[0]].estimated_size())
     if others := [excerpt(other) for other, _ in found if other != name]:
-        request.remarks.warn(
+        request.log.warn(
             f"Only the sheet {excerpt(name)} of {file.name} was read, and not {', '.join(others)}; "
             "data.sheet chooses another."
         )
     body = _unrounded(grid[name], book, name)[at + 1 :].select(
         pl.all().str.replace_all("_x000D_", "", literal=True).replace("", None)
     )
-    n_above = sum(grids.filled(cells) > 0 for cells in heads[name][:at])
-    return grids.tidied(body, heads[name][at], n_above, file.name, request)
+    n_above = sum(headers.filled(cells) > 0 for cells in heads[name][:at])
+    return headers.to_table(body, heads[name][at], n_above, file.name, request)
 
 
 def _unrounded(cells: pl.DataFrame, book: Any, sheet: str) -> pl.DataFrame:
@@ -56,16 +54,3 @@ def _unrounded(cells: pl.DataFrame, book: Any, sheet: str) -> pl.DataFrame:
         if len(at := (rounded != numbers).arg_true()):
             column.scatter(at, [f"{number:.15g}" for number in numbers.gather(at)])
     return pl.DataFrame(columns)
-
-
-def read_parquet(file: File, request: Request) -> pl.DataFrame:
-    try:
-        table = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-        head, n_rows = table.head(1000).collect(), table.select(pl.len()).collect().item()
-        if not has_room(head.estimated_size() * n_rows / max(head.height, 1)):
-            # The first rows may be the longest, so measure before refusing.
-            size = sum(part.estimated_size() for part in table.collect_batches(chunk_size=1000))
-            require_room(size, f"Reading {file.name}")
-        return table.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise damaged(file, error) from None

@@ -2,17 +2,21 @@
 
 import mmap
 import re
-import tempfile
 import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from pathlib import Path
 
-from topictorch.corpus.notes import Remarks, counted
-from topictorch.corpus.readers.request import Request
-from topictorch.corpus.readers.streams import File, UnreadableError, check_size, damaged, opened_zip
-from topictorch.corpus.room import require_room
+from topictorch.corpus.inputs import require_memory
+from topictorch.corpus.notes import Log, counted
+from topictorch.corpus.readers.files import (
+    File,
+    Request,
+    UnreadableError,
+    check_size,
+    damaged_file,
+    opened_zip,
+)
 
 OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0"  # begins Office's old files, and its encrypted new ones
 WORD_BODY = re.compile(r"word/document\d*\.xml")
@@ -32,15 +36,9 @@ _BLOCK = 1 << 14
 
 def as_plain_text(file: File, kind: str, request: Request) -> File:
     """A text file in the scratch folder, under the name of this Word or PDF file."""
-    scratch = request.scratch
-    scratch.admit(file)
-    parts = _word_parts(file) if kind == "word" else _pdf_pages(file, request.remarks)
-    with tempfile.NamedTemporaryFile(dir=scratch.folder, delete=False) as plain:
-        for number, part in enumerate(filter(None, parts)):
-            data = b"\n" * (number > 0) + part.encode(errors="replace")
-            scratch.make_room(file.name, len(data))
-            plain.write(data)
-    return File(Path(plain.name), file.name, "utf-8", is_converted=True)
+    parts = filter(None, _word_parts(file) if kind == "word" else _pdf_pages(file, request.log))
+    blocks = (b"\n" * (number > 0) + part.encode(errors="replace") for number, part in enumerate(parts))
+    return File(request.scratch.write(file, blocks), file.name, "utf-8", is_converted=True)
 
 
 def _word_parts(file: File) -> Iterator[str]:
@@ -58,13 +56,13 @@ def _word_parts(file: File) -> Iterator[str]:
         names = archive.namelist()
         bodies = [name for name in names if WORD_BODY.fullmatch(name)]
         if not bodies:
-            raise damaged(file, ValueError("it has no body"))
+            raise damaged_file(file, ValueError("it has no body"))
         for name in [bodies[0], *(name for name in _WORD_NOTES if name in names)]:
-            require_room(_BYTES_A_BYTE_OF_XML * archive.getinfo(name).file_size, f"Reading {file.name}")
+            require_memory(_BYTES_A_BYTE_OF_XML * archive.getinfo(name).file_size, f"Reading {file.name}")
             try:
                 root = parse_xml(archive.read(name).replace(_STRICT_WORD.encode(), _WORD.encode(), 1))
             except SyntaxError as error:
-                raise damaged(file, error) from None
+                raise damaged_file(file, error) from None
             for node in list(root.iter(*_NOT_SHOWN)):
                 node.getparent().remove(node)
             for box in list(root.iter("{*}txbxContent")):  # the paragraph around it goes on after it
@@ -73,7 +71,7 @@ def _word_parts(file: File) -> Iterator[str]:
             yield "".join("\n" if node.tag in line_ends else str(node) for node in nodes).strip()
 
 
-def _pdf_pages(file: File, remarks: Remarks) -> Iterator[str]:
+def _pdf_pages(file: File, log: Log) -> Iterator[str]:
     import pypdfium2 as pdfium
 
     _check_streams(file)
@@ -89,14 +87,14 @@ def _pdf_pages(file: File, remarks: Remarks) -> Iterator[str]:
                 yield _PDF_HYPHEN.sub("-\n", re.sub("\r\n?", "\n", text)).rstrip("\n")
     except pdfium.PdfiumError as error:
         is_locked = error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
-        raise _locked(file) if is_locked else damaged(file, error) from None
+        raise _locked(file) if is_locked else damaged_file(file, error) from None
     if not n_read:
         raise UnreadableError(
             f"{file.name} has no text, as a scanned PDF has none; run text recognition (OCR) on it first.",
             "a PDF with no text, such as a scan",
         )
     if n_pictured >= n_read:
-        remarks.warn(
+        log.warn(
             f"{file.name} has only a picture on {counted(n_pictured, 'page')}; "
             "if these are scans, run text recognition (OCR) on it first."
         )

@@ -10,8 +10,7 @@ import polars as pl
 
 from topictorch.corpus.inputs import as_texts
 from topictorch.corpus.notes import excerpt
-from topictorch.corpus.readers.request import Request
-from topictorch.corpus.readers.streams import File
+from topictorch.corpus.readers.files import File, Request
 from topictorch.errors import InputError
 
 _BATCH = 5000
@@ -120,9 +119,7 @@ def _unwrapped(value: dict[str, Any], is_alone: bool, request: Request) -> list[
     depth = min(map(len, paths), default=0)
     paths = [path for path in paths if len(path) == depth]
     if paths:
-        request.remarks.note(
-            f"The rows are the JSON records under {excerpt(', '.join(map('.'.join, paths)))}."
-        )
+        request.log.note(f"The rows are the JSON records under {excerpt(', '.join(map('.'.join, paths)))}.")
     return [record for path in paths for record in lists[path]]
 
 
@@ -153,14 +150,11 @@ def _frame(records: list[dict[str, Any]], request: Request) -> pl.DataFrame:
     found = _columns(records)
     text_names, columns = request.text_columns(list(found)) or [], []
     for name, values in found.items():
-        if (
-            name in text_names
-            and all(_is_word_list(value) for value in values if value is not None)
-            and any(values)
-        ):
+        is_text = name in text_names
+        if is_text and any(values) and all(_is_word_list(value) for value in values if value is not None):
             columns.append(pl.Series(name, values, pl.List(pl.String)))
         else:
-            columns.append(as_texts([_cell(value, name in text_names) for value in values]).alias(name))
+            columns.append(as_texts([_cell(value, is_text) for value in values]).alias(name))
     return pl.DataFrame(columns)
 
 

@@ -1,12 +1,18 @@
-"""The rows that Qualtrics and SurveyMonkey put between the names of the columns and the answers."""
+"""Finding a table's header: below any title, and with the rows that Qualtrics and SurveyMonkey add to it."""
 
 import re
 from collections.abc import Sequence
 
 import polars as pl
 
-from topictorch.corpus.notes import Remarks, counted, excerpt
-from topictorch.corpus.readers.columns import UNREAD, folded, unique_names
+from topictorch.corpus.columns import UNREAD, folded, no_column, unique_names
+from topictorch.corpus.notes import Log, counted, excerpt
+from topictorch.corpus.readers.files import Request
+from topictorch.errors import InputError
+
+HEAD_ROWS = 100  # the header is among these
+
+Cells = Sequence[str]
 
 _IMPORT_ID = r"""^\s*\{\s*\\?["']?ImportId\b"""
 # The platforms' own columns, and the labels that Qualtrics writes below their names.
@@ -21,21 +27,88 @@ _BLANKS = ("nan", "none", "null", "missing", "refused", "unknown", "don't know")
 _SAMPLE = 200
 
 
-def answers_only(table: pl.DataFrame, name: str, remarks: Remarks) -> pl.DataFrame:
+def filled(cells: Cells) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def find_header(rows: Sequence[Cells], request: Request) -> int | None:
+    """The first row that names the text column, which a title may precede."""
+    if not request.text_names:
+        return _first_full(rows)
+    naming = [i for i, cells in enumerate(rows) if request.text_columns(cells)]
+    for i in naming:
+        # In a table without that column, "text" may be a value, as of a column named "type".
+        is_value = sum(filled(cells) >= filled(rows[i]) > 1 for cells in rows[:i]) > 0 and (
+            any(rows[j] != rows[i] for j in naming)
+            or filled(rows[0]) == filled(rows[i - 1]) == filled(rows[i]) > 2
+        )
+        is_title = filled(rows[i]) == 1 and any(filled(rows[j]) > 1 for j in naming[:2])
+        if not is_value and not is_title:
+            return i
+    top = [i for i, cells in enumerate(rows) if filled(cells)][:2]
+    is_survey = len(top) == 2 and request.text_columns(_named_by_choice(rows[top[0]], rows[top[1]]))
+    return top[0] if is_survey and not naming else None
+
+
+def _first_full(rows: Sequence[Cells]) -> int | None:
+    # R and pandas leave the first column, of row numbers, without a name.
+    widths = [filled(cells) and 1 + filled(cells[1:]) for cells in rows]
+    usual = sorted(filter(None, widths))
+    return next((i for i, n in enumerate(widths) if n and n >= 0.75 * usual[len(usual) // 2]), None)
+
+
+def no_header(name: str, rows: Sequence[Cells], request: Request) -> InputError:
+    at = _first_full(rows)
+    if at is None:
+        return InputError(f"{name} is empty; check data.path.")
+    cells = [cell.strip() for cell in rows[at]]
+    if max(map(len, cells)) > 60:
+        return InputError(
+            f"{name} has no header row with a column {request.text_names[0][0]!r}: it begins "
+            f"{excerpt(', '.join(cells))}; add one, or set data.format=lines if each line is a document."
+        )
+    sizes = [sum(len(row[i]) for row in rows[at + 1 :] if i < len(row)) for i in range(len(cells))]
+    likely = cells[sizes.index(max(sizes))] if max(sizes) > 12 * (len(rows) - at - 2) else None
+    return no_column(cells, request.text_names[0], "text", likely, name)
+
+
+def to_table(body: pl.DataFrame, header: Cells, n_above: int, name: str, request: Request) -> pl.DataFrame:
+    """Name the columns of `body`. Drop blank rows, repeats of the header and unnamed blank columns."""
+    if n_above:
+        request.log.note(f"Skipped {counted(n_above, 'line')} above the header of {name}.")
+    cells = dict(zip(body.columns, header, strict=True))
+    marks = body.select(
+        is_blank=~pl.any_horizontal(pl.all().str.contains(r"\S").fill_null(False)),
+        is_header=pl.all_horizontal(
+            pl.col(column).str.head(len(cell) + 2).str.strip_chars_start("\ufeff").fill_null("") == cell
+            for column, cell in cells.items()
+        )
+        & (filled(header) > 1),
+    )
+    for mark, what in (("is_blank", "empty row"), ("is_header", "repeated header row")):
+        if n := int(marks[mark].sum()):
+            request.log.note(f"Skipped {counted(n, what)} in {name}.")
+    body = body.filter(~marks["is_blank"] & ~marks["is_header"])
+    names = dict(zip(body.columns, unique_names(header), strict=True))
+    used = [column for column, cell in cells.items() if cell.strip() or body[column].count()]
+    return pl.DataFrame([body[column].alias(names[column]) for column in used])
+
+
+def answers_only(table: pl.DataFrame, name: str, log: Log) -> pl.DataFrame:
     """`table` without a survey's further header rows."""
     is_header, head = _header_rows(table), _head(table)
     if not is_header.any():
         words = set(_words_above_numbers(head).values())
         if len(words) > 1 or any("?" in cell for cell in words):
-            remarks.warn(
+            log.warn(
                 f"The first row of {name} has words where the others have numbers, such as "
                 f"{excerpt(min(words))}, and was kept as an answer; if it holds the questions, delete it."
             )
         return table
     answers = table.filter(~is_header)
-    remarks.note(f"Skipped {counted(table.height - answers.height, 'row')} of the survey's header in {name}.")
+    log.note(f"Skipped {counted(table.height - answers.height, 'row')} of the survey's header in {name}.")
     if _lists_choices(head):
-        answers.columns = named_by_choice(table.columns, table.row(0))
+        answers.columns = _named_by_choice(table.columns, table.row(0))
     return answers
 
 
@@ -114,7 +187,7 @@ def _lists_choices(head: pl.DataFrame) -> bool:
     return bool(ids) and not any(ids) and (names_a_choice or "Response" in first.values())
 
 
-def named_by_choice(header: Sequence[str], choices: Sequence[str | None]) -> list[str]:
+def _named_by_choice(header: Sequence[str], choices: Sequence[str | None]) -> list[str]:
     """SurveyMonkey names a question of several columns above the first alone."""
     names, question = [], ""
     for name, choice in zip(header, choices, strict=False):
