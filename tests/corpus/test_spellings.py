@@ -7,7 +7,7 @@ import textwrap
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from topictorch.corpus import Corpus, Encoder, read
@@ -162,6 +162,7 @@ FORMS += " ΝΟΜΟΣ νόμος νομός ёж еж KIR kır kir 정부 정부
 
 
 @given(st.integers(0, 10_000), st.sampled_from(["en", "tr"]), st.booleans(), st.integers(1, 3))
+@example(1109, "en", False, 2)  # a word whose stem looks like a word with a particle
 def test_a_text_is_scored_as_it_was_fitted_whatever_comes_with_it(seed, language, stem, min_df):
     random = np.random.default_rng(seed)
     forms = [form.replace("_", " ") for form in FORMS.split(" ")]

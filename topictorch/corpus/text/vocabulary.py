@@ -249,10 +249,15 @@ class CorpusSpellings:
         def counted(words: list[str]) -> list[str]:
             return [word if encoder.knows(word) else "" for word in words]
 
+        def guessed(word: str) -> list[str]:
+            """The model reads a word once in a text, and again on looking it up if it lacks the result."""
+            model = encoder.spellings
+            return [each if encoder.knows(each) else model.read_term(each) for each in model.read(word)]
+
         return {
             digest(word): counted(words)
             for word, words in sorted(readings.items())
-            if words != (guess := encoder.spellings.read(word)) and counted(words) != counted(guess)
+            if words != (guess := guessed(word)) and counted(words) != counted(guess)
         }
 
     def _count(self, word: str) -> int:
