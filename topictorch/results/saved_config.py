@@ -22,7 +22,7 @@ from topictorch.storage.files import write_text
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
     from topictorch.methods.core.model import TopicModel
-    from topictorch.results.output_dir import Destination
+    from topictorch.results.output_dir import OutputDir
 
 NAME = "config.yaml"
 MISSING = "???"
@@ -55,16 +55,16 @@ def write_config(config: Mapping[str, Any], folder: Path) -> None:
     write_text(folder / NAME, OmegaConf.to_yaml(escaped(dict(config))))
 
 
-def make_config_private(place: "Destination") -> None:
+def make_config_private(output: "OutputDir") -> None:
     """Draft the folder's config.yaml with report.excerpts=false, so that a repeat quotes nothing either."""
-    file = place.folder / NAME
+    file = output.folder / NAME
     if not file.exists():
         return
     config = read(file)
     if (report := config.get("report", {})).get("excerpts") is not False:
-        write_config(config | {"report": report | {"excerpts": False}}, place.draft)
+        write_config(config | {"report": report | {"excerpts": False}}, output.draft)
         if not is_untouched(file):
-            place.users.add(file.name)
+            output.user_files.add(file.name)
 
 
 def read(file: Path) -> dict[str, Any]:
