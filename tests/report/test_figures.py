@@ -48,11 +48,11 @@ def test_names_are_whole_and_inside_and_each_group_has_its_n(themed_run, n_group
 
 
 def test_a_caption_stands_beside_its_figure_and_not_in_it(themed_run, tmp_path):
-    for name, figure in themed_run.figures().items():
-        style.save_figure(figure, tmp_path / name, ["svg"])
-        assert (tmp_path / f"{name}.txt").read_text(encoding="utf-8").strip().endswith(".")
+    style.write_figures(figures := themed_run.figures(), tmp_path, ["svg"])
+    for name, figure in figures.items():
+        assert (tmp_path / f"figures/{name}.txt").read_text(encoding="utf-8").strip().endswith(".")
         assert not any("intervals" in text or "t-SNE" in text for text in texts_of(figure))
-    assert "in 300 documents" in (tmp_path / "trends.txt").read_text(encoding="utf-8")
+    assert "in 300 documents" in (tmp_path / "figures/trends.txt").read_text(encoding="utf-8")
 
 
 def test_a_trend_breaks_where_there_are_no_documents_and_shows_their_number(themed_run):
@@ -100,6 +100,6 @@ def test_figures_show_the_chosen_topics_with_labels_as_typed(themed_run, tmp_pat
     figure = run.figures()["trends"]
     assert len(figure.axes) == 2  # with the numbers of documents
     assert "2 $5 \\x $6" in texts_of(figure)
-    style.save_figure(figure, tmp_path / "trends")
-    assert (tmp_path / "trends.png").read_bytes().startswith(b"\x89PNG")
-    assert b"/Type3" not in (tmp_path / "trends.pdf").read_bytes()
+    style.write_figures({"trends": figure}, tmp_path, ["png", "pdf"])
+    assert (tmp_path / "figures/trends.png").read_bytes().startswith(b"\x89PNG")
+    assert b"/Type3" not in (tmp_path / "figures/trends.pdf").read_bytes()

@@ -10,6 +10,7 @@ import torch
 from torchmetrics import Metric
 
 import topictorch as tt
+from topictorch import kernels
 from topictorch.measures import MEASURES, Measure
 from topictorch.report.run.text import RunText
 from topictorch.selection.folds import hold_out
@@ -231,3 +232,38 @@ def test_a_new_measure_is_one_entry_in_the_table(cli, quick, read_table, monkeyp
 
     monkeypatch.delitem(MEASURES, measure.name)
     assert "Word length" not in tt.open_run("run").html()
+
+
+class Samples(tt.TopicModel):
+    """Each topic is one document's words. It has no options, description or curves of its own."""
+
+    learned = ("topics",)
+    topic_word = property(lambda self: self.topics.clone())
+
+    def run_pass(self, docs, number):
+        counts = torch.tensor(docs.host[[0, 100, 250]].toarray(), device=self.device) + 0.01
+        self.topics = (counts / counts.sum(1, keepdim=True)).float()
+        return tt.Pass({}, converged=True)
+
+    def infer(self, counts):
+        return kernels.spmm(counts, self.topics.T.log().contiguous()).softmax(1)
+
+
+def test_a_users_own_method_is_written_reported_and_applied(cli, themes_csv, read_table):
+    corpus = tt.read(themes_csv, max_df=1)
+    model = Samples(k=3).fit(corpus)
+    tt.save_run(model, corpus, "run", export=["svg"], map_documents=30)
+    assert "c_npmi" in cli("task=apply", "run=run", f"data.path={themes_csv}", "out=new", "report=none").out
+    Path("run/labels.csv").write_text("topic,label\n1,Boats\n")
+    cli("task=report", "run=run")
+
+    run = tt.open_run("run")
+    assert (run.info.title, run.metrics["method"], run.top_words()) == (
+        "Samples",
+        "samples",
+        model.top_words(),
+    )
+    assert run.topics()["size"].tolist() == pytest.approx([20 / 300, 200 / 300, 80 / 300], abs=0.02)
+    assert model.describe() in RunText(run).paragraph
+    assert "Boats" in Path("run/report.html").read_text(encoding="utf-8")
+    assert read_table("new/documents.csv") == read_table("run/documents.csv")

@@ -11,7 +11,6 @@ from topictorch import __version__
 from topictorch.report import style
 
 TEMPLATES = Path(__file__).parent / "templates"
-_MOST_ROWS = 50
 
 
 def render(template: str, data: Any = None, **values: Any) -> str:
@@ -27,12 +26,6 @@ class Frame:
 
     def _repr_html_(self) -> str:
         return render("frame.html", page=self.page, height=self.height)
-
-
-def html_table(caption: str, header: list[str], rows: list[list[Any]]) -> str:
-    """For a notebook: a row for each topic, with no script."""
-    more = max(len(rows) - _MOST_ROWS, 0)
-    return render("table.html", caption=caption, header=header, rows=rows[:_MOST_ROWS], more=more)
 
 
 @cache

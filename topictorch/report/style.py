@@ -45,7 +45,11 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "topictorch",
 }
 # No dates, so that the same results give the same files.
-_METADATA: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_SAVING: dict[str, Any] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},  # which is quicker
+}
 
 
 def colour(topic: int) -> str:
@@ -80,20 +84,13 @@ def figure_style(texts: Iterable[str] = ()) -> Iterator[None]:
 
 
 def write_figures(figures: Mapping[str, "Figure"], draft: Path, formats: Iterable[str]) -> None:
+    """Write figures/<name>.png and so on. A figure's label is its caption, and goes in <name>.txt."""
     for (name, figure), suffix in product(figures.items(), formats):
-        with writing(draft / "figures" / f"{name}.{suffix}"):
-            save_figure(figure, draft / "figures" / name, [suffix])
-
-
-def save_figure(figure: "Figure", stem: Path, formats: Iterable[str] = ("png", "pdf")) -> None:
-    """Write <stem>.png and so on. The figure's label is its caption, and goes in <stem>.txt."""
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    if caption := figure.get_label():
-        Path(f"{stem}.txt").write_text(f"{caption}\n", encoding="utf-8")
-    with figure_style():
-        for suffix in formats:
-            quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if suffix == "png" else {}
-            figure.savefig(f"{stem}.{suffix}", dpi=DPI, metadata=_METADATA[suffix], **quick)
+        with writing(file := draft / "figures" / f"{name}.{suffix}"), figure_style():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if caption := figure.get_label():
+                file.with_suffix(".txt").write_text(f"{caption}\n", encoding="utf-8")
+            figure.savefig(file, dpi=DPI, **_SAVING[suffix])
 
 
 def _fonts_for(texts: Iterable[str]) -> list[str]:

@@ -1,12 +1,12 @@
 """From a fitted model and a corpus to a run: the only part of a report that needs torch."""
 
 import math
-import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from platform import python_version
 from typing import Any
 
 import numpy as np
@@ -49,8 +49,7 @@ def build_run(
     topic_word = model.topic_word.detach().float().cpu()
     sizes = _sizes(scores, lengths, model.scores, topic_word)
 
-    poles = ("positive", "negative") if model.scores == "signed" else ("positive",)
-    heaviest = {pole: model.top_word_ids(CANDIDATES, pole).cpu().numpy() for pole in poles}
+    heaviest = {pole: model.top_word_ids(CANDIDATES, pole).cpu().numpy() for pole in model.poles}
     # Signed components are often orthogonal by design, so they are compared by the words that they rest on.
     directions = torch.nn.functional.normalize(
         topic_word**2 if model.scores == "signed" else topic_word, dim=1
@@ -161,11 +160,8 @@ def _design(corpus: Corpus) -> pl.DataFrame:
     alone = -1 - np.arange(len(corpus))
     is_stock = may_be_stock_answers(corpus.row_counts, corpus.vocabulary, corpus.texts)
     copies = pl.Series(np.where(is_stock, alone, corpus.row_copy_groups))
-    roles: dict[str, pl.Series | None] = {
-        "cluster": cluster_numbers(corpus.clusters, copies),
-        "copies": copies,
-    }
-    roles |= {"date": corpus.dates, "group": corpus.groups}
+    clusters = cluster_numbers(corpus.clusters, copies)
+    roles = {"cluster": clusters, "copies": copies, "date": corpus.dates, "group": corpus.groups}
     return pl.DataFrame({role: values for role, values in roles.items() if values is not None})
 
 
@@ -173,6 +169,7 @@ def _info(model: TopicModel[Any], corpus: Corpus) -> RunInfo:
     named = {"date": corpus.dates, "group": corpus.groups, "cluster": corpus.clusters}
     columns = {role: getattr(corpus.options, role) or corpus.encoder.columns.get(role) for role in named}
     is_segmented = not model.encoder.rules.as_given and any(map(is_unspaced, model.vocabulary))
+    versions = {"topictorch": model.summary.get("topictorch", __version__), "python": python_version()}
     return RunInfo(
         created=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
         title=type(model).__name__,
@@ -180,7 +177,7 @@ def _info(model: TopicModel[Any], corpus: Corpus) -> RunInfo:
         seed=model.seed,
         options=asdict(model.options),
         description=model.describe(),
-        references=list(model.references),
+        references=model.references,
         source=source_name(corpus),
         fitted_text=list(model.encoder.columns.get("text", ())),
         columns={role: columns[role] if values is not None else None for role, values in named.items()},
@@ -195,11 +192,7 @@ def _info(model: TopicModel[Any], corpus: Corpus) -> RunInfo:
         found_phrases=bool(model.encoder.phrases),
         notes=[*corpus.summary["warnings"], *corpus.notes[1:]],
         warnings=[],
-        versions={
-            "topictorch": model.summary.get("topictorch", __version__),
-            "python": platform.python_version(),
-        }
-        | {name: version(name) for name in _LIBRARIES},
+        versions=versions | {name: version(name) for name in _LIBRARIES},
     )
 
 

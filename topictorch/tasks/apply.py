@@ -14,13 +14,11 @@ from topictorch.corpus import Corpus, Encoder, read
 from topictorch.errors import InputError
 from topictorch.report.run.terminal import show_run
 from topictorch.report.run.writing import write_run
-from topictorch.results import output_dir
+from topictorch.results import output_dir, sources
 from topictorch.results.options import ReportOptions
 from topictorch.results.run_folder import open_topics, read_fitted, write_fitted
 from topictorch.results.run_info import FIT_ONLY, HeldOut
-from topictorch.tasks import sources
-from topictorch.tasks.job import Job
-from topictorch.tasks.runtime import computing, load_torch
+from topictorch.tasks.job import Job, load_torch
 
 if TYPE_CHECKING:
     from topictorch.methods.core.model import TopicModel
@@ -47,10 +45,10 @@ def run(job: Job) -> None:
             encoder = _encoder_of(source)
             corpus = read(encoder=encoder, **job.chosen("data") | job.privacy)
             reference = job.read_reference(encoder)
-            sources.refuse_changed(job, made_from := sources.describe(corpus, config))
+            job.refuse_changed_inputs(made_from := sources.describe(corpus, config))
         console.say("\n".join(corpus.notes))
         load_torch()
-        with console.working("Scoring"), computing(job):
+        with console.working("Scoring"), job.threads_and_kernels():
             from topictorch.methods.core.storage import load
             from topictorch.results.build import build_run, measure_topics
 

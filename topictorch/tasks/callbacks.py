@@ -25,9 +25,9 @@ class _ProgressBar(Callback):
 
     def on_train_batch_end(self, trainer: Any, model: Any, *_: Any) -> None:
         done, values = len(model.history), list(model.history[-1].items())
-        detail = f"pass {done} of at most {model.max_passes}"
+        detail = f"pass {done} of at most {model.options.passes}"
         detail += "".join(f", {name} {value:.5g}" for name, value in values[:1])
-        self.bar.update(self.task, completed=done, total=model.max_passes, detail=detail)
+        self.bar.update(self.task, completed=done, total=model.options.passes, detail=detail)
 
 
 @contextmanager

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from topictorch import console
 from topictorch.errors import InputError, warn
-from topictorch.results import output_dir
+from topictorch.results import output_dir, sources
 from topictorch.results.options import ReportOptions
 from topictorch.selection.advice import noting_warnings
-from topictorch.tasks import sources
-from topictorch.tasks.job import Job
-from topictorch.tasks.runtime import computing, load_torch
+from topictorch.tasks.job import Job, load_torch
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
@@ -73,10 +71,9 @@ def check(job: Job) -> None:
 def read_inputs(job: Job) -> Inputs:
     with console.working("Reading"):
         corpus = job.read_corpus()
-        inputs = Inputs(
-            corpus, job.read_reference(corpus.encoder) or corpus, sources.describe(corpus, job.config)
-        )
-        sources.refuse_changed(job, inputs.made_from)
+        reference = job.read_reference(corpus.encoder) or corpus
+        inputs = Inputs(corpus, reference, sources.describe(corpus, job.config))
+        job.refuse_changed_inputs(inputs.made_from)
         notes = corpus.notes
     console.say("\n".join(notes))
     return inputs
@@ -95,9 +92,8 @@ def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: Ex
     config, corpus = job.config, inputs.corpus
     k = 1 if job.finds_own_k else config["k"]
     job.check_exports(len(corpus), k, corpus.rows.width)
-    prevalence.check_size(
-        "group", 0 if corpus.groups is None else corpus.groups.n_unique(), min(k, len(corpus))
-    )
+    if corpus.groups is not None:
+        prevalence.check_size("group", corpus.groups.n_unique(), min(k, len(corpus)))
     load_torch()
     from topictorch.report.run.writing import write_run
     from topictorch.results.build import build_run, measure_heldout, measure_topics
@@ -107,13 +103,13 @@ def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: Ex
     model = job.model()
     check_memory(model, job, corpus)
     checkpoints = cleanup.enter_context(_checkpoints(job))
-    with computing(job):
+    with job.threads_and_kernels():
         with noting_warnings(job.worded) as warnings:
             training, test = hold_out(corpus, config["holdout"], config["seed"])
             with fit_callbacks(job.name, checkpoints) as callbacks, tensorboard_logger(output.draft) as log:
                 model.fit(training, config["device"], logger=log, callbacks=callbacks)
             del training  # which may be a copy of most of the corpus
-            corpus.warn_if_small(model.k, "method.truncation" if job.finds_own_k else "k")
+            corpus.warn_if_small(model.k, model.option_names.size)
             measured = measure_topics(model, inputs.reference, is_reference=inputs.reference is not corpus)
             n_test = 0 if test is None else int((test.rows["status"] == "ok").sum())
             if test is not None:
@@ -135,9 +131,8 @@ def check_memory(model: "TopicModel[Any]", job: Job, corpus: "Corpus") -> None:
 
     if model.first_k > model.max_k(*corpus.counts.shape):
         return  # the fit will say what the corpus allows, which is the better advice
-    fitted = memory.Size.of(corpus.counts, model.first_k).part(1 - job.config["holdout"])
-    memory.check(model, fitted, resolve_device(job.config["device"]))
-    remedy = f"lower {model.size_option}, or fit a sample and score the rest in parts with task=apply"
+    model.check_memory(corpus, job.config["device"], share=1 - job.config["holdout"])
+    remedy = f"lower {model.option_names.size}, or fit a sample and score the rest in parts with task=apply"
     size = memory.Size.of(corpus.row_counts, model.first_k)
     memory.check_scores(size, resolve_device("cpu"), copies=2, remedy=remedy)  # by row, and by topic
 

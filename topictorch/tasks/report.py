@@ -8,8 +8,8 @@ from topictorch.report.run.terminal import show_files
 from topictorch.report.run.writing import write_report
 from topictorch.results import labels, output_dir, study_folder
 from topictorch.results.options import export_formats
-from topictorch.results.provenance import make_config_private
 from topictorch.results.run_folder import own_copies, read_run, write_rows
+from topictorch.results.saved_config import make_config_private
 from topictorch.tasks import study
 from topictorch.tasks.job import Job
 

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from topictorch.analysis import PERIODS, prevalence
-from topictorch.report.html import html_table, render
+from topictorch.report.html import render
 from topictorch.report.run.text import RunText
 from topictorch.results import maps
 from topictorch.results.run import CANDIDATES, NEAR_DUPLICATE, WEAK_IN_DOCUMENTS, WEAK_IN_WINDOWS, RunData
 
 SHOWN_WORDS, SLIDER_STEPS = 15, 10
-_SEARCHED_WORDS = 50
+_SEARCHED_WORDS, _NOTEBOOK_TOPICS = 50, 50
 _MOST_TREND_POINTS = 150_000  # over all topics; about 3 MB
 _MOST_GROUP_POINTS = 60_000
 _MOST_GROUPS_AT_FIRST, _LEADING_GROUPS = 30, 12  # in a chart: all if they are few, or else the highest
@@ -61,15 +61,16 @@ def run_page(run: RunData) -> str:
 
 
 def notebook_table(run: RunData) -> str:
+    """A row for each topic, with no script."""
     table = run.topic_table.drop(set(run.topic_measures) - {"c_npmi"})
     table = table.select(column.name for column in table if column.is_not_null().any())
     formats = {"size": "{:.1%}", "c_npmi": "{:.3f}"}
     rows = [
         ["" if value is None else formats.get(name, "{}").format(value) for name, value in row.items()]
-        for row in table.iter_rows(named=True)
+        for row in table.head(_NOTEBOOK_TOPICS).iter_rows(named=True)
     ]
     caption = f"{run.info.title}: {run.k:,} topics in {run.scored.sum():,} documents"
-    return html_table(caption, table.columns, rows)
+    return render("table.html", caption=caption, header=table.columns, rows=rows, more=run.k - len(rows))
 
 
 def word_rankings(weight: np.ndarray, exclusivity: np.ndarray, n: int) -> list[list[int]]:

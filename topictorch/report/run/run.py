@@ -10,12 +10,11 @@ from topictorch.errors import MAKE_ROOM, InputError, explaining_memory
 from topictorch.report.html import Frame
 from topictorch.report.run.page import notebook_table, run_page
 from topictorch.report.run.writing import write_run
-from topictorch.results import exports, output_dir, run_folder
+from topictorch.results import exports, output_dir, run_folder, sources
 from topictorch.results.options import ReportOptions
 from topictorch.results.run import TABLE_WORDS, RunData
 from topictorch.settings import require_choice
 from topictorch.storage.files import atomic
-from topictorch.tasks import sources
 
 if TYPE_CHECKING:
     import pandas as pd

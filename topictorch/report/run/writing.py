@@ -11,13 +11,12 @@ from topictorch.blocks import row_fingerprints
 from topictorch.errors import InputError, warn
 from topictorch.report.run.page import run_page
 from topictorch.report.style import write_figures
-from topictorch.results import labels, run_folder
+from topictorch.results import labels, run_folder, sources
 from topictorch.results.options import FIGURE_EXPORTS, export_formats
 from topictorch.results.output_dir import OutputDir
-from topictorch.results.provenance import config_of, write_config
 from topictorch.results.run import RunData
+from topictorch.results.saved_config import config_of, write_config
 from topictorch.storage.files import write_text, writing
-from topictorch.tasks import sources
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
