@@ -35,8 +35,8 @@ _HOMES = {
     "coherence": "metrics",
     "elbow": "selection.elbow",
     "study": "tasks.study",
-    "Study": "results.study",
-    "open_study": "results.study_folder",
+    "Study": "report.study.study",
+    "open_study": "report.study.study",
 }
 
 __all__ = list(_HOMES)

@@ -7,29 +7,26 @@ import polars as pl
 import pypdfium2
 import pytest
 
-from topictorch.results.study import Study
+from topictorch.measures import COHERENCES
+from topictorch.report.study.study import Study
+from topictorch.report.study.text import StudyText
 from topictorch.selection.agreement import themes
-from topictorch.selection.findings import COHERENCES, Findings
-from topictorch.selection.tables import PRIORS, SCORES, SPECTRA
+from topictorch.selection.findings import Findings, MethodInfo, StudyInfo
+from topictorch.selection.scores import PRIORS, SCORES, SPECTRA
 
 GRID = [5, 10, 20, 50, 100]
 MARKUP = "</script><script>a=1</script><img src=a>"
 TITLES = {"lsa": "LSA", "nmf": "NMF", "lda": "LDA"}
 
 
-def facts(**changes):
-    about = {"heldout": "loss", "higher_is_better": False, "has_perplexity": True, "signed": False}
-    about |= {"finds_own_k": False, "options": {}, "skipped": [], "seconds": 1.0, "warnings": [[MARKUP, 2]]}
-    sizes = {"documents": 900, "searched": 900, "words": 500, "tokens": 90_000, "fits": 33, "folds": 3}
-    rest = {
-        "grid": GRID,
-        "seeds": [0],
-        "windows": True,
-        "as_published": False,
-        "failures": [],
-    }
-    methods = {method: about | {"title": title} for method, title in TITLES.items()}
-    return sizes | rest | {"methods": methods, "source": f"{MARKUP}.csv"} | changes
+def info(**changes):
+    method = {"heldout": "loss", "higher_is_better": False, "has_perplexity": True, "signed": False}
+    method |= {"finds_own_k": False, "options": {}, "skipped": [], "seconds": 1.0, "warnings": [(MARKUP, 2)]}
+    values = {"documents": 900, "searched": 900, "words": 500, "tokens": 90_000, "fits": 33, "folds": 3}
+    values |= {"grid": GRID, "seeds": [0], "windows": True, "as_published": False, "failures": []}
+    values |= {"identity": "", "scope": {}, "topictorch": "0.2.0", "device": "cpu", "source": f"{MARKUP}.csv"}
+    values |= {"methods": {name: MethodInfo(title, **method) for name, title in TITLES.items()}}
+    return StudyInfo(**values | changes, clustered=False, divided_clusters=0)
 
 
 def made_up(peaks=(10, 20, 20), **changes):
@@ -53,7 +50,7 @@ def made_up(peaks=(10, 20, 20), **changes):
     tables = pl.DataFrame(rows, SCORES, orient="row"), pl.DataFrame(spectra, SPECTRA, orient="row")
     words = {"lsa": [["=cmd", "tax"]], "nmf": [["war", MARKUP]], "lda": [["farm", "rain"], ["war", MARKUP]]}
     runs = {method: f"{method}-k{peak}" for method, peak in zip(TITLES, peaks, strict=True)}
-    return Study(Findings(*tables, facts(**changes)), themes(words), runs)
+    return Study(Findings(*tables, info(**changes), themes(words), runs))
 
 
 def test_the_recommendation_gives_its_evidence_and_doubts():
@@ -76,7 +73,7 @@ def test_what_failed_is_never_claimed():
     cut_short = Study(replace(whole, scores=whole.scores.filter(pl.col("k") <= 20)))
     assert cut_short.recommendation.startswith("Use 20 topics or more.")
     assert "study.k=" not in cut_short.recommendation
-    assert "at which a fit failed, were left out" in cut_short.words.paragraph()
+    assert "at which a fit failed, were left out" in StudyText(cut_short.findings).paragraph()
     one_fold = Study(replace(whole, scores=whole.scores.filter(fold=0)))
     assert one_fold.recommendation.startswith("Too many fits failed")
 
@@ -151,8 +148,7 @@ def test_the_priors_page_in_a_browser(tmp_path, open_page):
     rows = [
         ("lda", 20, fold, 0, "heldout", value, *pair) for fold in range(3) for pair, value in values.items()
     ]
-    known = facts(grid=[20])
-    known["methods"] = {"lda": known["methods"]["lda"]}
+    known = info(grid=[20], methods={"lda": info().methods["lda"]})
     study = Study(
         Findings(pl.DataFrame(rows, SCORES | PRIORS, orient="row"), pl.DataFrame(schema=SPECTRA), known)
     )

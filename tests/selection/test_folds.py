@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import topictorch as tt
 from topictorch.selection import plan, trials
-from topictorch.selection.folds import LEFT_OUT, deal, divided_clusters, hold_out
+from topictorch.selection.folds import LEFT_OUT, assign_folds, divided_clusters, hold_out
 from topictorch.selection.options import StudyOptions
 
 SETTINGS = {"seed": 0, "k": 20, "device": "cpu", "kernels": "auto"}
@@ -22,11 +22,11 @@ def reprinted():
 
 @given(st.integers(2, 5), st.integers(0, 1000), st.sampled_from([1, 0.5]))
 def test_copies_share_a_fold_and_folds_are_even(reprinted, folds, seed, share):
-    dealt = deal(reprinted, folds, seed, share)
-    assert dealt[:20].tolist() == dealt[120:140].tolist()
-    assert len(set(dealt[140:170])) == 1
-    assert dealt[-1] == LEFT_OUT
-    sizes = np.bincount(dealt[dealt != LEFT_OUT], minlength=folds)
+    assigned = assign_folds(reprinted, folds, seed, share)
+    assert assigned[:20].tolist() == assigned[120:140].tolist()
+    assert len(set(assigned[140:170])) == 1
+    assert assigned[-1] == LEFT_OUT
+    sizes = np.bincount(assigned[assigned != LEFT_OUT], minlength=folds)
     if share == 1:
         assert sizes.sum() == 170
         assert np.ptp(sizes) <= 1
@@ -37,8 +37,8 @@ def test_copies_share_a_fold_and_folds_are_even(reprinted, folds, seed, share):
 
 def test_sorted_documents_are_shuffled_into_every_fold(themed_texts):
     corpus = tt.Corpus.from_tokens([text.split() for text in themed_texts()])
-    assert all(np.bincount(theme).min() > 20 for theme in deal(corpus, 3, 0).reshape(3, 100))
-    assert deal(corpus, 3, 0).tolist() != deal(corpus, 3, 1).tolist()
+    assert all(np.bincount(theme).min() > 20 for theme in assign_folds(corpus, 3, 0).reshape(3, 100))
+    assert assign_folds(corpus, 3, 0).tolist() != assign_folds(corpus, 3, 1).tolist()
 
 
 def clustered(names, copies=()):
@@ -58,31 +58,31 @@ def spread_over_sides(names, sides):
 def test_a_cluster_stays_in_one_fold_unless_it_would_unbalance_them(sizes, folds, seed):
     names = [f"c{number}" for number, size in enumerate(sizes) for _ in range(size)] + [None] * 8
     corpus = clustered(names)
-    dealt = deal(corpus, folds, seed)
-    divided = spread_over_sides(names, dealt)
+    assigned = assign_folds(corpus, folds, seed)
+    divided = spread_over_sides(names, assigned)
     assert all(names.count(name) > len(names) / (2 * folds) for name in divided)
-    assert divided_clusters(corpus, dealt) == len(divided)
-    assert np.ptp(np.bincount(dealt, minlength=folds)) <= len(names) / (2 * folds)
+    assert divided_clusters(corpus, assigned) == len(divided)
+    assert np.ptp(np.bincount(assigned, minlength=folds)) <= len(names) / (2 * folds)
 
 
 def test_a_copy_joins_two_clusters_but_a_chain_of_copies_does_not_join_all():
     names = [f"c{row // 10}" for row in range(300)]
     for seed in range(5):
-        dealt = deal(clustered(names, [(0, 10)]), 3, seed)
-        assert not spread_over_sides(names, dealt)
-        assert dealt[0] == dealt[10]
+        assigned = assign_folds(clustered(names, [(0, 10)]), 3, seed)
+        assert not spread_over_sides(names, assigned)
+        assert assigned[0] == assigned[10]
     chain = [(row - 1, row) for row in range(10, 300, 10)]
-    dealt = deal(clustered(names, chain), 3, 0)
-    assert all(dealt[original] == dealt[copy] for original, copy in chain)
-    assert (dealt.reshape(30, 10)[:, 1:] == dealt[1::10, None]).all()
-    assert np.bincount(dealt).min() >= 90
+    assigned = assign_folds(clustered(names, chain), 3, 0)
+    assert all(assigned[original] == assigned[copy] for original, copy in chain)
+    assert (assigned.reshape(30, 10)[:, 1:] == assigned[1::10, None]).all()
+    assert np.bincount(assigned).min() >= 90
 
 
 def test_a_sample_and_a_holdout_keep_clusters_together_too():
     names = [f"c{row // 10}" for row in range(300)]
-    dealt = deal(clustered(names), 3, 0, share=0.5)
-    assert (dealt != LEFT_OUT).sum() == 150
-    assert not spread_over_sides(names, dealt)
+    assigned = assign_folds(clustered(names), 3, 0, share=0.5)
+    assert (assigned != LEFT_OUT).sum() == 150
+    assert not spread_over_sides(names, assigned)
     training, held_out = hold_out(clustered(names), 0.2, 0)
     assert len(held_out) == 60
     assert not set(training.clusters) & set(held_out.clusters)
@@ -92,20 +92,20 @@ def test_a_sample_and_a_holdout_keep_clusters_together_too():
 
 def test_too_few_distinct_documents_are_refused():
     with pytest.raises(tt.InputError, match="at least 6 distinct documents, and has 2"):
-        deal(tt.Corpus.from_tokens([["a", "b"], ["c", "d"]] * 20), 3, 0)
+        assign_folds(tt.Corpus.from_tokens([["a", "b"], ["c", "d"]] * 20), 3, 0)
 
 
 def planned(corpus, preset="default", device_type="cpu", **options):
-    return plan.make_plan(corpus, corpus, StudyOptions.of(options, preset), SETTINGS, device_type)
+    return plan.make_plan(corpus, corpus, StudyOptions.of(options, preset), SETTINGS, device_type, {})
 
 
-@pytest.mark.parametrize("kept", [0, trials.KEPT_ENTRIES])
-def test_a_fold_is_never_trained_on(reprinted, monkeypatch, kept):
-    monkeypatch.setattr(trials, "KEPT_ENTRIES", kept)
-    material = planned(reprinted, methods=["lda"]).material
+@pytest.mark.parametrize("cached", [0, trials.CACHED_ENTRIES])
+def test_a_fold_is_never_trained_on(reprinted, monkeypatch, cached):
+    monkeypatch.setattr(trials, "CACHED_ENTRIES", cached)
+    data = planned(reprinted, methods=["lda"]).data
     for number in range(3):
-        fold = material.fold(number)
-        assert (material.fold(number) is fold) == bool(kept)
+        fold = data.fold(number)
+        assert (data.fold(number) is fold) == bool(cached)
         assert fold.training.counts.shape[0] + len(fold.test) == 170
         assert not {str(row) for row in fold.training.counts} & {str(row) for row in fold.test.counts}
 

@@ -8,7 +8,6 @@ from scipy.stats import norm
 
 import topictorch as tt
 from topictorch.selection.agreement import themes
-from topictorch.selection.curves import Curve, choose
 from topictorch.selection.recommend import (
     NO_RESULT,
     NO_STRUCTURE,
@@ -17,6 +16,7 @@ from topictorch.selection.recommend import (
     recommend_by_weights,
     recommend_overall,
 )
+from topictorch.selection.scores import Curve, choose
 
 GRID = [3, 5, 10, 15, 20, 30, 50, 75, 100]
 RISING = 0.1 + 0.1 * np.log(GRID)  # a gain that never stops growing

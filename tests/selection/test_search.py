@@ -11,9 +11,9 @@ import topictorch as tt
 from benchmarks.planted import draw
 from topictorch.kernels import Csr
 from topictorch.methods.linear.matrix import Matrix
+from topictorch.methods.linear.reconstruction import predicted_share
 from topictorch.metrics import match_topics
 from topictorch.selection import folds
-from topictorch.selection.heldout import predicted_share
 
 
 @pytest.fixture(scope="module")
@@ -42,17 +42,17 @@ def test_the_table_has_the_papers_shape(study):
 
 
 def test_scores_are_those_of_fitting_each_fold_by_hand(study, planted):
-    corpus, dealt = planted.corpus, folds.deal(planted.corpus, 3, 0)
+    corpus, assigned = planted.corpus, folds.assign_folds(planted.corpus, 3, 0)
     scores = study.scores().set_index(["method", "k", "fold", "measure"])["value"]
     for name, method in (("lda", tt.LDA), ("lsa", tt.LSA)):
-        models = [method(k=3).fit(corpus.subset(dealt != fold)) for fold in range(3)]
+        models = [method(k=3).fit(corpus.subset(assigned != fold)) for fold in range(3)]
         model, words = models[1], models[1].top_words(25)
         cosines = {
             pair: match_topics(*(models[fold].topic_word for fold in pair), name == "lsa").cosine.mean()
             for pair in combinations(range(3), 2)
         }
         expected = {
-            "heldout": model.heldout(corpus.subset(dealt == 1)),
+            "heldout": model.heldout(corpus.subset(assigned == 1)),
             "c_v": tt.coherence(model.top_words(10), corpus, "c_v").mean(),
             "u_mass": tt.coherence(model.top_words(10), corpus, "u_mass").mean(),
             "diversity": len(set(np.ravel(words))) / 75,

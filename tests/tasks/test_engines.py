@@ -13,9 +13,9 @@ import pytest
 
 from topictorch import kernels
 from topictorch.engines import ray_engine, ray_session
-from topictorch.engines.local import InProcess
+from topictorch.engines.local import InProcess, code_version
 from topictorch.errors import FitError, InputError, TopictorchWarning
-from topictorch.selection import search, trials
+from topictorch.selection import search
 from topictorch.tasks import batch
 
 STUDY = "task=study", "study.methods=[lsa,nmf]", "study.k=[2,3,5]", "device=cpu"
@@ -42,15 +42,15 @@ def break_the_gpu_at(call, work, patch):
 
 def test_a_broken_gpu_stops_a_study_which_then_resumes(cli, quick, monkeypatch):
     with monkeypatch.context() as patch:
-        breaking, before = break_the_gpu_at(3, search.measure, patch)
-        patch.setattr(search, "measure", breaking)
+        breaking, before = break_the_gpu_at(3, search.run_trial, patch)
+        patch.setattr(search, "run_trial", breaking)
         said = cli(*STUDY, *quick, status=1)
     assert len(before) == 3
     assert "Failed" not in said.out
     assert f"The GPU failed (RuntimeError: {FAULT}) and" in " ".join(said.err.split())
 
-    counting, after = break_the_gpu_at(1000, search.measure, monkeypatch)
-    monkeypatch.setattr(search, "measure", counting)
+    counting, after = break_the_gpu_at(1000, search.run_trial, monkeypatch)
+    monkeypatch.setattr(search, "run_trial", counting)
     cli(*STUDY, *quick)
     assert [trial in after for trial in before] == [False, False, True]
 
@@ -120,7 +120,7 @@ class TestOnFourGpus:
         """Starts workers that load no torch, have two cores, and find a GPU until the file `gone` exists."""
         import ray
 
-        version, gone = trials.code_version(), tmp_path / "gone"
+        version, gone = code_version(), tmp_path / "gone"
 
         class Light(ray_engine.Worker):
             def __init__(self, *arguments):

@@ -10,7 +10,7 @@ import pytest
 
 import topictorch as tt
 from topictorch.engines import ray_engine, ray_session
-from topictorch.selection.records import Records
+from topictorch.storage.finished import FinishedWork
 
 pytestmark = [pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")]
 STUDY = "task=study", "study.methods=[lsa,nmf,lda]", "study.k=[2,3,5]", "threads=1"
@@ -49,12 +49,12 @@ def test_studies_and_sweeps_on_two_gpus(cli, quick, monkeypatch):
         assert sum(calls == 1 for *_, calls in seen) == 2  # each worker fetched what is shared once
 
         def killing_put(records, key, record):
-            if victims:
+            if victims and key != "begun":
                 os.kill(victims.pop(), signal.SIGKILL)
             put(records, key, record)
 
-        put, victims = Records.put, [seen[0][0]]
-        monkeypatch.setattr(Records, "put", killing_put)
+        put, victims = FinishedWork.put, [seen[0][0]]
+        monkeypatch.setattr(FinishedWork, "put", killing_put)
         monkeypatch.setattr(ray_engine, "on_ray", lambda *_: nullcontext(engine))
         said = cli(*STUDY, *quick, "engine=ray", "out=there").out
         assert "2 CPU workers" in said

@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import topictorch as tt
 from topictorch.results import run_folder
-from topictorch.tasks.sweep_progress import Progress
+from topictorch.storage.finished import FinishedRuns
 
 OFTEN = "checkpoint_minutes=0"
 
@@ -116,14 +116,14 @@ def test_a_sweep_does_not_take_another_run_for_one_that_it_finished(cli, quick, 
 
 
 def test_a_sweep_that_is_under_way_is_not_taken_for_a_stopped_one(cli, quick, monkeypatch):
-    command, add = ("-m", *quick, "k=2,3"), Progress.add
+    command, add = ("-m", *quick, "k=2,3"), FinishedRuns.add
 
-    def add_and_start_the_same_again(progress, *arguments):
-        add(progress, *arguments)
-        monkeypatch.setattr(Progress, "add", add)
+    def add_and_start_the_same_again(finished, *arguments):
+        add(finished, *arguments)
+        monkeypatch.setattr(FinishedRuns, "add", add)
         cli(*command)
 
-    monkeypatch.setattr(Progress, "add", add_and_start_the_same_again)
+    monkeypatch.setattr(FinishedRuns, "add", add_and_start_the_same_again)
     cli(*command)
     for name in ("sweep", "sweep-2"):
         assert {path.name for path in Path("runs", name).iterdir()} == {

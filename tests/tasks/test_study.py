@@ -3,12 +3,16 @@ import shutil
 from pathlib import Path
 
 import pytest
+from torchmetrics import MeanMetric
 
 import topictorch as tt
-from topictorch import settings
+from topictorch.engines import local
+from topictorch.measures import MEASURES, Measure
 from topictorch.methods.core.memory import Need
 from topictorch.selection import search, trials
 from topictorch.settings import defaults
+
+PRIORS = "task=study", "study=priors", "k=3", "study.folds=2", "out=p"
 
 
 @pytest.fixture
@@ -30,14 +34,14 @@ def fits(monkeypatch):
         def fault(self, trial):
             return None
 
-    def measure(material, trial):
+    def run_trial(data, trial):
         if error := made.fault(trial):
             raise error
         made.append((trial.method, trial.k))
-        return trials.measure(material, trial)
+        return trials.run_trial(data, trial)
 
     made = Fits()
-    monkeypatch.setattr(search, "measure", measure)
+    monkeypatch.setattr(search, "run_trial", run_trial)
     return made
 
 
@@ -66,7 +70,7 @@ def test_an_interrupted_study_resumes_to_the_same_result(study, fits):
     fits.fault = lambda trial: KeyboardInterrupt() if len(fits) == 3 else None
     assert "3 of 8 fits are recorded" in study("out=null", status=130).err
     assert not Path("runs/study/scores.csv").exists()
-    damaged = next(Path("runs/study/.fits").glob("*.npz"))
+    damaged = next(file for file in Path("runs/study/.fits").glob("*.npz") if file.stem != "begun")
     damaged.write_bytes(damaged.read_bytes()[:200])
     fits.fault = lambda trial: None
     study("out=null")
@@ -107,12 +111,10 @@ def test_a_new_default_or_release_reuses_nothing(study, fits, monkeypatch):
     arguments = "study.methods=[nmf]", "study.k=[3]"
     study(*arguments)
     monkeypatch.setitem(defaults("method/nmf"), "tolerance", 0.001)
-    monkeypatch.setattr(settings, "_remembered", settings._checked)  # as in a new process
     study(*arguments, status=2)
     study(*arguments, "overwrite=true")
     assert len(fits) == 4
-    monkeypatch.setattr(trials, "__version__", "99")
-    monkeypatch.setattr(trials, "code_version", trials.code_version.__wrapped__)
+    monkeypatch.setattr(local, "__version__", "99")
     assert "Fitting the recommended" in study(*arguments, "overwrite=true").out
     assert len(fits) == 6
 
@@ -122,6 +124,22 @@ def test_a_run_that_the_user_put_in_the_folder_is_not_replaced(study, cli, quick
     cli("method=nmf", "k=3", "seed=7", "out=s/nmf-k3", *quick)
     assert "already holds results" in " ".join(study("study.methods=[nmf]").out.split())
     assert tt.load("s/nmf-k3").seed == 7
+
+
+def test_a_users_run_in_place_of_the_studys_is_neither_taken_for_it_nor_discarded(study, cli, quick):
+    study("study.methods=[nmf]")
+    cli("method=nmf", "k=3", "seed=7", "out=s/nmf-k3", "overwrite=true", *quick)
+    assert "already holds results" in " ".join(study("study.methods=[nmf]").out.split())
+    study("study.methods=[lsa]", "seed=1", "overwrite=true")
+    assert tt.load("s/nmf-k3").seed == 7
+
+
+def test_the_runs_that_an_earlier_release_marked_are_discarded(study):
+    study("study.methods=[nmf]")
+    shutil.rmtree("s/.fits/runs")
+    Path("s/.fits/nmf-k3.run").touch()
+    study("study.methods=[lsa,nmf]", "study.k=[2]", "report.excerpts=false", "overwrite=true")
+    assert sorted(path.name for path in Path("s").glob("*-k*")) == ["lsa-k2", "nmf-k2"]
 
 
 def test_failed_fits_are_reported_left_out_and_tried_again(study, fits, read_table):
@@ -148,7 +166,7 @@ def test_an_unfinished_study_says_that_other_folds_start_it_afresh(study, fits):
     fits.fault = lambda trial: None
     assert "starts afresh" in " ".join(study("study.methods=[lsa]", "data.cluster=date").out.split())
     assert len(fits) == 3
-    assert "cluster of related documents was also kept in one fold." in tt.open_study("s").words.paragraph()
+    assert "cluster of related documents was also kept in one fold." in tt.open_study("s").html()
 
 
 def test_a_study_of_the_first_release_is_not_resumed(study):
@@ -159,31 +177,64 @@ def test_a_study_of_the_first_release_is_not_resumed(study):
 def test_a_refits_advice_names_options_that_a_study_takes(study):
     said = study("study.methods=[lda]", "study.k=[20]", "study.options.lda.passes=2").err
     assert "raise study.options.lda.passes" in said
-    assert "keep study.k to 10 or less" in said
+    assert "try study.k=10 or less" in said
 
 
 def test_a_study_that_cannot_fit_starts_no_fit(study, fits, monkeypatch):
     monkeypatch.setattr(tt.NMF, "memory_needed", lambda _, size: Need(0, 1e18 * (size.topics > 3)))
     said = study(status=2).err
-    assert "keep study.k to 3 or less" in said
+    assert "set study.k to 3 or less" in said
     assert "leave nmf out of study.methods" in said
     assert (fits, Path("s").exists()) == ([], False)
     monkeypatch.setattr(tt.NMF, "memory_needed", lambda _, size: Need(0, 1e18 * (size.documents > 200)))
     assert "The search has room, but nmf" in study().err
-    assert tt.open_study("s").runs == {"lsa": "lsa-k3"}
+    assert tt.open_study("s").findings.runs == {"lsa": "lsa-k3"}
 
 
 def test_priors_are_chosen_by_perplexity(cli, quick, read_table):
+    """Each document has one theme of ten words, so small priors are right, and the perplexity is 10."""
     priors = "study.alpha=[0.05,50]", "study.eta=[0.05,500]"
-    said = cli(
-        "task=study", "study=priors", "k=3", *priors, "study.folds=2", "out=p", "export=png", *quick
-    ).out
+    said = cli(*PRIORS, *priors, "export=png", *quick).out
     assert "alpha=0.05 and eta=0.05, for LDA with 3 topics" in said
     assert [row["entry"] for row in read_table("p/choices.csv")] == ["0.05", "0.05", "3", "3"]
-    priors = tt.open_study("p").findings.best_priors
-    assert priors.best[2] == pytest.approx(10, rel=0.05)
-    assert tt.load("p/lda-k3").options.alpha == ("auto" if priors.usual <= priors.best[2] else 0.05)
+    assert tt.open_study("p").findings.best_priors.best[2] == pytest.approx(10, rel=0.05)
     assert [path.name for path in Path("p/figures").iterdir()] == ["priors_k3.png"]
+
+
+@pytest.mark.parametrize(
+    ("fixed", "usual_eta", "expected"),
+    [((50, 500), 0.02, ("auto", 0.02)), ((0.05, 0.05), 500, (0.05, 0.05))],
+    ids=["default wins", "fixed wins"],
+)
+def test_the_recommended_model_has_the_priors_that_predict_best(cli, quick, fixed, usual_eta, expected):
+    """An eta of 500 gives every topic a large share of the other themes' words, so its side must lose."""
+    priors = f"study.alpha=[{fixed[0]}]", f"study.eta=[{fixed[1]}]", f"study.options.lda.eta={usual_eta}"
+    said = cli(*PRIORS, *priors, *quick).out
+    options = tt.load("p/lda-k3").options
+    assert (options.alpha, options.eta) == expected
+    assert ("Keep LDA's default priors" in said) == (expected[0] == "auto")
+
+
+class WordCount(MeanMetric):
+    def update(self, topics):
+        super().update(float(sum(map(len, topics))))
+
+
+def test_a_new_measure_is_one_entry(study, cli, quick, read_table, monkeypatch):
+    entry = Measure("listed", "words listed", False, lambda *_: WordCount(), words=28)
+    monkeypatch.setitem(MEASURES, "listed", entry)
+    study()
+    scores = {
+        (int(row["k"]), float(row["value"]))
+        for row in read_table("s/scores.csv")
+        if row["measure"] == "listed"
+    }
+    assert scores == {(2, 56), (3, 84), (5, 140)}
+    opened = tt.open_study("s")
+    assert opened.table().loc["words listed"].tolist() == ["small", "small"]
+    assert "words listed: small (lower is better)" in opened.html()
+    assert "Lower is better for words listed" in cli("-m", *quick, "method=lsa", "k=2,3", "out=swept").out
+    assert [row["listed"] for row in read_table("swept/comparison.csv")] == ["56.0", "84.0"]
 
 
 @pytest.mark.parametrize(

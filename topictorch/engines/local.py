@@ -1,12 +1,19 @@
-"""Where the fits of a study or sweep run: in this process, or on Ray's workers."""
+"""What an engine is, the one that works in this process, and what a worker of any engine does."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import hashlib
+import inspect
+import secrets
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from topictorch.errors import FitError, InputError, is_out_of_memory
-from topictorch.settings import require, require_choice, resolve
+from topictorch import __version__
+from topictorch.errors import FitError, InputError, TopictorchWarning, first_line, is_out_of_memory
+from topictorch.storage.checksums import digest, source_digest
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -14,16 +21,6 @@ Result = TypeVar("Result")
 
 class BrokenGpuError(FitError):
     """A fit failed, and its process can no longer use CUDA. The message is the fit's own error."""
-
-
-@dataclass(frozen=True)
-class RayOptions:
-    name: str
-    address: str | None
-    workers: int | None
-
-    def __post_init__(self) -> None:
-        require(self.workers is None or self.workers >= 1, "engine.workers", self.workers, "at least 1")
 
 
 class Engine(Protocol):
@@ -77,19 +74,6 @@ class InProcess:
             yield item, outcome
 
 
-@contextmanager
-def open_engine(options: Mapping[str, Any], device: str, threads: int | None) -> Iterator[Engine]:
-    """`options` are those of conf/engine/."""
-    require_choice("engine", options["name"], ("local", "ray"))
-    if options["name"] == "local":
-        yield InProcess(device)
-        return
-    from topictorch.engines.ray_engine import on_ray
-
-    with on_ray(resolve(RayOptions, "engine/ray", options), device, threads) as engine:
-        yield engine
-
-
 def attempt(work: Callable[[Any, Item], Result], shared: Any, item: Item) -> Result | Exception:
     """One fit's failure must not end the rest. The error is made anew, so that it holds on to no tensor."""
     try:
@@ -97,15 +81,49 @@ def attempt(work: Callable[[Any, Item], Result], shared: Any, item: Item) -> Res
     except Exception as error:
         from topictorch import kernels
 
+        brief = f"{type(error).__name__}: {first_line(error)}"
         # First, since a broken context may show as any error, a failed allocation included.
         if kernels.is_broken():
-            return BrokenGpuError(_in_brief(error))
+            return BrokenGpuError(brief)
         if isinstance(error, InputError | FitError):
             return type(error)(str(error))
         if is_out_of_memory(error):
-            return FitError("It ran out of memory. Lower k or data.max_words, or fit fewer documents.")
-        return FitError(_in_brief(error))
+            return FitError("It ran out of memory. Use fewer topics or documents, or lower data.max_words.")
+        return FitError(brief)
 
 
-def _in_brief(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).splitlines()[:1])}"
+@contextmanager
+def record_warnings(quietly: bool = False) -> Iterator[list[str]]:
+    """Collect each of our warnings once. Unless `quietly`, they show as usual too."""
+    recorded: list[str] = []
+    show = warnings.showwarning
+
+    def record(message: Warning | str, category: type[Warning], *rest: Any, **named: Any) -> None:
+        if issubclass(category, TopictorchWarning) and str(message) not in recorded:
+            recorded.append(str(message))
+        if not quietly:
+            show(message, category, *rest, **named)
+
+    with warnings.catch_warnings():
+        if quietly:
+            warnings.simplefilter("always", TopictorchWarning)
+        warnings.showwarning = record
+        yield recorded
+
+
+def code_version(model_class: type = object) -> str:
+    """Of the code that fits and measures. An edited checkout keeps its version, so the source is read too."""
+    import torch
+
+    source = source_digest("methods", "metrics", "kernels", "measures.py", "selection/trials.py")
+    return digest(__version__, torch.__version__, source, _class_version(model_class))
+
+
+@cache
+def _class_version(model_class: type) -> list[str]:
+    """Of the files that define a class and its bases, since a user's own lie outside the package."""
+    try:
+        files = [Path(inspect.getfile(each)) for each in model_class.__mro__[:-1]]
+        return [model_class.__qualname__, *(hashlib.sha256(file.read_bytes()).hexdigest() for file in files)]
+    except (OSError, TypeError):  # a notebook's class has no file, so it is never taken for an earlier one
+        return [secrets.token_hex()]

@@ -5,18 +5,30 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from topictorch import __version__
-from topictorch.engines.local import BrokenGpuError, Item, RayOptions, Result, attempt
+from topictorch.engines.local import BrokenGpuError, Item, Result, attempt, code_version
 from topictorch.engines.ray_session import session, set_variables, usable_cores
 from topictorch.errors import FitError, InputError, warn
+from topictorch.settings import require
 
 _TRIES = 3  # of a fit whose worker dies or loses its GPU
 _RESERVE_WITHIN = 60  # seconds
 _START_WITHIN = 600  # seconds
 _NO_GPU = "Ray has no free GPU; wait for one, or add device=cpu."
+
+
+@dataclass(frozen=True)
+class RayOptions:
+    name: str
+    address: str | None
+    workers: int | None
+
+    def __post_init__(self) -> None:
+        require(self.workers is None or self.workers >= 1, "engine.workers", self.workers, "at least 1")
 
 
 class Worker:
@@ -35,7 +47,6 @@ class Worker:
     def start(self, device: str) -> tuple[str, str | Exception, int]:
         """Load torch, and tell this worker's code, kind of device and threads."""
         from topictorch import kernels
-        from topictorch.selection.trials import code_version
 
         kernels.set_threads(self.threads)
         device_type = attempt(lambda _, name: kernels.resolve_device(name).type, None, device)
@@ -75,14 +86,16 @@ class OnRay:
             raise InputError(_NO_GPU)
         self.workers = workers or gpus or machines
         if gpus:
-            places = self._places_on_gpus(gpus)
+            placements = self._placements_on_gpus(gpus)
         else:
-            places = [({"scheduling_strategy": "SPREAD"}, math.ceil(self.workers / machines))] * self.workers
+            placements = [
+                ({"scheduling_strategy": "SPREAD"}, math.ceil(self.workers / machines))
+            ] * self.workers
         actor: Any = ray.remote(Worker)
         share = int(free.get("CPU", 1)) // self.workers
         self._makers = [
-            partial(actor.options(num_cpus=0, **place).remote, threads, share, sharers, environment)
-            for place, sharers in places
+            partial(actor.options(num_cpus=0, **placement).remote, threads, share, sharers, environment)
+            for placement, sharers in placements
         ]
         for worker in range(self.workers):
             self._renew(worker)
@@ -133,10 +146,10 @@ class OnRay:
             hand_out()  # so that no worker waits while the caller writes this result
             yield item, outcome
 
-    def _places_on_gpus(self, free: int) -> list[tuple[dict[str, Any], int]]:
+    def _placements_on_gpus(self, free: int) -> list[tuple[dict[str, Any], int]]:
         """For each worker, its options for Ray and the number of workers on its machine.
 
-        Ray fills one GPU with fractions before it starts on the next, so whole GPUs are reserved and dealt.
+        Ray fills one GPU with fractions before it starts on the next, so whole GPUs are reserved and shared.
         """
         import ray
         from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
@@ -144,8 +157,8 @@ class OnRay:
         self._gpus = [ray.util.placement_group([{"GPU": 1}]) for _ in range(min(free, self.workers))]
         if not all(gpu.wait(_RESERVE_WITHIN) for gpu in self._gpus):
             raise InputError(_NO_GPU)
-        dealt = [self._gpus[worker % len(self._gpus)] for worker in range(self.workers)]
-        machines = [ray.util.placement_group_table(gpu)["bundles_to_node_id"][0] for gpu in dealt]
+        assigned = [self._gpus[worker % len(self._gpus)] for worker in range(self.workers)]
+        machines = [ray.util.placement_group_table(gpu)["bundles_to_node_id"][0] for gpu in assigned]
         # Ray counts in ten-thousandths, and a fraction that was rounded up would not fit.
         fraction = 10_000 // math.ceil(self.workers / len(self._gpus)) / 10_000
         return [
@@ -153,7 +166,7 @@ class OnRay:
                 {"num_gpus": fraction, "scheduling_strategy": PlacementGroupSchedulingStrategy(gpu, 0)},
                 machines.count(machine),
             )
-            for gpu, machine in zip(dealt, machines, strict=True)
+            for gpu, machine in zip(assigned, machines, strict=True)
         ]
 
     def _renew(self, worker: int) -> None:
@@ -168,8 +181,6 @@ class OnRay:
 
     def _wait_until_ready(self) -> None:
         import ray
-
-        from topictorch.selection.trials import code_version
 
         try:
             answers = ray.get(list(self._starting), timeout=_START_WITHIN)
@@ -192,8 +203,6 @@ class OnRay:
     def _admit(self, answer: Any) -> None:
         """A renewed worker gets fits only if it is what the first ones were."""
         import ray
-
-        from topictorch.selection.trials import code_version
 
         worker = self._starting.pop(answer)
         try:

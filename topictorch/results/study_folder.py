@@ -1,9 +1,10 @@
 """A study's folder: choosing it, writing it, and opening it again without the corpus or torch."""
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,20 +14,24 @@ import polars as pl
 from topictorch.errors import InputError
 from topictorch.results import output_dir
 from topictorch.results.exports import write_csv
-from topictorch.results.options import FIGURE_EXPORTS
-from topictorch.results.run_folder import write_figures
-from topictorch.results.study import Study
 from topictorch.selection.agreement import Theme
-from topictorch.selection.findings import Findings
-from topictorch.selection.tables import PRIORS, SCORES, SPECTRA
+from topictorch.selection.findings import Findings, MethodInfo, StudyInfo
+from topictorch.selection.scores import PRIORS, SCORES, SPECTRA
 from topictorch.storage import drafts
 from topictorch.storage.checksums import MANIFEST, read_manifest, untouched, verify
-from topictorch.storage.files import atomic, read_versioned, write_text
+from topictorch.storage.files import read_versioned, write_json
+from topictorch.storage.finished import FinishedRuns, FinishedWork
 
 FORMAT = 1
 DESCRIPTION = "study.json"
 FITS = ".fits"  # hidden, so that an unfinished study's folder still counts as empty
-_IDENTITY = "identity"
+# The keys of study.json that the first release did not write.
+_FIRST_RELEASE: dict[str, Any] = {
+    "scope": {},
+    "topictorch": "0.1.0",
+    "clustered": False,
+    "divided_clusters": 0,
+}
 
 Scope = Mapping[str, list[Any]]
 
@@ -69,83 +74,69 @@ def choose(out: str | PathLike[str] | None, identity: str, scope: Scope, overwri
 
 
 def begin(folder: Path, identity: str) -> None:
-    with atomic(folder / FITS / _IDENTITY) as draft:
-        draft.write_text(identity, encoding="utf-8")
+    FinishedWork(folder / FITS).put("begun", {"identity": identity})
 
 
-def forget_other_runs(place: output_dir.Destination, identity: str) -> None:
+def begun_in(folder: Path) -> str | None:
+    """The identity of the study that was last begun there."""
+    return (FinishedWork(folder / FITS).get("begun") or {}).get("identity")
+
+
+def finished_runs(folder: Path) -> FinishedRuns:
+    """Those of the recommended models, earlier ones included."""
+    return FinishedRuns(folder / FITS / "runs")
+
+
+def forget_other_runs(output: output_dir.OutputDir, identity: str) -> None:
     """Discard the models of an earlier study of other data or settings."""
-    if _finished_in(place.folder).get("identity") != identity:
-        discard_runs(place)
+    if _finished_in(output.folder).get("identity") != identity:
+        discard_runs(output)
 
 
-def discard_runs(place: output_dir.Destination, but: Collection[str] = ()) -> None:
+def discard_runs(output: output_dir.OutputDir, but: Collection[str] = ()) -> None:
     """They go as the draft comes in: only the study's own, and only files that the user has not edited."""
-    for stamp in (place.folder / FITS).glob("*.run"):
-        if stamp.stem not in but:
-            drafts.recover(run := place.folder / stamp.stem)
-            names = untouched(run)
-            names |= {MANIFEST} if set(drafts.names_in(run)) <= names | {MANIFEST} else set()
-            place.discarded.update([f"{FITS}/{stamp.name}", *(f"{run.name}/{name}" for name in names)])
+    finished = finished_runs(output.folder)
+    # Earlier releases marked their runs so, and those may quote the documents too.
+    marked = {file.stem for file in (output.folder / FITS).glob("*.run")}
+    output.discarded.update(f"{FITS}/{name}.run" for name in marked)
+    for run in filter(Path.is_dir, output.folder.iterdir()):
+        if run.name in (marked | finished.names) - set(but):
+            drafts.recover(run)
+            files = untouched(run) if run.name in marked or finished.key_of(run) else set()
+            files |= {MANIFEST} if set(drafts.names_in(run)) <= files | {MANIFEST} else set()
+            output.discarded.update(f"{run.name}/{file}" for file in files)
 
 
-def stamp_of(run: Path) -> Path:
-    """Marks a run as the study's own. Once it is whole, this holds a digest of all that it was made from."""
-    return run.parent / FITS / f"{run.name}.run"
-
-
-def write_scores(study: Study, draft: Path) -> None:
+def write_scores(findings: Findings, draft: Path) -> None:
     """What the search found, from which all else can be written again."""
-    write_csv(study.findings.scores, draft / "scores.csv")
-    write_csv(study.findings.spectra, draft / "spectra.csv")
-    write_tables(study, draft)
+    write_csv(findings.scores, draft / "scores.csv")
+    write_csv(findings.spectra, draft / "spectra.csv")
 
 
-def write_tables(study: Study, draft: Path) -> None:
-    description = {
-        "format": FORMAT,
-        **study.findings.facts,
-        "runs": study.runs,
-        "themes": [asdict(theme) for theme in study.shared_themes],
-    }
-    texts = {
-        DESCRIPTION: json.dumps(description, indent=1, ensure_ascii=False),
-        "choices.tex": study.latex().rstrip(),
-        "recommendation.txt": study.recommendation,
-    }
-    for name, text in texts.items():
-        write_text(draft / name, text + "\n")
-    write_csv(study.findings.choice_table, draft / "choices.csv")
-    if study.shared_themes:
-        write_csv(study.theme_table, draft / "themes.csv")
+def write_tables(findings: Findings, draft: Path) -> None:
+    models = {"runs": findings.runs, "themes": [asdict(theme) for theme in findings.themes]}
+    write_json(draft / DESCRIPTION, {"format": FORMAT, **asdict(findings.info), **models})
+    write_csv(findings.choice_table, draft / "choices.csv")
+    if findings.themes:
+        write_csv(findings.theme_table, draft / "themes.csv")
 
 
-def write_views(study: Study, draft: Path, page: bool, export: list[str]) -> None:
-    """report=none leaves out the figures too, unless export= asks for them."""
-    write_tables(study, draft)
-    if page:
-        write_text(draft / "report.html", study.html())
-    if formats := [suffix for suffix in FIGURE_EXPORTS if suffix in export or (page and suffix != "svg")]:
-        write_figures(study.figures(), draft, formats)
-
-
-def open_study(path: str | PathLike[str]) -> Study:
-    """Read a study's folder."""
+def read_findings(path: str | PathLike[str]) -> Findings:
     folder = Path(path).expanduser()
     file = folder / DESCRIPTION
     if not is_study(folder):
         fault = "holds no finished study" if folder.exists() else "does not exist"
         raise InputError(f"{path} {fault}; name the folder that task=study wrote.")
     try:
-        facts = read_versioned(file, FORMAT)
+        stored = _FIRST_RELEASE | read_versioned(file, FORMAT)
         listed = read_manifest(folder)
         for name in (DESCRIPTION, "scores.csv", "spectra.csv"):
             verify(file := folder / name, listed.get(name))
         file = folder / DESCRIPTION
-        del facts["format"]
-        themes = [Theme(**theme) for theme in facts.pop("themes")]
+        stored["methods"] = {name: _typed(MethodInfo, each) for name, each in stored["methods"].items()}
+        info, themes = _typed(StudyInfo, stored), [Theme(**theme) for theme in stored["themes"]]
         # A folder may come from someone else, so its links are not trusted to point outside it.
-        runs = {method: name for method, name in facts.pop("runs").items() if name.replace("-", "").isalnum()}
+        runs = {method: name for method, name in stored["runs"].items() if re.fullmatch(r"\w[\w.-]*", name)}
         scores = _read(file := folder / "scores.csv", SCORES, PRIORS)
         spectra = _read(file := folder / "spectra.csv", SPECTRA, {})
     except InputError:
@@ -154,19 +145,17 @@ def open_study(path: str | PathLike[str]) -> Study:
         raise InputError(
             f"{file} is missing or damaged; run the study's command again to write it."
         ) from None
-    return Study(Findings(scores, spectra, facts), themes, runs, folder)
+    return Findings(scores, spectra, info, themes, runs)
+
+
+def _typed(kind: Any, stored: Mapping[str, Any]) -> Any:
+    return kind(**{field.name: stored[field.name] for field in fields(kind)})
 
 
 def _read(file: Path, columns: Mapping[str, Any], optional: Mapping[str, Any]) -> pl.DataFrame:
     table = pl.read_csv(file.read_bytes(), infer_schema=False)
     columns = {**columns, **{name: kind for name, kind in optional.items() if name in table.columns}}
     return table.select(pl.col(name).cast(kind) for name, kind in columns.items())
-
-
-def begun_in(folder: Path) -> str | None:
-    with suppress(OSError, ValueError):
-        return (folder / FITS / _IDENTITY).read_text(encoding="utf-8")
-    return None
 
 
 def _finished_in(folder: Path) -> dict[str, Any]:

@@ -1,4 +1,5 @@
-"""Choosing a method and a number of topics: folds, the plan of fits, running it, and the rules that decide.
+"""Choosing a method and a number of topics.
 
-Fitting ends in a table of scores. Every rule reads that table alone, and needs no torch.
+`options` and `folds` make a `plan` of `trials`, and the `search` runs them into a table of `scores`.
+`findings` reads that table alone, without torch, and `recommend` is the rule that chooses K.
 """

@@ -1,21 +1,67 @@
-"""What a study's scores say: the curves, the table of choices and the recommendations."""
+"""What a study found, as data: its scores, and from them the curves, choices and recommendations."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from topictorch.measures import MEASURES
 from topictorch.selection import recommend as rule
-from topictorch.selection.curves import Choice, Curve, choose
+from topictorch.selection.agreement import Theme
 from topictorch.selection.elbow import elbow
 from topictorch.selection.recommend import Recommendation
-from topictorch.selection.tables import CHOICES
+from topictorch.selection.scores import CHOICES, Choice, Curve, choose
 
 OVERALL, RECOMMENDED = "overall", "recommended"
-COHERENCES = ("c_uci", "c_v", "c_npmi", "u_mass")  # in the paper's order
-CURVES = (*COHERENCES, "heldout", "heldout_entries", "diversity", "stability")
+# Table I of Fu et al., and our second held-out measure. The other measures follow, as measures.py has them.
+_FIRST_ROWS = ("c_uci", "c_v", "c_npmi", "u_mass", "heldout", "elbow", "heldout_entries")
+
+
+def shown_measures() -> list[str]:
+    """The rows of a study's table."""
+    names = dict.fromkeys([*_FIRST_ROWS, *MEASURES])
+    return [name for name in names if MEASURES[name].in_studies and MEASURES[name].shown]
+
+
+@dataclass(frozen=True)
+class MethodInfo:
+    title: str
+    heldout: str  # the name of its held-out measure
+    higher_is_better: bool  # for that measure
+    has_perplexity: bool
+    signed: bool
+    finds_own_k: bool
+    options: dict[str, Any]  # other than its defaults
+    skipped: list[int]  # the K that the corpus was too small for
+    seconds: float
+    warnings: list[tuple[str, int]]  # the commonest, and how many fits gave each
+
+
+@dataclass(frozen=True)
+class StudyInfo:
+    """What was done. The fields are the keys of study.json."""
+
+    identity: str  # a digest of the data, folds, settings and code
+    scope: dict[str, list[Any]]  # what a later study of the same identity may widen
+    source: str
+    topictorch: str  # the version, since a later release may write this study's paragraph
+    methods: dict[str, MethodInfo]
+    grid: list[int]
+    folds: int
+    seeds: list[int]
+    documents: int
+    clustered: bool
+    divided_clusters: int
+    searched: int  # of the documents
+    words: int
+    tokens: int
+    windows: bool  # whether coherence could be counted in windows
+    as_published: bool
+    device: str
+    fits: int
+    failures: list[tuple[str, str]]  # each fit, and why
 
 
 @dataclass(frozen=True)
@@ -43,16 +89,20 @@ class Priors:
 class Findings:
     scores: pl.DataFrame
     spectra: pl.DataFrame
-    facts: dict[str, Any]  # about the corpus, the plan and each method, as JSON
+    info: StudyInfo
+    themes: list[Theme] = field(default_factory=list)  # among the recommended models
+    runs: dict[str, str] = field(default_factory=dict)  # the subfolder of each method's recommended model
+
+    facts = property(lambda self: asdict(self.info))  # MOVED: use info
 
     @property
-    def methods(self) -> dict[str, dict[str, Any]]:
-        return self.facts["methods"]
+    def methods(self) -> dict[str, MethodInfo]:
+        return self.info.methods
 
     @property
-    def runs(self) -> int:
+    def repeats(self) -> int:
         """The fits that were planned for each method and K."""
-        return self.facts["folds"] * len(self.facts["seeds"])
+        return self.info.folds * len(self.info.seeds)
 
     @property
     def is_of_priors(self) -> bool:
@@ -66,8 +116,8 @@ class Findings:
             return curves
         for (method, measure), rows in self.scores.partition_by("method", "measure", as_dict=True).items():
             # A method that finds its own K is held out once, at that K, which makes no curve.
-            is_single = self.methods[method]["finds_own_k"] and measure in ("heldout", "gain")
-            if measure != "elbow" and not is_single and (curve := Curve.of(rows, self.runs)):
+            is_single = self.methods[method].finds_own_k and measure in ("heldout", "gain")
+            if measure != "elbow" and not is_single and (curve := Curve.of(rows, self.repeats)):
                 curves[method][measure] = curve
         return curves
 
@@ -76,20 +126,20 @@ class Findings:
         """Singular values or HDP's weights by rank, as far as every fit has them."""
         parts = self.spectra.partition_by("method", as_dict=True)
         return {
-            method: curve for (method,), rows in parts.items() if (curve := Curve.of(rows, self.runs, "rank"))
+            method: curve
+            for (method,), rows in parts.items()
+            if (curve := Curve.of(rows, self.repeats, "rank"))
         }
 
     def is_higher_better(self, method: str, measure: str) -> bool:
-        return (
-            self.methods[method]["higher_is_better"] if measure == "heldout" else measure != "heldout_entries"
-        )
+        return (self.methods[method] if measure == "heldout" else MEASURES[measure]).higher_is_better
 
     @cached_property
     def choices(self) -> dict[str, dict[str, Choice]]:
         """The paper's table, by method and measure."""
         table: dict[str, dict[str, Choice]] = {method: {} for method in self.methods}
         for method, curves in self.curves.items():
-            for measure in (measure for measure in CURVES if measure in curves):
+            for measure in (measure for measure in shown_measures() if measure in curves):
                 curve, sign = curves[measure], 1 if self.is_higher_better(method, measure) else -1
                 table[method][measure] = choose(curve.k, sign * curve.mean, curve.error)
             if method in self.screes:
@@ -104,7 +154,7 @@ class Findings:
             k = self.best_priors.k if self.priors else None
             return dict.fromkeys(("lda", OVERALL), Recommendation("priors" if k else rule.NO_RESULT, k, k, k))
         by_method = {method: self._recommend(method) for method in self.methods}
-        return by_method | {OVERALL: rule.recommend_overall(by_method, self.facts["grid"])}
+        return by_method | {OVERALL: rule.recommend_overall(by_method, self.info.grid)}
 
     @cached_property
     def priors(self) -> list[Priors]:
@@ -115,7 +165,7 @@ class Findings:
             self.scores.filter(measure="heldout")
             .group_by("k", "alpha", "eta")
             .agg(pl.col("value").sort().mean(), runs=pl.len())
-            .filter(pl.col("runs") == self.runs)
+            .filter(pl.col("runs") == self.repeats)
             .with_columns(pl.col("alpha", "eta").cast(pl.Float64, strict=False))
         )
         fixed = means.drop_nulls("alpha")
@@ -144,13 +194,22 @@ class Findings:
             rows.append((method, RECOMMENDED, recommended.entry, recommended.k))
         return pl.DataFrame(rows, CHOICES, orient="row")
 
+    @cached_property
+    def theme_table(self) -> pl.DataFrame:
+        columns = {"theme": pl.Int64, "found_by": pl.Int64, "similarity": pl.Float64, "words": pl.String}
+        rows = []
+        for number, theme in enumerate(self.themes):
+            topics = map(theme.topics.get, self.methods)
+            rows.append((number, len(theme.topics), theme.similarity, ", ".join(theme.words), *topics))
+        return pl.DataFrame(rows, columns | dict.fromkeys(self.methods, pl.Int64), orient="row")
+
     def _recommend(self, method: str) -> Recommendation:
-        about, curves = self.methods[method], self.curves[method]
-        if not about["finds_own_k"]:
-            linear = max(rule.LEAST_LINEAR_GAIN, rule.CHANCE_GAIN / self.facts["searched"])
-            return rule.recommend(curves, rule.LEAST_GAIN if about["has_perplexity"] else linear)
+        info, curves = self.methods[method], self.curves[method]
+        if not info.finds_own_k:
+            linear = max(rule.LEAST_LINEAR_GAIN, rule.CHANCE_GAIN / self.info.searched)
+            return rule.recommend(curves, rule.LEAST_GAIN if info.has_perplexity else linear)
         fits = self.spectra.filter(method=method).partition_by("fold", "seed")
-        if len(fits) < self.runs:
+        if len(fits) < self.repeats:
             return Recommendation(rule.NO_RESULT)
         gain = float(self.scores.filter(method=method, measure="gain")["value"].to_numpy().mean())
         return rule.recommend_by_weights([fit["value"].to_numpy() for fit in fits], gain, curves)

@@ -40,7 +40,7 @@ def hold_out(corpus: "Corpus", share: float, seed: int) -> tuple["Corpus", "Corp
     return corpus.documents_as_rows(~is_held), corpus.documents_as_rows(is_held)
 
 
-def deal(corpus: "Corpus", folds: int, seed: int, share: float = 1) -> np.ndarray:
+def assign_folds(corpus: "Corpus", folds: int, seed: int, share: float = 1) -> np.ndarray:
     """Each document's fold, or LEFT_OUT if it has no words or is not in a sample of `share`."""
     eligible = has_words(corpus)
     if share < 1:  # across the clusters, since a few whole ones would not stand for the corpus
@@ -62,6 +62,9 @@ def deal(corpus: "Corpus", folds: int, seed: int, share: float = 1) -> np.ndarra
         load, fold_of_group[group] = loads[0]
         heapq.heapreplace(loads, (load + size, loads[0][1]))
     return np.where(eligible, fold_of_group[units], LEFT_OUT)
+
+
+deal = assign_folds  # MOVED: use assign_folds
 
 
 def divided_clusters(corpus: "Corpus", sides: np.ndarray) -> int:

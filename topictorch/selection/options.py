@@ -26,27 +26,33 @@ class StudyOptions:
     published: dict[str, Any]
 
     @classmethod
-    def of(cls, overrides: Mapping[str, Any], preset: str = "default") -> "StudyOptions":
+    def of(
+        cls, overrides: Mapping[str, Any], preset: str = "default", classes: Iterable[str] = ()
+    ) -> "StudyOptions":
+        """`classes` are the names of the methods that were given as classes, and have no file in conf/."""
         require_choice("preset", preset, choices_in("study"))
         given = {key: value for key, value in defaults(f"study/{preset}").items() if key != "defaults"}
         given |= overrides
         for name in ("methods", "k", "alpha", "eta"):
             if given.get(name) is not None:
-                given[name] = _listed(given[name])
+                given[name] = as_list(given[name])
         if isinstance(given.get("seeds"), Iterable):
-            given["seeds"] = _listed(given["seeds"])
-        return resolve(cls, "study/default", given)
+            given["seeds"] = as_list(given["seeds"])
+        known = tuple(dict.fromkeys([*choices_in("method"), *classes]))
+        for method in given["options"] if isinstance(given.get("options"), Mapping) else ():
+            if method not in known:
+                raise InputError(
+                    f"study.options.{method} names no method; write the method and then its option, as in "
+                    f"study.options.lda.eta=0.05. The methods are {', '.join(known)}."
+                )
+        study = resolve(cls, "study/default", given)
+        for method in study.methods:
+            require_choice("A study's method", method, known)
+        return study
 
     def __post_init__(self) -> None:
         require(bool(self.methods), "study.methods", self.methods, "a list of one method or more")
-        for method in self.methods:
-            require_choice("A study's method", method, choices_in("method"))
         for method, options in self.options.items():
-            if method not in choices_in("method"):
-                raise InputError(
-                    f"study.options.{method} names no method; write the method and then its option, as in "
-                    f"study.options.lda.eta=0.05. The methods are {', '.join(choices_in('method'))}."
-                )
             example = f"a set of options, as in study.options.{method}.passes=50"
             require(isinstance(options, dict), f"study.options.{method}", options, example)
             if taken := {"k", "seed"} & set(options):
@@ -85,20 +91,16 @@ class StudyOptions:
     def seed_list(self, first: int) -> list[int]:
         return self.seeds if isinstance(self.seeds, list) else list(range(first, first + self.seeds))
 
-    def for_method(self, method: str, k: int | None) -> dict[str, Any]:
+    def for_method(self, method: str, k: int | None, finds_own_k: bool) -> dict[str, Any]:
         """Where one fit departs from the method's defaults."""
         options = dict(self.published.get(method, {})) if self.as_published else {}
-        if self.truncation is not None and finds_own_k(method):
+        if self.truncation is not None and finds_own_k:
             options["truncation"] = self.truncation
         options |= self.options.get(method, {})
         return {name: 1 / k if k and value == "1/k" else value for name, value in options.items()}
 
 
-def finds_own_k(method: str) -> bool:
-    return "truncation" in defaults(f"method/{method}")
-
-
-def _listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """One value or several, numpy's included, as a plain list without repeats."""
     value = value.tolist() if hasattr(value, "tolist") else value
     values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

@@ -1,6 +1,6 @@
 """Which fits a study needs, and about how long they take."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -9,64 +9,97 @@ from typing import Any
 import numpy as np
 
 from topictorch.corpus import Corpus
+from topictorch.corpus.corpus import DOCUMENTS_PER_TOPIC, TOKENS_PER_TOPIC
 from topictorch.errors import InputError
-from topictorch.selection import costs, folds
-from topictorch.selection.options import StudyOptions, finds_own_k
-from topictorch.selection.trials import Material, Trial
+from topictorch.methods.core.storage import Method, method_named
+from topictorch.selection import folds
+from topictorch.selection.options import StudyOptions
+from topictorch.selection.trials import StudyData, Trial
 from topictorch.settings import defaults
 
 # Steps of at most a half, so that any K between the ends is within about a fifth of one of these.
 LADDER = (2, 3, 5, 7, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
-_DOCUMENTS_PER_TOPIC, _TOKENS_PER_TOPIC = 30, 2000
 CPU_TOKENS = 3_000_000  # the most that study.sample=auto searches without a GPU
 MOST_FITS = 20_000
+
+# Seconds of one core for a fit and its measures: for each million entries of the counts, for those and each
+# topic, and for each 10,000 words and topic. They come from corpora of a few thousand documents.
+_RATES = {
+    "lsa": (0.2, 0.022, 0.002),
+    "pca": (0.2, 0.021, 0.001),
+    "fa": (0.3, 0.015, 0.007),
+    "nmf": (0.3, 0.02, 0.013),
+    "lda": (0.3, 0.034, 0.002),
+    "hdp": (8.0, 0.0, 0.0),
+    "docnade": (1.6, 0.04, 0.017),
+    "nvdm": (2.7, 0.084, 0.018),
+}
+_LEAST_SECONDS = 0.1
+_CORES_IN_A_GPU = 50  # a guess; the progress bar soon goes by the clock
+
+Classes = Mapping[str, Method]
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     options: StudyOptions
-    material: Material
+    data: StudyData
     grid: list[int]
+    bases: dict[str, Trial]  # each method with its own defaults, of which its trials are variants
     trials: list[Trial]  # the longest first
     skipped: dict[str, list[int]]  # the K that a method cannot fit to so small a corpus
 
     @cached_property
     def searched(self) -> int:
-        return int((self.material.folds != folds.LEFT_OUT).sum())
+        return int((self.data.folds != folds.LEFT_OUT).sum())
 
     @cached_property
     def documents(self) -> int:
-        return int(folds.has_words(self.material.corpus).sum())
+        return int(folds.has_words(self.data.corpus).sum())
+
+    def trial(self, method: str, k: int | None, **further: Any) -> Trial:
+        """The method's fit to all the documents, with the study's options and then the `further` ones."""
+        base = self.bases[method]
+        finds_own_k = base.model_class.finds_own_k
+        options = base.options | self.options.for_method(method, k, finds_own_k) | further
+        return replace(base, options=options, k=None if finds_own_k else k)
 
     def seconds(self, trial: Trial, device_type: str = "cpu", threads: int = 1) -> float:
         """An estimate."""
         share = 1 if trial.fold is None else (1 - 1 / self.options.folds) * self.searched / self.documents
-        counts = self.material.corpus.counts
-        return costs.seconds(trial.method, trial.k, share * counts.nnz, counts.shape[1], device_type, threads)
+        counts = self.data.corpus.counts
+        work = core_seconds(trial.model_class.name, trial.k, share * counts.nnz, counts.shape[1])
+        speed = _CORES_IN_A_GPU if device_type == "cuda" else threads**0.6  # threads gain less and less
+        return _LEAST_SECONDS + work / speed
 
 
 def make_plan(
-    corpus: Corpus, reference: Corpus, options: StudyOptions, settings: dict[str, Any], device_type: str
+    corpus: Corpus,
+    reference: Corpus,
+    options: StudyOptions,
+    settings: dict[str, Any],
+    device_type: str,
+    classes: Classes,
 ) -> Plan:
-    """`settings` are the top-level options: seed, k, device and kernels."""
+    """`settings` are the top-level options: seed, k, device and kernels. `classes` need no YAML file."""
     seed = settings["seed"]
-    dealt = folds.deal(corpus, options.folds, seed, _share(corpus, options.sample, device_type))
+    assigned = folds.assign_folds(corpus, options.folds, seed, _share(corpus, options.sample, device_type))
     # No fit needs the texts, so they never travel to a worker.
     bare = replace(corpus, texts=None)
     counted_on = bare if reference is corpus else replace(reference, texts=None)
-    material = Material(bare, counted_on, dealt, seed, settings["device"], settings["kernels"])
-    searched = dealt != folds.LEFT_OUT
-    fitting = default_grid(int(searched.sum()), int(np.diff(corpus.offsets)[searched].sum()))
-    grid = sorted(options.k or ([settings["k"]] if options.is_of_priors else fitting))
-    fewest = int(searched.sum() - np.bincount(dealt[searched]).max())
+    data = StudyData(bare, counted_on, assigned, seed, settings["device"], settings["kernels"])
+    searched = assigned != folds.LEFT_OUT
+    bearable = default_grid(int(searched.sum()), int(np.diff(corpus.offsets)[searched].sum()))
+    grid = sorted(options.k or ([settings["k"]] if options.is_of_priors else bearable))
+    fewest = int(searched.sum() - np.bincount(assigned[searched]).max())
 
-    kinds, skipped = [], {}
-    for method in options.methods:
-        limit = Trial(method, None, None, seed, options.for_method(method, 1)).model().max_k
-        most = limit(fewest, len(corpus.vocabulary))
-        if not finds_own_k(method) and grid[-1] > most:
-            skipped[method] = [k for k in grid if k > most]
-        kinds += _kinds(method, [k for k in grid if k <= most], most, options)
+    bases = {method: _base(method, classes, seed) for method in options.methods}
+    plan, kinds = Plan(options, data, grid, bases, [], {}), []
+    for method, base in bases.items():
+        most = plan.trial(method, 1).model().max_k(fewest, len(corpus.vocabulary))
+        if not base.model_class.finds_own_k and grid[-1] > most:
+            plan.skipped[method] = [k for k in grid if k > most]
+        kinds += _kinds(plan, method, most)
     if not kinds:
         raise InputError(
             f"No K in study.k can be fitted to folds of {fewest:,} documents and {len(corpus.vocabulary):,} "
@@ -78,35 +111,45 @@ def make_plan(
             f"A study makes at most {MOST_FITS:,} fits, and this one has {len(kinds) * len(runs):,}; "
             "shorten study.k or study.seeds."
         )
-    trials = [replace(kind, seed=seed, fold=fold) for kind in kinds for seed, fold in runs]
-    plan = Plan(options, material, grid, trials, skipped)
-    trials.sort(key=plan.seconds, reverse=True)
-    return plan
+    trials = (replace(kind, seed=seed, fold=fold) for kind in kinds for seed, fold in runs)
+    return replace(plan, trials=sorted(trials, key=plan.seconds, reverse=True))
 
 
 def default_grid(documents: int, tokens: int) -> list[int]:
     """Up to the first step past what the corpus can bear, so that the best K can lie inside."""
-    bearable = min(documents / _DOCUMENTS_PER_TOPIC, tokens / _TOKENS_PER_TOPIC)
+    bearable = min(documents / DOCUMENTS_PER_TOPIC, tokens / TOKENS_PER_TOPIC)
     top = next((k for k in LADDER if k >= max(bearable, 10)), LADDER[-1])
     return [k for k in LADDER if top / 40 <= k <= top]
 
 
-def _kinds(method: str, grid: list[int], most: int, options: StudyOptions) -> list[Trial]:
-    """The method's fits to one fold with one seed."""
+def core_seconds(method: str, k: int | None, entries: float, words: int) -> float:
+    """About how long one core takes for a fit: to start the longest first, and to say what to expect."""
+    flat, by_entries, by_words = _RATES.get(method, _RATES["lda"])
+    return entries / 1e6 * (flat + by_entries * (k or 0)) + words / 1e4 * by_words * (k or 0)
 
-    def trial(k: int | None, cuts: Iterable[int] = (), **priors: float) -> Trial:
-        return Trial(method, k, 0, 0, options.for_method(method, k) | priors, tuple(cuts))
 
-    if finds_own_k(method):
-        return [trial(None)]
-    if grid and hasattr(trial(1).model(), "truncated"):
-        return [trial(min(max(options.spectrum or 0, grid[-1]), most), grid)]
+def _base(method: str, classes: Classes, seed: int) -> Trial:
+    if method in classes:
+        return Trial(method, classes[method], {}, None, None, seed)
+    options = {name: value for name, value in defaults(f"method/{method}").items() if name != "_target_"}
+    return Trial(method, method_named(method), options, None, None, seed)
+
+
+def _kinds(plan: Plan, method: str, most: int) -> list[Trial]:
+    """The method's fits to one fold with one seed, with at `most` so many topics."""
+    options, model_class = plan.options, plan.bases[method].model_class
+    grid = [k for k in plan.grid if k <= most]
+    if model_class.finds_own_k:
+        return [plan.trial(method, None)]
+    if grid and model_class.is_nested:
+        largest = min(max(options.spectrum or 0, grid[-1]), most)
+        return [replace(plan.trial(method, largest), cuts=tuple(grid))]
     if options.alpha and options.eta:
-        usual = dict(defaults("method/lda")) | options.for_method(method, 1)
+        usual = plan.trial(method, 1).options
         pairs = [(usual["alpha"], usual["eta"])] * isinstance(usual["alpha"], str)
         pairs += product(options.alpha, options.eta)
-        return [trial(k, alpha=alpha, eta=eta) for k in grid for alpha, eta in pairs]
-    return [trial(k) for k in grid]
+        return [plan.trial(method, k, alpha=alpha, eta=eta) for k in grid for alpha, eta in pairs]
+    return [plan.trial(method, k) for k in grid]
 
 
 def _share(corpus: Corpus, sample: Any, device_type: str) -> float:

@@ -6,7 +6,7 @@ from statistics import median_high, median_low
 
 import numpy as np
 
-from topictorch.selection.curves import Curve, span
+from topictorch.selection.scores import Curve, span
 
 NO_STRUCTURE, NO_RESULT = "no structure", "no result"
 

@@ -3,41 +3,53 @@
 import math
 import time
 from dataclasses import asdict, dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 
-from topictorch import __version__, kernels
+from topictorch import kernels
 from topictorch.corpus import Corpus
+from topictorch.engines.local import code_version, record_warnings
 from topictorch.errors import FitError
+from topictorch.measures import MEASURES, Measure
+from topictorch.methods.core.heldout import Fold
 from topictorch.methods.core.model import TopicModel
-from topictorch.methods.core.storage import method_named
-from topictorch.metrics import COHERENCE_WORDS, DIVERSITY_WORDS, MEASURES, coherences, top_word_ids
-from topictorch.selection.advice import noting_warnings
+from topictorch.methods.core.options import OptionNames
+from topictorch.metrics import top_word_ids
+from topictorch.metrics.evaluation import evaluate
 from topictorch.selection.folds import LEFT_OUT
-from topictorch.selection.heldout import Fold
-from topictorch.selection.records import Record
-from topictorch.storage.checksums import digest, source_digest
+from topictorch.storage.checksums import digest
 
 HEAVY_WORDS = 200  # of each topic, on which folds are compared
-# In all the folds. Larger ones are cut again for each fit, since a kept fold holds every method's copies.
-KEPT_ENTRIES = 50_000_000
+# In all the folds. Larger ones are cut again for each fit, since a cached fold holds every method's copies.
+CACHED_ENTRIES = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    method: str
+    """It holds the class and all of its options, since a worker does not see the user's YAML files."""
+
+    method: str  # as in study.methods; two may share a class
+    model_class: type[TopicModel[Any]]
+    options: dict[str, Any]
     k: int | None  # None where the method finds its own
     fold: int | None  # the one held out; None fits the whole corpus
     seed: int
-    options: dict[str, Any] = field(default_factory=dict)
-    cuts: tuple[int, ...] = ()  # the K that are read off this one fit, if it is an SVD
+    cuts: tuple[int, ...] = ()  # the K that are read off this one fit, if its topics are nested
 
     def model(self) -> TopicModel[Any]:
-        size = {} if self.k is None else {"k": self.k}
-        return method_named(self.method)(seed=self.seed, **size, **self.options)
+        """Its warnings and errors name the options of a study."""
+        model, size = self.model_class.build(self.k, self.seed, **self.options), "study.k"
+        if self.model_class.finds_own_k:
+            size = "study.truncation"
+        elif self.cuts and self.k != self.cuts[-1]:
+            size = "study.spectrum"
+        fewer = f"leave {self.method} out of study.methods, or search on fewer documents (study.sample)"
+        model.option_names = OptionNames(
+            f"study.options.{self.method}.", size, "fit fewer documents" if self.fold is None else fewer
+        )
+        return model
 
     def __str__(self) -> str:
         part = "all documents" if self.fold is None else f"fold {self.fold}"
@@ -45,7 +57,21 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
+class TrialResult:
+    """What is recorded of a fit. It grows with K, not with the corpus."""
+
+    by_topic: dict[str, list[float]]  # the measures that have a value for each topic
+    top_words: np.ndarray  # (K, n) positions in the vocabulary, heaviest first
+    heavy_words: np.ndarray  # (K, m) those of largest weight, whatever its sign
+    heavy_weights: np.ndarray
+    scree: list[float]  # singular values, or HDP's weights; empty for the other methods
+    heldout: list[tuple[int, str, float]]  # K, measure, value
+    seconds: float
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class StudyData:
     """What all of a study's fits share. A worker gets it once, and keeps what it uploads."""
 
     corpus: Corpus
@@ -54,73 +80,75 @@ class Material:
     seed: int  # which halves the held-out documents
     device: str
     kernels: str
-    _made: dict[int, Fold] = field(default_factory=dict)
+    _cached_folds: dict[int, Fold] = field(default_factory=dict)
 
     def fold(self, number: int) -> Fold:
-        if number in self._made:
-            return self._made[number]
+        if number in self._cached_folds:
+            return self._cached_folds[number]
         training = self.corpus.documents_as_rows((self.folds != number) & (self.folds != LEFT_OUT))
         fold = Fold(training, self.corpus.documents_as_rows(self.folds == number), self.seed)
-        if training.counts.nnz * (self.folds.max() + 1) <= KEPT_ENTRIES:
-            self._made[number] = fold
+        if training.counts.nnz * (self.folds.max() + 1) <= CACHED_ENTRIES:
+            self._cached_folds[number] = fold
         return fold
 
     def forget_folds(self) -> None:
-        self._made.clear()
+        self._cached_folds.clear()
 
     def key(self, trial: Trial, device_type: str) -> str:
         """Changes with anything that the fit's result depends on."""
-        settings = asdict(trial) | {"options": asdict(trial.model().options)}
-        return digest(self.fingerprint, code_version(), device_type, self.kernels, settings)[:32]
+        fit = str(trial), trial.cuts, asdict(trial.model().options)
+        code = code_version(trial.model_class), [each.name for each in word_measures()]
+        return digest(self.fingerprint, device_type, self.kernels, fit, code)[:32]
 
     @cached_property
     def fingerprint(self) -> str:
         return digest(self.corpus.fingerprint, self.reference.row_fingerprint, self.folds, self.seed)
 
 
-def measure(material: Material, trial: Trial) -> Record:
+def word_measures() -> list[Measure]:
+    """A study's measures of the topics' top words."""
+    return [each for each in MEASURES.values() if each.in_studies and each.metric is not None]
+
+
+def run_trial(data: StudyData, trial: Trial) -> TrialResult:
     """Fit to all folds but one, and measure on that one."""
     assert trial.fold is not None
-    began, fold = time.perf_counter(), material.fold(trial.fold)
-    # A search tries bad K on purpose, so its fits' warnings are kept and not shown.
-    with kernels.use(material.kernels), noting_warnings(quietly=True) as said:
-        fitted: Any = trial.model().fit(fold.training, material.device)
-        heldout, model = [], fitted
+    began, fold, measures = time.perf_counter(), data.fold(trial.fold), word_measures()
+    n_words = max(each.words for each in measures)
+    # A search tries bad K on purpose, so its fits' warnings are recorded and not shown.
+    with kernels.use(data.kernels), record_warnings(quietly=True) as warnings:
+        model = fitted = trial.model().fit(fold.training, data.device)
+        heldout = []
         for k in trial.cuts or [fitted.k]:
             model = fitted.truncated(k) if trial.cuts else fitted
-            heldout += [(k, name, value) for name, value in fold.measures(model).items()]
-        by_topic = coherences(model.top_words(COHERENCE_WORDS), material.reference, device=model.device)
+            heldout += [(k, name, value) for name, value in model.measure_heldout(fold).items()]
+        # The other measures depend on how many of the topics are taken, which the search decides later.
+        by_topic = [each for each in measures if each.by_topic]
+        evaluation = evaluate(model.top_words(n_words), data.reference, by_topic, model.device)
     if not all(math.isfinite(value) for *_, value in heldout):
         raise FitError("Its held-out measure is not a finite number.")
     heavy = top_word_ids(model.topic_word.abs(), HEAVY_WORDS)
-    spectrum = fitted.spectrum if trial.cuts else fitted.weights if trial.k is None else torch.empty(0)
-    return Record(
-        coherence=torch.stack([by_topic[name] for name in MEASURES]).cpu().numpy(),
-        top_words=model.top_word_ids(DIVERSITY_WORDS).int().cpu().numpy(),
+    return TrialResult(
+        by_topic=evaluation.by_topic,
+        top_words=model.top_word_ids(n_words).int().cpu().numpy(),
         heavy_words=heavy.int().cpu().numpy(),
         heavy_weights=model.topic_word.gather(1, heavy).float().cpu().numpy(),
-        spectrum=spectrum.double().cpu().sort(descending=True).values.numpy(),
+        scree=fitted.scree().tolist(),
         heldout=heldout,
         seconds=time.perf_counter() - began,
-        warnings=said,
+        warnings=warnings,
     )
 
 
-def refit(material: Material, trial: Trial) -> tuple[TopicModel[Any], list[str]]:
+def refit(data: StudyData, trial: Trial) -> tuple[TopicModel[Any], list[str]]:
     """The model of the whole corpus, on the CPU so that it can travel, and its warnings."""
-    material.forget_folds()
-    with kernels.use(material.kernels), noting_warnings(quietly=True) as said:
-        return trial.model().fit(material.corpus, material.device).cpu(), said
+    data.forget_folds()
+    with kernels.use(data.kernels), record_warnings(quietly=True) as warnings:
+        model = trial.model().fit(data.corpus, data.device).cpu()
+    del model.option_names  # the user's own later fits of it are no part of the study
+    return model, warnings
 
 
-def check_memory(material: Material, trial: Trial) -> None:
-    corpus = material.corpus if trial.fold is None else material.fold(trial.fold).training
-    trial.model().check_memory(corpus, material.device)
-
-
-@cache
-def code_version() -> str:
-    """An edited checkout keeps its version number, so the code that fits and measures is read too."""
-    selection = (f"selection/{name}.py" for name in ("trials", "heldout", "records"))
-    sources = source_digest("methods", "metrics", "kernels", "measures.py", *selection)
-    return digest(__version__, torch.__version__, sources)
+def check_memory(data: StudyData, trial: Trial) -> None:
+    corpus = data.corpus if trial.fold is None else data.fold(trial.fold).training
+    trial.model().check_memory(corpus, data.device)

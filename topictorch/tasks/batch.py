@@ -1,22 +1,24 @@
 """Fitting many runs on an engine. A worker's files come back through Ray, so no disk need be shared."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import Any
 
-from topictorch.engines.local import Engine, InProcess, open_engine
+from topictorch.engines import open_engine
+from topictorch.engines.local import Engine, InProcess
 from topictorch.errors import FitError, InputError, warn
+from topictorch.report.run.writing import adopt_run
 from topictorch.results import output_dir
-from topictorch.selection import costs
+from topictorch.results.options import ReportOptions
+from topictorch.results.run_info import Measurements
+from topictorch.results.saved_config import config_of, write_config
 from topictorch.storage.files import explained, writing
+from topictorch.storage.finished import FinishedRuns
 from topictorch.tasks import fit
-from topictorch.tasks.job import Job
-from topictorch.tasks.runtime import load_torch
+from topictorch.tasks.job import Job, load_torch
 
-Outcome = dict[str, Any] | Exception  # a run's metrics, or why it failed
-OnDrafted = Callable[[Job, Path], None]
+Outcome = Measurements | Exception  # of a run, or why it failed
 
 
 def engine_for(jobs: Sequence[Job]) -> AbstractContextManager[Engine]:
@@ -39,24 +41,26 @@ def check_memory(engine: Engine, inputs: fit.Inputs, jobs: Sequence[Job]) -> Non
 
 
 def fit_runs(
-    engine: Engine, inputs: fit.Inputs, jobs: Sequence[Job], on_drafted: OnDrafted = lambda *_: None
+    engine: Engine, inputs: fit.Inputs, jobs: Mapping[str, Job], finished: FinishedRuns
 ) -> Iterator[tuple[Job, Outcome]]:
-    """Write each job's run to its out=, and yield it as it ends.
+    """Write each job's run to its out=, record it under its key in `jobs`, and yield it as it ends."""
+    from topictorch.selection.plan import core_seconds
 
-    `on_drafted` gets the whole draft before it is put in place, so that no kill leaves a run unrecorded.
-    """
+    keys = {job.folder: key for key, job in jobs.items()}
     if isinstance(engine, InProcess):
-        yield from engine.map(_fit_in_place, (inputs, on_drafted), jobs)
+        yield from engine.map(_fit_in_place, (inputs, finished, keys), list(jobs.values()))
         return
 
     def seconds(job: Job) -> float:
-        return costs.seconds(
-            job.method, job.config["k"], inputs.corpus.counts.nnz, len(inputs.corpus.vocabulary)
-        )
+        counts = inputs.corpus.counts
+        return core_seconds(job.method, job.config["k"], counts.nnz, counts.shape[1])
 
-    for job, files in engine.map(_fit_and_pack, inputs, sorted(jobs, key=seconds, reverse=True)):
+    for job, files in engine.map(_fit_and_pack, inputs, sorted(jobs.values(), key=seconds, reverse=True)):
         try:
-            outcome = files if isinstance(files, Exception) else _unpack(job, inputs, files, on_drafted)
+            if isinstance(files, Exception):
+                outcome: Outcome = files
+            else:
+                outcome = _unpack(job, inputs, files, finished, keys[job.folder])
         except InputError as error:
             outcome = error
         except OSError as error:
@@ -73,44 +77,46 @@ def _check_memory(inputs: fit.Inputs, job: Job) -> None:
     fit.check_memory(model, job, inputs.corpus)
 
 
-def _fit_in_place(shared: tuple[fit.Inputs, OnDrafted], job: Job) -> dict[str, Any]:
-    inputs, on_drafted = shared
+def _fit_in_place(shared: tuple[fit.Inputs, FinishedRuns, dict[Path, str]], job: Job) -> Measurements:
+    inputs, finished, keys = shared
     try:
-        with fit.resuming() as kept, output_dir.claim(job.folder, "", job.config["overwrite"]) as place:
-            run = fit.fit_into(place, job, inputs, kept)
-            on_drafted(job, place.draft)
+        with (
+            ExitStack() as cleanup,
+            output_dir.claim(job.folder, "", job.config["overwrite"]) as output,
+        ):
+            run = fit.fit_into(output, job, inputs, cleanup)
+            finished.add(keys[job.folder], job.folder, output.draft)
     except OSError as error:
         raise FitError(explained(error)) from None
-    return run.metrics
+    return run.measurements
 
 
 def _fit_and_pack(inputs: fit.Inputs, job: Job) -> dict[str, bytes]:
     """A worker's checkpoints are on its own machine, so it discards them itself, once the run is packed."""
-    with fit.resuming() as kept, tempfile.TemporaryDirectory() as scratch:
-        place = output_dir.Destination(Path(scratch), Path(scratch))
-        fit.fit_into(place, job, inputs, kept)
-        files = (path for path in place.draft.rglob("*") if path.is_file())
+    with ExitStack() as cleanup, tempfile.TemporaryDirectory() as scratch:
+        output = output_dir.OutputDir(Path(scratch), Path(scratch))
+        fit.fit_into(output, job, inputs, cleanup)
+        files = (path for path in output.draft.rglob("*") if path.is_file())
         return {file.relative_to(scratch).as_posix(): file.read_bytes() for file in files}
 
 
-def _unpack(job: Job, inputs: fit.Inputs, files: dict[str, bytes], on_drafted: OnDrafted) -> dict[str, Any]:
+def _unpack(
+    job: Job, inputs: fit.Inputs, files: dict[str, bytes], finished: FinishedRuns, key: str
+) -> Measurements:
     from topictorch.methods.core.storage import load
-    from topictorch.results.options import ReportOptions
-    from topictorch.results.provenance import config_of, write_config
-    from topictorch.results.run_folder import adopt_run
     from topictorch.tasks.callbacks import say_if_resumed
 
-    with output_dir.claim(job.folder, "", job.config["overwrite"]) as place:
+    with output_dir.claim(job.folder, "", job.config["overwrite"]) as output:
         for name, content in files.items():
-            with writing(file := place.draft / name):
+            with writing(file := output.draft / name):
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
         # The worker's own would name the data by paths on its machine.
         report = ReportOptions.of(job.config["report"])
-        write_config(config_of(load(place.draft, "cpu"), inputs.corpus, report, job.config), place.draft)
-        run = adopt_run(place, job.repeats)
-        on_drafted(job, place.draft)
-    say_if_resumed(job.name, run.facts["resumed_at"])
-    for said in run.facts["warnings"]:
-        warn(said)
-    return run.metrics
+        write_config(config_of(load(output.draft, "cpu"), inputs.corpus, report, job.config), output.draft)
+        run = adopt_run(output, job.repeats)
+        finished.add(key, job.folder, output.draft)
+    say_if_resumed(job.name, run.info.resumed_at)
+    for warning in run.info.warnings:
+        warn(warning)
+    return run.measurements

@@ -1,26 +1,28 @@
 """task=study and tt.study: compare methods and numbers of topics on one corpus."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from topictorch import console
+from topictorch.engines import ENGINES
 from topictorch.errors import InputError
-from topictorch.report.study import terminal
-from topictorch.results import output_dir, study_folder
+from topictorch.report.study.study import Study, open_study, write_report
+from topictorch.report.study.terminal import show_study
+from topictorch.results import output_dir, sources, study_folder
 from topictorch.results.options import ReportOptions
-from topictorch.selection.options import StudyOptions
+from topictorch.selection.options import StudyOptions, as_list
 from topictorch.settings import defaults, require_choice
-from topictorch.tasks import fit, sources
-from topictorch.tasks.job import Job
-from topictorch.tasks.runtime import load_torch
+from topictorch.tasks import fit
+from topictorch.tasks.job import Job, load_torch
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
-    from topictorch.results.study import Study
+    from topictorch.methods.core.model import TopicModel
 
+# The options that tt.study takes beside those of study.*.
 _TOP_LEVEL = (
     "seed",
     "device",
@@ -45,14 +47,16 @@ def run(job: Job) -> None:
     study_folder.check(job.config["out"], job.config["overwrite"])
     inputs = fit.read_inputs(job)
     load_torch()
-    from topictorch.tasks.study_steps import conduct
+    from topictorch.tasks.study_steps import run_study
 
-    terminal.show_study(conduct(job, options, inputs, terminal.Watcher(), saving=True))
+    finished = run_study(job, options, inputs, {}, saving=True, quiet=False)
+    assert finished.folder is not None
+    show_study(finished.findings, finished.folder)
 
 
 def study(
     corpus: "Corpus",
-    methods: Sequence[str] | None = None,
+    methods: Sequence["str | type[TopicModel[Any]]"] | None = None,
     k: Sequence[int] | None = None,
     *,
     preset: str = "default",
@@ -62,21 +66,22 @@ def study(
     report: Mapping[str, Any] | None = None,
     progress: bool = True,
     **options: Any,
-) -> "Study":
+) -> Study:
     """Compare `methods` at each of `k` by cross-validation, and recommend a number of topics.
 
-    With `out`, write the folder that task=study does, and resume from it; without, write nothing.
+    A method is a name or a class. With `out`, write the folder that task=study does, and resume from it.
     `engine` is "ray", or its options, as {"address": "auto"}. `report` holds the options of `report.*`.
     The further options are those of `study.*`, and seed, device, threads, kernels, overwrite, export,
     checkpoints and checkpoint_minutes.
     """
     from topictorch.corpus import Corpus
-    from topictorch.tasks.study_steps import conduct
+    from topictorch.methods.core.model import TopicModel
+    from topictorch.tasks.study_steps import run_study
 
-    for given in (corpus, corpus if reference is None else reference):
-        if not isinstance(given, Corpus):
+    for each in (corpus, corpus if reference is None else reference):
+        if not isinstance(each, Corpus):
             raise InputError(
-                f"A study takes a Corpus, not a {type(given).__name__}; see tt.Corpus.from_texts."
+                f"A study takes a Corpus, not a {type(each).__name__}; see tt.Corpus.from_texts."
             )
     if out is not None:  # the command line's default lies under the working directory
         options.setdefault("checkpoints", Path(out) / study_folder.FITS / "checkpoints")
@@ -87,17 +92,21 @@ def study(
     if hasattr(config["seed"], "item"):  # a numpy number
         config["seed"] = config["seed"].item()
     engine = {"name": engine} if isinstance(engine, str) else {"name": "ray", **engine}
-    require_choice("engine", engine["name"], ("local", "ray"))
+    require_choice("engine", engine["name"], ENGINES)
     config |= {"task": "study", "out": out, "engine": engine, "report": dict(report or {})}
     job = Job(config)
     job.check()
     ReportOptions.of(config["report"])
+    given = [] if methods is None else as_list(methods)
+    classes = {each.name: each for each in given if isinstance(each, type) and issubclass(each, TopicModel)}
+    if classes:
+        methods = [each.name if each in classes.values() else each for each in given]
     grid = {name: value for name, value in (("methods", methods), ("k", k)) if value is not None}
     reference = corpus if reference is None else reference
     sources.refuse_inside([out], [{"data": asdict(each.options)} for each in (corpus, reference)])
     inputs = fit.Inputs(corpus, reference, {} if out is None else sources.describe(corpus, {}))
-    watcher = terminal.Watcher(quiet=not progress)
-    return conduct(job, StudyOptions.of(options | grid, preset), inputs, watcher, saving=out is not None)
+    chosen = StudyOptions.of(options | grid, preset, classes)
+    return run_study(job, chosen, inputs, classes, saving=out is not None, quiet=not progress)
 
 
 def report_again(job: Job) -> None:
@@ -105,13 +114,13 @@ def report_again(job: Job) -> None:
     job.refuse("method", "k", "seed", "study", "data", "holdout", "reference", because="it fits nothing")
     job.refuse("out", because="it writes into the study's own folder")
     folder = job.run_folder()
-    finished = study_folder.open_study(folder)
+    finished = open_study(folder)
     if job.chosen("report"):
-        example = folder / next(iter(finished.runs.values()), "lda-k20")
+        example = folder / next(iter(finished.findings.runs.values()), "lda-k20")
         raise InputError(
             f"The report options are for one model's run; name its folder, as in "
             f"{console.option('run', example)}."
         )
-    with output_dir.amend(folder) as place, console.working("Writing the report"):
-        study_folder.write_views(finished, place.draft, True, job.exports)
-    terminal.show_study(replace(finished, folder=folder))
+    with output_dir.amend(folder) as output, console.working("Writing the report"):
+        write_report(finished, output.draft, True, job.exports)
+    show_study(finished.findings, folder)

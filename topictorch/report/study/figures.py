@@ -22,11 +22,11 @@ def draw_all(findings: Findings) -> dict[str, Figure]:
     with figure_style():
         figures = {f"priors_k{priors.k}": _heat_map(priors) for priors in findings.priors}
         overview = []
-        for method, about in findings.methods.items():
+        for method, info in findings.methods.items():
             drawn = panels(findings, method)
-            overview += [(about["title"], drawn[RECOMMENDED])] if RECOMMENDED in drawn else []
-            for name in ("coherence", "heldout", "scree"):
-                if shown := [(about["title"], drawn[m]) for m in FIGURES[name] if m in drawn]:
+            overview += [(info.title, drawn[RECOMMENDED])] if RECOMMENDED in drawn else []
+            for name, measures in FIGURES.items():
+                if shown := [(info.title, panel) for measure, panel in drawn.items() if measure in measures]:
                     figures[f"{method}_{name}"] = _figure(shown)
         if overview:
             figures["recommendation"] = _figure(overview, findings.recommendations[OVERALL].k)

@@ -1,19 +1,19 @@
 """A study's report.html, and its display in a notebook."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from topictorch.report.html import render
 from topictorch.report.study import table
 from topictorch.report.study.panels import Panel, panels, ticks
-from topictorch.selection.findings import RECOMMENDED
-
-if TYPE_CHECKING:
-    from topictorch.results.study import Study
+from topictorch.report.study.text import StudyText
+from topictorch.selection.findings import RECOMMENDED, Findings
 
 
-def study_page(study: "Study", linked: bool = True) -> str:
-    findings = study.findings
+def study_page(findings: Findings, folder: Path | None) -> str:
+    """It links to the reports of the recommended models that have one in `folder`."""
+    links = {method: f"{name}/report.html" for method, name in findings.runs.items()}
     drawn = {method: panels(findings, method) for method in findings.methods}
     data = {
         "panels": {
@@ -37,35 +37,27 @@ def study_page(study: "Study", linked: bool = True) -> str:
     return render(
         "study.html",
         data,
-        **_shared(study),
-        facts=findings.facts,
+        **_shared(findings),
+        info=findings.info,
         measures=[] if findings.is_of_priors else [*table.measures(findings), RECOMMENDED],
         drawn=drawn,
-        themes=study.shared_themes,
-        reports=_reports(study) if linked else {},
+        themes=findings.themes,
+        reports={method: link for method, link in links.items() if folder and (folder / link).is_file()},
     )
 
 
-def study_html(study: "Study") -> str:
+def study_html(findings: Findings) -> str:
     """The recommendation and the table, which need no script."""
-    return render("study_notebook.html", **_shared(study))
+    return render("study_notebook.html", **_shared(findings))
 
 
-def _reports(study: "Study") -> dict[str, str]:
-    """The links to the recommended models' reports, of those that have one."""
-    links = {method: f"{name}/report.html" for method, name in study.runs.items()}
+def _shared(findings: Findings) -> dict[str, Any]:
+    header, *rows = table.cells(findings)
     return {
-        method: link for method, link in links.items() if study.folder and (study.folder / link).is_file()
-    }
-
-
-def _shared(study: "Study") -> dict[str, Any]:
-    header, *rows = table.cells(study.findings)
-    return {
-        "words": study.words,
+        "text": StudyText(findings),
         "header": header,
         "rows": rows,
-        "caption": table.caption(study.findings),
+        "caption": table.caption(findings),
         "more": 0,
     }
 

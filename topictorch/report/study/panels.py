@@ -2,19 +2,14 @@
 
 from dataclasses import dataclass
 
-from topictorch.report.study.table import ROWS
+from topictorch.measures import COHERENCES
+from topictorch.report.study.table import row_label
 from topictorch.selection import recommend as rule
-from topictorch.selection.curves import Curve
-from topictorch.selection.findings import COHERENCES, RECOMMENDED, Findings
+from topictorch.selection.findings import RECOMMENDED, Findings
+from topictorch.selection.scores import Curve
 
-# A figure's name, and its panels.
-FIGURES = {
-    "recommendation": (RECOMMENDED, "gain"),
-    "coherence": COHERENCES,
-    "heldout": ("heldout", "heldout_entries"),
-    "scree": ("elbow",),
-    "stability": ("diversity", "stability"),
-}
+# Each method's figures for a paper, and their panels. The page also has a panel for every other measure.
+FIGURES = {"coherence": COHERENCES, "heldout": ("heldout", "heldout_entries"), "scree": ("elbow",)}
 
 
 @dataclass(frozen=True)
@@ -30,11 +25,11 @@ class Panel:
 
 
 def panels(findings: Findings, method: str) -> dict[str, Panel]:
-    """By measure, in the order of FIGURES."""
-    curves, about, best = findings.curves[method], findings.methods[method], findings.recommendations[method]
-    x_label = "The K heaviest topics" if about["finds_own_k"] else "Number of topics, K"
+    """By measure: the two that decide the recommendation, then those of FIGURES, then the rest."""
+    curves, info, best = findings.curves[method], findings.methods[method], findings.recommendations[method]
+    x_label = "The K heaviest topics" if info.finds_own_k else "Number of topics, K"
     made = {}
-    if not about["finds_own_k"] and (quality := rule.quality_of(curves)) and (gained := curves.get("gain")):
+    if not info.finds_own_k and (quality := rule.quality_of(curves)) and (gained := curves.get("gain")):
         good, allowed = (
             None if low is None or high is None else (low, high)
             for low, high in ((best.low, best.high), (best.floor, best.cap))
@@ -45,31 +40,34 @@ def panels(findings: Findings, method: str) -> dict[str, Panel]:
         note = f"held-out fit allows {best.floor}-{best.cap}" if best.basis == "quality" else note
         gain = Curve(gained.k, 100 * gained.values)
         band = allowed if best.basis == "quality" else None
-        unit = "log points" if about["has_perplexity"] else "% of squares"
+        unit = "log points" if info.has_perplexity else "% of squares"
         made["gain"] = Panel(gain, x_label, f"Gain ({unit})", note, best.k, band)
     for measure, choice in findings.choices[method].items():
         if measure == "elbow":
-            scree, y_label = findings.screes[method], "Weight" if about["finds_own_k"] else "Singular value"
+            scree, y_label = findings.screes[method], "Weight" if info.finds_own_k else "Singular value"
             note = f"elbow: {choice.k} of {len(scree.k):,} values"
             made[measure] = Panel(scree, "Rank", y_label, note, choice.k, None, is_scree=True)
             continue
-        label = {
-            "heldout": about["heldout"]
-            .removeprefix("probabilistic PCA ")
-            .removeprefix("Gaussian ")
-            .capitalize(),
-            "heldout_entries": "Loss on held-out entries",
-        }.get(measure, measure if measure in COHERENCES else measure.capitalize())
+        label = _y_label(measure, info.heldout)
         better = "higher" if findings.is_higher_better(method, measure) else "lower"
-        note = f"{ROWS[measure]}: {choice.entry} ({better} is better)"
+        note = f"{row_label(measure)}: {choice.entry} ({better} is better)"
         made[measure] = Panel(curves[measure], x_label, label, note, choice.k, (choice.k, choice.high))
-    return {measure: made[measure] for group in FIGURES.values() for measure in group if measure in made}
+    groups = [(RECOMMENDED, "gain"), *FIGURES.values(), made]
+    return {measure: made[measure] for group in groups for measure in made if measure in group}
+
+
+def _y_label(measure: str, heldout: str) -> str:
+    if measure == "heldout":
+        return heldout.removeprefix("probabilistic PCA ").removeprefix("Gaussian ").capitalize()
+    if measure == "heldout_entries":
+        return "Loss on held-out entries"
+    return measure if measure in COHERENCES else row_label(measure).capitalize()
 
 
 def ticks(grid: list[int], most: int = 8) -> list[int]:
     """As many of the grid's K as have room on a logarithmic axis."""
-    least_step, kept = (grid[-1] / grid[0]) ** (1 / (most + 2)), [grid[-1]]
+    least_step, chosen = (grid[-1] / grid[0]) ** (1 / (most + 2)), [grid[-1]]
     for k in reversed(grid[:-1]):
-        if kept[0] / k >= least_step:
-            kept.insert(0, k)
-    return kept
+        if chosen[0] / k >= least_step:
+            chosen.insert(0, k)
+    return chosen

@@ -2,22 +2,20 @@
 
 import math
 
-from topictorch.selection.findings import COHERENCES, RECOMMENDED, Findings
+from topictorch.measures import COHERENCES, MEASURES
+from topictorch.selection.findings import RECOMMENDED, Findings, shown_measures
 
 NOT_APPLICABLE = "NA"
-# The paper's rows, and then ours.
-ROWS = {name: name for name in COHERENCES} | {
-    "heldout": "held-out",
-    "elbow": "elbow",
-    "heldout_entries": "held-out entries",
-    "diversity": "diversity",
-    "stability": "stability",
-}
+
+
+def row_label(measure: str) -> str:
+    """The coherences go by their short names, as in the paper."""
+    return measure if measure in COHERENCES else MEASURES[measure].label
 
 
 def measures(findings: Findings) -> list[str]:
     """The rows that some method has."""
-    return [name for name in ROWS if any(name in choices for choices in findings.choices.values())]
+    return [name for name in shown_measures() if any(name in row for row in findings.choices.values())]
 
 
 def cells(findings: Findings) -> list[list[str]]:
@@ -31,27 +29,27 @@ def cells(findings: Findings) -> list[list[str]]:
                 row = [NOT_APPLICABLE if math.isnan(value) else f"{value:,.1f}" for value in values]
                 table.append([f"{size}alpha {alpha:g}", *row])
         return table
-    table = [["measure", *(about["title"] for about in findings.methods.values())]]
+    table = [["measure", *(method_info.title for method_info in findings.methods.values())]]
     for name in measures(findings):
         entries = (
             choices[name].entry if name in choices else NOT_APPLICABLE
             for choices in findings.choices.values()
         )
-        table.append([ROWS[name], *entries])
+        table.append([row_label(name), *entries])
     return [*table, [RECOMMENDED, *(findings.recommendations[method].entry for method in findings.methods)]]
 
 
 def caption(findings: Findings) -> str:
-    facts = findings.facts
-    validation = f"{facts['folds']}-fold cross-validation on {facts['searched']:,} documents"
+    info = findings.info
+    validation = f"{info.folds}-fold cross-validation on {info.searched:,} documents"
     if findings.is_of_priors:
         size = f" with {findings.priors[0].k} topics" if len(findings.priors) == 1 else ""
         return f"Held-out completion perplexity of LDA{size}, by {validation}. Lower is better."
     counts = ", ".join(
-        f"{len(scree.k):,} for {findings.methods[m]['title']}" for m, scree in findings.screes.items()
+        f"{len(scree.k):,} for {findings.methods[m].title}" for m, scree in findings.screes.items()
     )
     return (
-        f"The number of topics that each measure prefers among {', '.join(map(str, facts['grid']))}, by "
+        f"The number of topics that each measure prefers among {', '.join(map(str, info.grid))}, by "
         f"{validation}. Small and large mean the first and last of these; a star marks an unclear choice."
         + f" An elbow grows with the number of values that it is found in: {counts}."
         * bool(counts)
@@ -66,7 +64,7 @@ def latex(findings: Findings) -> str:
         [
             r"\begin{table*}",
             r"\centering\footnotesize",
-            rf"\caption{{{caption(findings)}}}",
+            rf"\caption{{{_in_latex(caption(findings))}}}",
             rf"\begin{{tabular}}{{l{'c' * header.count('&')}}}",
             *(r"\hline", header, r"\hline", *rows, *last, r"\hline"),
             r"\end{tabular}",
@@ -77,6 +75,6 @@ def latex(findings: Findings) -> str:
 
 
 def _in_latex(cell: str) -> str:
-    """The cells are our own words and numbers, never a user's text."""
+    """The cells are our own words, numbers and methods' names, never the documents' text."""
     cell = cell.replace("-", "--") if cell[:1].isdecimal() else cell
     return cell.replace("_", r"\_").replace("*", "$^*$")

@@ -1,23 +1,23 @@
 """A study in plain words: the answer, its evidence, the doubts, and a paragraph for a paper."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from topictorch.citations import listed, references
+from topictorch.measures import COHERENCES
 from topictorch.selection import recommend as rule
-from topictorch.selection.agreement import Theme
-from topictorch.selection.findings import COHERENCES, OVERALL, Findings
+from topictorch.selection.findings import OVERALL, Findings, shown_measures
 
 _FAR_APART = 3  # times
 _UNSTABLE = 0.6
 _MOST_FAILURES = 5
 
 
-class Words:
-    def __init__(self, findings: Findings, themes: Sequence[Theme]) -> None:
-        self.findings, self.themes, self.facts = findings, themes, findings.facts
+class StudyText:
+    def __init__(self, findings: Findings) -> None:
+        self.findings, self.themes, self.info = findings, findings.themes, findings.info
         self.overall = findings.recommendations[OVERALL]
         self.by_method = {method: findings.recommendations[method] for method in findings.methods}
 
@@ -26,7 +26,7 @@ class Words:
         return [self.headline(), *self.evidence(), *reasons, *self.doubts()]
 
     def title(self, method: str) -> str:
-        return self.findings.methods[method]["title"]
+        return self.findings.methods[method].title
 
     def headline(self) -> str:
         overall = self.overall
@@ -40,7 +40,7 @@ class Words:
             return keep + (
                 f"The best fixed priors are alpha={alpha:g} and eta={eta:g}, for LDA with {overall.k} topics."
             )
-        if len(self.facts["grid"]) == 1 and all(self.by_method[m].basis != "weights" for m in overall.voters):
+        if len(self.info.grid) == 1 and all(self.by_method[m].basis != "weights" for m in overall.voters):
             return f"Only {overall.k} topics were tried; list more in study.k= to compare them."
         if overall.edge:
             return f"Use {overall.k} topics or {'more' if overall.edge == 'largest' else 'fewer'}."
@@ -58,17 +58,19 @@ class Words:
             ]
         if overall.basis == "priors":
             best = self.findings.best_priors
-            said = f"Their held-out perplexity is {best.best[2]:,.1f}."
+            sentence = f"Their held-out perplexity is {best.best[2]:,.1f}."
             if best.usual is None:
-                return [said]
-            said += f" LDA's default, which learns alpha, scores {best.usual:,.1f}"
+                return [sentence]
+            sentence += f" LDA's default, which learns alpha, scores {best.usual:,.1f}"
             verdict = ": that is at least as good, so the recommended model keeps the default."
-            return [said + (verdict if best.is_usual_best else ".")]
+            return [sentence + (verdict if best.is_usual_best else ".")]
         if overall.k is None:
             return []
         votes = sorted((self.by_method[method].k, self.title(method)) for method in overall.voters)
-        said = f"That is the median of the methods' choices: {listed(f'{name} {k}' for k, name in votes)}."
-        lines = [said if len(votes) > 1 else f"That is {votes[0][1]}'s choice."]
+        sentence = (
+            f"That is the median of the methods' choices: {listed(f'{name} {k}' for k, name in votes)}."
+        )
+        lines = [sentence if len(votes) > 1 else f"That is {votes[0][1]}'s choice."]
         if silent := [m for m, each in self.by_method.items() if each.k and m not in overall.voters]:
             lines[0] += f" {self._names(silent)} had no say, since far more coherent topics were found."
         if len(overall.voters) > 1 and (leaders := self._leaders()):
@@ -120,21 +122,20 @@ class Words:
         return [line for part in parts for line in part()]
 
     def paragraph(self) -> str:
-        facts, seeds = self.facts, self.facts["seeds"]
-        sample = f"a random sample of {facts['searched']:,} of " * (facts["searched"] < facts["documents"])
-        version = facts.get("topictorch", "0.1.0")  # which did not record itself
+        info, seeds = self.info, self.info.seeds
+        sample = f"a random sample of {info.searched:,} of " * (info.searched < info.documents)
         parts = [
-            f"Using topictorch {version}, we assessed {self._names(self.by_method)} at "
-            f"{listed(map(str, facts['grid']))} topics on {sample}{facts['documents']:,} documents "
-            f"({facts['words']:,} terms), by {facts['folds']}-fold cross-validation with "
+            f"Using topictorch {info.topictorch}, we assessed {self._names(self.by_method)} at "
+            f"{listed(map(str, info.grid))} topics on {sample}{info.documents:,} documents "
+            f"({info.words:,} terms), by {info.folds}-fold cross-validation with "
             f"seed{'s' * (len(seeds) > 1)} {listed(map(str, seeds))}. Copies and near-copies of a document "
             "were kept in one fold, and the folds shared one vocabulary."
         ]
-        if facts.get("clustered"):
-            divided = facts["divided_clusters"]
+        if info.clustered:
+            divided = info.divided_clusters
             but = f", except for {divided:,} that had to be divided" * bool(divided)
             parts.append(f"Each cluster of related documents was also kept in one fold{but}.")
-        if facts["failures"] or any(about["skipped"] for about in self.findings.methods.values()):
+        if info.failures or any(method_info.skipped for method_info in self.findings.methods.values()):
             parts.append(
                 "Settings that the corpus was too small for, or at which a fit failed, were left out."
             )
@@ -143,9 +144,7 @@ class Words:
                 "Symmetric priors were compared by the perplexity of half of each held-out document."
             )
             return " ".join([*parts, self.headline()])
-        settings = (
-            "settings after those of Fu et al." if facts["as_published"] else "topictorch's own settings"
-        )
+        settings = "settings after those of Fu et al." if info.as_published else "topictorch's own settings"
         elbows = " and elbows (Zhu & Ghodsi, 2006)" * bool(self.findings.screes)
         parts.append(
             "Following Fu et al. (2021), we compared held-out fit, four measures of the coherence of each "
@@ -207,7 +206,7 @@ class Words:
             ):
                 if len(tried) > 1 and value in (tried[0], tried[-1]):
                     yield f"The best {name} lies at the edge of the grid; widen study.{name}=."
-        grid = self.facts["grid"]
+        grid = self.info.grid
         wider = {
             "largest": [*grid, grid[-1] * 3 // 2, 2 * grid[-1]],
             "smallest": [max(2, grid[0] // 2), *grid],
@@ -234,8 +233,9 @@ class Words:
         tables = [self.findings.choices[method] for method in chosen]
         liked = {
             name: sorted(ks)[(len(ks) - 1) // 2]
-            for name in (*COHERENCES, "heldout")
-            if (ks := [table[name].k for table in tables if name in table])
+            for name in shown_measures()
+            if name in (*COHERENCES, "heldout")
+            and (ks := [table[name].k for table in tables if name in table])
         }
         if liked and max(liked.values()) >= _FAR_APART * min(liked.values()):
             measures = {k: [name for name in liked if liked[name] == k] for k in sorted(set(liked.values()))}
@@ -260,28 +260,28 @@ class Words:
             )
 
     def _gaps(self) -> Iterable[str]:
-        facts = self.facts
-        if facts["searched"] < facts["documents"]:
+        info = self.info
+        if info.searched < info.documents:
             yield (
-                f"The search used a sample of {facts['searched']:,} of the {facts['documents']:,} "
+                f"The search used a sample of {info.searched:,} of the {info.documents:,} "
                 "documents, and all of them may bear more topics (study.sample=null). The recommended "
                 "models use all."
             )
-        if divided := facts.get("divided_clusters"):
+        if divided := info.divided_clusters:
             yield (
                 f"{divided:,} of the clusters in data.cluster lie in several folds, being too large for one, "
                 "or tied to others by copies. That can favour a larger K; a finer data.cluster may avoid it."
             )
-        if not facts["windows"]:
+        if not info.windows:
             yield "The corpus has no word order, so coherence takes each document as one window."
-        for method, about in self.findings.methods.items():
-            if about["skipped"]:
-                sizes = listed(map(str, about["skipped"]))
+        for method, method_info in self.findings.methods.items():
+            if method_info.skipped:
+                sizes = listed(map(str, method_info.skipped))
                 yield f"{self.title(method)} skipped K = {sizes}, which so small a corpus does not allow."
-        for fit, reason in facts["failures"][:_MOST_FAILURES]:
+        for fit, reason in info.failures[:_MOST_FAILURES]:
             yield f"A fit failed and is left out ({fit}). {reason}"
-        if len(facts["failures"]) > _MOST_FAILURES:
-            yield f"So did {len(facts['failures']) - _MOST_FAILURES} more, which study.json lists."
+        if len(info.failures) > _MOST_FAILURES:
+            yield f"So did {len(info.failures) - _MOST_FAILURES} more, which study.json lists."
 
     def _tried(self, method: str) -> list[int]:
         """The K at which every fit ended well."""

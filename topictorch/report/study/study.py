@@ -1,17 +1,22 @@
-"""A finished study: its recommendation, tables, figures and report."""
+"""`tt.Study`: a finished study's recommendation, tables, figures and report, and writing them."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from topictorch.errors import InputError
-from topictorch.report.study import table, text
-from topictorch.results import exports
-from topictorch.selection.agreement import Theme
+from topictorch.report.html import Frame
+from topictorch.report.study import page, table
+from topictorch.report.study.text import StudyText
+from topictorch.report.style import write_figures
+from topictorch.results import study_folder
+from topictorch.results.exports import to_pandas
+from topictorch.results.options import FIGURE_EXPORTS
 from topictorch.selection.findings import OVERALL, Findings
+from topictorch.storage.files import write_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,8 +28,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     findings: Findings
-    shared_themes: list[Theme] = field(default_factory=list)  # among the recommended models
-    runs: dict[str, str] = field(default_factory=dict)  # the subfolder of each method's recommended model
     folder: Path | None = None
     fitted: dict[str, "TopicModel[Any]"] = field(default_factory=dict)  # the models that are in memory
 
@@ -41,36 +44,37 @@ class Study:
     @property
     def recommendation(self) -> str:
         """In plain words, with the evidence and the doubts."""
-        return "\n".join(self.words.summary())
+        return "\n".join(StudyText(self.findings).summary())
 
     def model(self, method: str) -> "TopicModel[Any]":
         """The method's recommended model, fitted to the whole corpus."""
+        runs = self.findings.runs
         if method in self.fitted:
             return self.fitted[method]
-        if method not in self.runs or self.folder is None:
-            present = ", ".join(self.fitted or self.runs) or "no method"
+        if method not in runs or self.folder is None:
+            present = ", ".join(self.fitted or runs) or "no method"
             raise InputError(f"This study has a recommended model for {present}, and none for {method}.")
         from topictorch.methods.core.storage import load
 
-        return load(self.folder / self.runs[method])
+        return load(self.folder / runs[method])
 
     def scores(self) -> "pd.DataFrame":
-        return exports.to_pandas(self.findings.scores)
+        return to_pandas(self.findings.scores)
 
     def choices(self) -> "pd.DataFrame":
-        return exports.to_pandas(self.findings.choice_table)
+        return to_pandas(self.findings.choice_table)
 
     def table(self) -> "pd.DataFrame":
         """The K that each measure prefers, with a column for each method, as in Fu et al.'s Table I."""
         header, *rows = table.cells(self.findings)
-        return exports.to_pandas(pl.DataFrame(rows, header, orient="row")).set_index(header[0])
+        return to_pandas(pl.DataFrame(rows, header, orient="row")).set_index(header[0])
 
     def latex(self) -> str:
         return table.latex(self.findings)
 
     def themes(self) -> "pd.DataFrame":
         """A row for each theme, with the number of each method's topic for it."""
-        return exports.to_pandas(self.theme_table)
+        return to_pandas(self.findings.theme_table)
 
     def figures(self) -> dict[str, "Figure"]:
         from topictorch.report.study.figures import draw_all
@@ -79,44 +83,35 @@ class Study:
 
     def html(self) -> str:
         """The report, as one page. Only its links to the models' reports need other files."""
-        from topictorch.report.study.page import study_page
+        return page.study_page(self.findings, self.folder)
 
-        return study_page(self)
-
-    def show(self, height: int = 800) -> Any:
+    def show(self, height: int = 800) -> Frame:
         """The whole report, as the last line of a notebook's cell."""
-        from topictorch.report.notebook import Frame
-        from topictorch.report.study.page import study_page
-
-        return Frame(study_page(self, linked=False), height)
+        return Frame(page.study_page(self.findings, None), height)
 
     def __repr__(self) -> str:
-        return f"Study({', '.join(self.findings.methods)}: {self.words.headline()})"
+        return f"Study({', '.join(self.findings.methods)}: {StudyText(self.findings).headline()})"
 
     def __str__(self) -> str:
         return self.recommendation
 
     def _repr_html_(self) -> str:
-        from topictorch.report.study.page import study_html
+        return page.study_html(self.findings)
 
-        return study_html(self)
 
-    @cached_property
-    def words(self) -> text.Words:
-        return text.Words(self.findings, self.shared_themes)
+def open_study(path: str | PathLike[str]) -> Study:
+    """Read a study's folder. This needs neither torch nor the corpus."""
+    return Study(study_folder.read_findings(path), Path(path).expanduser())
 
-    @cached_property
-    def theme_table(self) -> pl.DataFrame:
-        methods = list(self.findings.methods)
-        columns = {"theme": pl.Int64, "found_by": pl.Int64, "similarity": pl.Float64, "words": pl.String}
-        rows = [
-            (
-                number,
-                len(theme.topics),
-                theme.similarity,
-                ", ".join(theme.words),
-                *map(theme.topics.get, methods),
-            )
-            for number, theme in enumerate(self.shared_themes)
-        ]
-        return pl.DataFrame(rows, columns | dict.fromkeys(methods, pl.Int64), orient="row")
+
+def write_report(study: Study, draft: Path, with_page: bool, export: list[str]) -> None:
+    """The files that follow from the scores. Without the page, figures come only if export= asks."""
+    study_folder.write_tables(study.findings, draft)
+    write_text(draft / "choices.tex", study.latex())
+    write_text(draft / "recommendation.txt", study.recommendation + "\n")
+    if with_page:
+        write_text(draft / "report.html", study.html())
+    if formats := [
+        suffix for suffix in FIGURE_EXPORTS if suffix in export or (with_page and suffix != "svg")
+    ]:
+        write_figures(study.figures(), draft, formats)
