@@ -19,6 +19,7 @@ _HOMES = {
     "TopicModel": "methods.core.model",
     "MethodOptions": "methods.core.options",
     "Pass": "methods.core.model",
+    "TopicTransformer": "transformer",
     "load": "methods.core.storage",
     "LDA": "methods.lda",
     "LSA": "methods.lsa",

@@ -169,8 +169,8 @@ def test_lightnings_checkpoint_serves_only_the_fit_that_wrote_it(corpus, tmp_pat
     (file,) = tmp_path.rglob("*.ckpt")
     with pytest.raises(tt.InputError, match="belongs to another"):
         pl.Trainer(max_epochs=2, **quiet).fit(tt.LDA(k=4), tt.CorpusDataModule(corpus), ckpt_path=file)
-    with pytest.raises(tt.InputError, match=r"tt\.load"):
-        tt.LDA.load_from_checkpoint(file)
+    with pytest.raises(tt.InputError, match="is of lda, not of hdp"):
+        pl.Trainer(max_epochs=2, **quiet).fit(tt.HDP(), tt.CorpusDataModule(corpus), ckpt_path=file)
     stored = torch.load(file, weights_only=True)
     stored["fit"]["work"]["posterior"]["word_topic"][0] = 0
     torch.save(stored, file)

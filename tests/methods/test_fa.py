@@ -51,11 +51,14 @@ def test_scores_and_likelihood_follow_from_the_dense_covariance(corpus):
 def test_twin_words_and_unseen_words_are_floored_and_counted():
     counts = draw(200, 40, topics=3, mean_length=60).corpus.counts.toarray()
     twin = 10 * np.random.default_rng(0).poisson(1, (200, 1))
-    counts = np.hstack([counts[:, counts.var(0) > 1], twin, twin, 0 * twin])
+    # A word that hardly varies would rightly reach the floor too.
+    counts = np.hstack([counts[:, counts.var(0) > 2], twin, twin, 0 * twin])
     corpus = tt.Corpus.from_counts(scipy.sparse.csr_matrix(counts), [f"w{i}" for i in range(counts.shape[1])])
     model = tt.FactorAnalysis(k=3, weighting="count").fit(corpus, "cpu")
     floor = np.maximum(0.005 * counts.var(0), 0.01 * counts.var(0).mean())
-    assert model.summary["floored_words"] == (model.noise.numpy() < 1.0001 * floor).sum() < 6
+    assert model.summary["floored_words"] == 3
+    unbounded = decomposition.FactorAnalysis(3, tol=1e-6, svd_method="lapack").fit(counts[:, :-1])
+    assert (unbounded.noise_variance_ < floor[:-1]).tolist() == [False] * (len(floor) - 3) + [True] * 2
     np.testing.assert_allclose(model.noise[-3:], floor[-3:], rtol=1e-4)
 
 

@@ -73,10 +73,13 @@ def test_perplexity_is_lowest_at_the_planted_k(topics, documents, words):
     assert right < min(fewer, more, 1.03 * scorer.judge(truth.topic_word)["perplexity"])
 
 
-def test_a_learned_alpha_follows_the_data(themed_texts):
-    mixed = tt.LDA(k=5, alpha="learned").fit(planted.draw(2000, 2000, 5, mean_length=150).corpus)
-    # From 1 / 5. The estimate runs high, and more so with more topics: about twice the truth at 30.
-    assert float(mixed.alpha.median()) == pytest.approx(planted.ALPHA, rel=0.35)
+@pytest.mark.parametrize(("size", "error"), [((3000, 600, 30), 0.5), ((2000, 2000, 5), 0.2)])
+def test_a_learned_alpha_is_near_the_planted_one(size, error):
+    model = tt.LDA(k=size[2], alpha="learned").fit(planted.draw(*size, mean_length=150).corpus)
+    assert float(model.alpha.median()) == pytest.approx(planted.ALPHA, rel=error)  # from 1 / k
+
+
+def test_a_learned_alpha_follows_the_sizes_of_pure_themes(themed_texts):
     pure = tt.LDA(k=3, alpha="learned").fit(tt.Corpus.from_texts(themed_texts((20, 200, 80))))
     assert pure.alpha.sum() < 0.5
     assert pure.alpha[0] > 2 * pure.alpha[1] > 4 * pure.alpha[2]

@@ -97,7 +97,7 @@ def test_identical_documents_have_no_variation(method):
 @pytest.mark.parametrize(("method", "rank"), [(tt.LSA, 3), (tt.PCA, 2), (tt.FactorAnalysis, 2)])
 def test_topics_past_the_rank_are_empty_and_reported(method, rank):
     corpus = corpus_of(np.tile(np.kron(np.eye(3, dtype=int), np.arange(1, 21)), (30, 1)))
-    with pytest.warns(tt.TopictorchWarning, match=f"try k={rank}"):
+    with pytest.warns(tt.TopictorchWarning, match=f"keep k to {rank} or less"):
         model = method(k=6).fit(corpus)
     assert model.topic_word.any(1).tolist() == [True] * rank + [False] * (6 - rank)
 
@@ -113,7 +113,7 @@ def test_an_impossible_k_gets_the_allowed_range(method, limit):
     "options", [{"weighting": "idf"}, {"norm": "l1"}, {"passes": 0}, {"tolerance": -1.0}, {"loss": "l1"}]
 )
 def test_a_bad_option_is_named(options):
-    with pytest.raises(tt.InputError, match=f"method.{next(iter(options))} must be"):
+    with pytest.raises(tt.InputError, match=f"^{next(iter(options))} must be"):
         tt.NMF(**options)
 
 

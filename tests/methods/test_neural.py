@@ -11,6 +11,7 @@ from scipy.sparse import csr_matrix, vstack
 
 import topictorch as tt
 from benchmarks.jobs import published
+from topictorch import blocks
 from topictorch.blocks import row_lengths
 from topictorch.kernels import Csr
 from topictorch.methods.core.data import Documents
@@ -177,7 +178,7 @@ def test_batches_cover_the_rows_in_order_within_both_limits(lengths, size, max_t
 def test_sums_and_slices_cover_every_row_however_it_is_cut(rows, limit):
     counts, weights = csr_matrix(rows), np.arange(len(rows)) / 4
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batches, "_RUN_ENTRIES", limit)
+        patch.setattr(blocks.row_blocks, "__defaults__", (limit, 0))
         patch.setitem(batches._CELLS, "cpu", limit)
         assert row_lengths(counts).tolist() == [sum(row) for row in rows]
         assert weighted_totals(counts, weights).tolist() == (weights @ rows).tolist()
@@ -214,5 +215,4 @@ def test_the_schedule_slows_at_stalls_and_keeps_the_best(decay, done, rate):
     for loss, excused in ((5, False), (6, True), (4.95, False), (3, False), (4, False)):
         weights.fill_(loss)
         schedule.record(loss, excused)
-    schedule.restore()
-    assert (schedule.is_done, schedule.rate, weights.item()) == (done, rate, 3)
+    assert (schedule.is_done, schedule.rate, schedule.best_weights["weights"].item()) == (done, rate, 3)

@@ -38,8 +38,8 @@ def test_a_newer_format_is_named(saved):
 
 
 def test_a_file_cannot_name_code_to_run(saved):
-    rewrite(saved, method="os.system")
-    with pytest.raises(tt.InputError, match="one of"):
+    rewrite(saved, method="os.system", checksums=None)
+    with pytest.raises(tt.InputError, match="is not one of topictorch's"):
         tt.load(saved)
 
 

@@ -137,26 +137,28 @@ class Posterior(Resumable):
         """Make the counts those of a corpus `factor` times as large."""
         self.ahead.copy_(self.word_topic.sub_(self.eta).clamp_(min=0).mul_(factor).add_(self.eta))
 
-    def tables(self, batch: Batch, documents: int = _ALPHA_DOCUMENTS) -> Tensor:
+    def tables(self, batch: Batch, documents: int = _ALPHA_DOCUMENTS, bursty: bool = False) -> Tensor:
         """How many times the first `documents` drew each topic from the prior, on average, (K,).
 
         A fractional count is read as a chance that the topic is there at all (Teh, Kurihara and Welling
-        2008). Taken as it stands, every trace of a topic would count as a draw.
+        2008). Taken as it stands, every trace of a topic would count as a draw. The chance is that of a
+        Poisson count, or if `bursty` of a geometric one, since a topic's tokens come together.
         """
         assert batch.doc_topic is not None
         alpha = self.alpha[: self.k]
         counts = (batch.doc_topic[:documents, : self.k] - alpha).clamp_(min=1e-6)
-        present = -torch.expm1(-counts)
+        present = counts / (1 + counts) if bursty else -torch.expm1(-counts)
         return alpha * ((alpha + counts / present).digamma_().sub_(alpha.digamma()).mul_(present)).mean(0)
 
     def learn_alpha(self, batch: Batch, total: float | None) -> None:
         """Take a step of Minka's fixed point, keeping alpha's sum at `total` if that is given."""
-        tables = self.tables(batch)
         alpha = self.alpha[: self.k]
         if total is None:
-            mass = alpha.sum()
+            # Leave-out counts are smooth, and read as Poisson they would put the sum at twice the truth.
+            tables, mass = self.tables(batch, bursty=self.update == "leave_out"), alpha.sum()
             target = tables / ((mass + batch.lengths[:_ALPHA_DOCUMENTS]).digamma() - mass.digamma()).mean()
         else:
+            tables = self.tables(batch)
             target = tables * (total / tables.sum())
         alpha.copy_(target.clamp_(min=MIN_ALPHA))
 

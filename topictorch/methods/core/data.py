@@ -141,7 +141,7 @@ class CorpusDataModule(pl.LightningDataModule):
         return _one_batch(self.training)
 
     def val_dataloader(self) -> Any:
-        return [] if self.test is None else _one_batch((self.test, self.corpus))
+        return _one_batch((self.test, self.corpus))
 
     def predict_dataloader(self) -> Any:
         return _one_batch(self.corpus)

@@ -396,11 +396,12 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
             self._log_pass(self._history[-1])
             self.trainer.should_stop |= self.is_done
 
-    def validation_step(self, batch: tuple[Corpus, Corpus]) -> None:
+    def validation_step(self, batch: tuple[Corpus | None, Corpus]) -> None:
         """Log the held-out measure of the test documents, and the top words' measures on the reference."""
-        if self.trainer.sanity_checking:  # no pass has been taken
+        test, reference = batch
+        if test is None or self.trainer.sanity_checking:  # which comes before the first pass
             return
-        (test, reference), model = batch, self.snapshot()
+        model = self.snapshot()
         measures = MEASURES["c_npmi"], MEASURES["diversity"]
         top_words = model.top_words(max(measure.words for measure in measures))
         values = evaluate(top_words, reference, measures, self.device).values

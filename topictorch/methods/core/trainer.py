@@ -68,6 +68,7 @@ def _fit_in_trainer(
         # Otherwise Lightning takes a Slurm or MPI job around us for its own.
         "plugins": [LightningEnvironment()],
         "max_epochs": -1,
+        "limit_val_batches": 0,
         "logger": False,
         "enable_checkpointing": False,
         "enable_progress_bar": False,
