@@ -1,7 +1,6 @@
 """Going through rows a block at a time, since a copy of all of them can take gigabytes."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,13 @@ BLOCK = 1 << 20  # entries, so that temporary arrays stay small
 
 
 def spans(offsets: np.ndarray, size: int = BLOCK) -> Iterator[tuple[int, int]]:
-    """Cut rows into consecutive blocks of about `size` entries; there is always one block."""
-    n, inner = len(offsets) - 1, []
-    if offsets[-1] > size:
-        inner = np.unique(offsets.searchsorted(np.arange(size, offsets[-1], size))).tolist()
-    return pairwise([0, *(edge for edge in inner if edge < n), n])
+    """Consecutive blocks of rows, each of at most `size` entries, or of one longer row. Never none."""
+    first, end = 0, len(offsets) - 1
+    while offsets[end] - offsets[first] > size and first + 1 < end:
+        last = max(first + 1, int(offsets.searchsorted(int(offsets[first]) + size, "right")) - 1)
+        yield first, last
+        first = last
+    yield first, end
 
 
 def row_blocks(counts: Any, size: int = BLOCK, row_size: int = 0) -> Iterator[tuple[slice, Any]]:

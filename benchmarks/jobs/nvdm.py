@@ -9,7 +9,7 @@ from torch.nn import Linear, ModuleList
 import topictorch as tt
 from benchmarks import neural
 from benchmarks.bench import Bench, Row
-from topictorch.kernels.transfer import has_mixed_precision
+from topictorch.kernels.devices import has_mixed_precision
 
 PEERS = ()
 

@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 
 import topictorch as tt
 from benchmarks import planted
-from topictorch.kernels.bundle import Bundle
-from topictorch.kernels.graphs import Replayed, steady_size
+from topictorch.kernels.devices import Scratch
+from topictorch.kernels.graphs import Bundle, Replayed, steady_size
 from topictorch.kernels.polar import nearest_orthogonal
-from topictorch.kernels.transfer import Scratch
 
 pytestmark = [pytest.mark.cuda, pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")]
 CPU = torch.device("cpu")

@@ -7,7 +7,7 @@ import torch
 
 from topictorch import kernels
 from topictorch.kernels import Csr, backend
-from topictorch.kernels.transfer import send
+from topictorch.kernels.devices import send
 
 
 def ones(*shape, **options):

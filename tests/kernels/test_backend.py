@@ -9,7 +9,7 @@ import torch
 import topictorch as tt
 from topictorch import kernels
 from topictorch.kernels import backend
-from topictorch.kernels.select import take_rows
+from topictorch.kernels.csr import take_rows
 
 CPU, CARD = torch.device("cpu"), torch.device("cuda", 0)
 

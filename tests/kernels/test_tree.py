@@ -10,8 +10,14 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 
 from topictorch import kernels
-from topictorch.kernels.tree import Sequences, Tree, table_width, token_log_probabilities, tree_gradient
-from topictorch.kernels.tree.order import random_order
+from topictorch.kernels.tree import (
+    Sequences,
+    Tree,
+    random_order,
+    table_width,
+    token_log_probabilities,
+    tree_gradient,
+)
 from topictorch.methods.docnade import huffman_tree
 
 CPU = torch.device("cpu")

@@ -10,7 +10,7 @@ import topictorch as tt
 from benchmarks import planted
 from benchmarks.scorer import Scorer
 from topictorch.kernels import Csr
-from topictorch.kernels.select import _take_by_gathering, take_columns, take_rows
+from topictorch.kernels.csr import _take_by_gathering, take_columns, take_rows
 from topictorch.methods.core.momentum import extrapolate
 from topictorch.methods.dirichlet.schedules import Batch
 from topictorch.methods.lda import Posterior

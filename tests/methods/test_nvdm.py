@@ -10,8 +10,8 @@ from torch.distributions import Normal, kl_divergence
 
 import topictorch as tt
 from topictorch.kernels import Csr
-from topictorch.kernels.bundle import Bundle
-from topictorch.kernels.transfer import Scratch
+from topictorch.kernels.devices import Scratch
+from topictorch.kernels.graphs import Bundle
 from topictorch.methods.core.data import Documents
 from topictorch.methods.nvdm import Batch, kl_from_prior
 

@@ -57,19 +57,19 @@ def test_the_halves_add_up_and_leave_the_counts_alone(dense):
 
 
 @given(count_arrays, st.integers(1, 20), st.integers(1, 9), st.sampled_from(["int32", "float32"]))
-def test_the_halves_are_one_run_of_tosses_however_the_rows_are_cut(dense, entries, documents, dtype):
+def test_the_halves_are_one_run_of_tosses_however_the_rows_are_cut(dense, entries, row_size, dtype):
     expected = np.zeros_like(dense)
     expected[dense > 0] = np.random.default_rng(3).binomial(dense[dense > 0], 0.5)
     counts = scipy.sparse.csr_matrix(dense, dtype=dtype)
     with patch.multiple(
-        sys.modules[split_tokens.__module__], _MOST_ENTRIES=entries, _MOST_DOCUMENTS=documents
+        sys.modules[split_tokens.__module__], _SPLIT_AT_A_TIME=entries, _ENTRIES_A_ROW=row_size
     ):
         halves, blocks = split_tokens(counts, seed=3), list(split_blocks(counts, seed=3))
     for side, wanted in enumerate((expected, dense - expected)):
         assert np.array_equal(halves[side].toarray(), wanted)
         assert np.array_equal(np.vstack([block[side].toarray() for block in blocks]), wanted)
     for seen, rest in blocks:
-        assert seen.shape[0] == 1 or (seen.shape[0] <= documents and (seen + rest).nnz <= entries)
+        assert seen.shape[0] == 1 or seen.shape[0] * row_size + (seen + rest).nnz <= entries
 
 
 def test_no_documents_split_into_no_documents():

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from topictorch.kernels.transfer import has_fast_float64, send
+from topictorch.kernels.devices import has_fast_float64, send
 
 _SMALL = 64  # up to here, an SVD on the host takes less time than the launches
 _SMALLEST = 1e-9  # singular value, as a share of the matrix's length, that the iteration brings to 1

@@ -14,16 +14,16 @@ from topictorch.blocks import row_lengths
 from topictorch.errors import InputError
 from topictorch.kernels import Csr, spmm
 from topictorch.kernels.csr import segment_sums
-from topictorch.kernels.transfer import draw_seed, normal, send
+from topictorch.kernels.devices import draw_seed, normal, send
 from topictorch.kernels.tree import (
     PATH_PADDING,
     Sequences,
     Tree,
+    random_order,
     table_width,
     token_log_probabilities,
     tree_gradient,
 )
-from topictorch.kernels.tree.order import random_order
 from topictorch.methods.core import descriptions
 from topictorch.methods.core.data import Documents
 from topictorch.methods.core.memory import Size

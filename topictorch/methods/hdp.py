@@ -18,8 +18,8 @@ from torch import Tensor
 
 from topictorch.errors import warn
 from topictorch.kernels.csr import segment_sums
+from topictorch.kernels.devices import send
 from topictorch.kernels.fold_in import TINY, count_words, fold_in, mean_field_weights, padded
-from topictorch.kernels.transfer import send
 from topictorch.methods.core import descriptions, memory
 from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.core.data import Documents

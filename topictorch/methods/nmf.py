@@ -14,9 +14,9 @@ from torch import Tensor
 
 from topictorch.errors import explaining_memory
 from topictorch.kernels import Csr
+from topictorch.kernels.csr import take_rows
 from topictorch.kernels.fold_in import count_words, fold_in, padded
 from topictorch.kernels.nnls import nnls
-from topictorch.kernels.select import take_rows
 from topictorch.methods.core import descriptions
 from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.core.data import Documents

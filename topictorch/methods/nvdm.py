@@ -13,10 +13,9 @@ from torch.nn.functional import pad
 
 from topictorch.blocks import row_lengths
 from topictorch.kernels import Csr, spmm
-from topictorch.kernels.bundle import Bundle
 from topictorch.kernels.csr import segment_sums
-from topictorch.kernels.graphs import Replayed, steady_size
-from topictorch.kernels.transfer import Scratch, has_mixed_precision, normal
+from topictorch.kernels.devices import Scratch, has_mixed_precision, normal
+from topictorch.kernels.graphs import Bundle, Replayed, steady_size
 from topictorch.methods.core import descriptions
 from topictorch.methods.core.data import Documents
 from topictorch.methods.core.memory import Size

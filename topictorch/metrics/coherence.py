@@ -16,7 +16,7 @@ from topictorch.kernels import resolve_device
 from topictorch.kernels.cooccurrence import WHOLE_DOCUMENT, cooccurrence
 from topictorch.measures import COHERENCE_WORDS
 from topictorch.metrics.reference import Reference
-from topictorch.metrics.topics import Topics, word_lists
+from topictorch.metrics.topics import SharedTopics, Topics, word_lists
 from topictorch.settings import require, require_choice
 
 MAX_TOPIC_WORDS = 1000
@@ -101,15 +101,16 @@ def coherences(
     absent: dict[str, None] = {}
     for numbers in _batches(distinct):
         batch = [distinct[number] for number in numbers]
-        ids = reference.ids(batch)
         for width in dict.fromkeys(widths.values()):
-            counts, n_windows = cooccurrence(reference.text, ids, width)
-            singles = counts.diagonal(dim1=1, dim2=2)
-            absent |= {batch[topic][rank]: None for topic, rank in (singles == 0).nonzero().tolist()}
-            singles.clamp_(min=1)  # dropping an absent word would flatter its topic
-            joint = counts.double() / n_windows
+            counted = topics.counts if isinstance(topics, SharedTopics) else {}
+            if (key := (numbers[0], width)) not in counted:
+                counts, n_windows = cooccurrence(reference.text, reference.ids(batch), width)
+                singles = counts.diagonal(dim1=1, dim2=2)
+                absent |= {batch[topic][rank]: None for topic, rank in (singles == 0).nonzero().tolist()}
+                singles.clamp_(min=1)  # dropping an absent word would flatter its topic
+                counted[key] = counts.double() / n_windows
             for measure in (measure for measure in widths if widths[measure] == width):
-                scores[measure][numbers] = _FORMULAS[measure](joint)
+                scores[measure][numbers] = _FORMULAS[measure](counted[key])
 
     if absent:
         warn(f"The reference corpus lacks {_some(list(absent))}; each such word counts as seen once, alone.")

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 
 from topictorch import metrics
 from topictorch.corpus import Corpus
 from topictorch.measures import Measure
+from topictorch.metrics.topics import SharedTopics
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,11 @@ def evaluate(
 ) -> Evaluation:
     """Those of `measures` that have a metric. Only the ones `by_topic` need a `reference`."""
     found = Evaluation({}, {})
+    first = cache(lambda n: SharedTopics(topic[:n] for topic in top_words))
     for measure in measures:
         if measure.metric is not None:
             metric = measure.metric(metrics, reference).to(device)
-            metric.update([topic[: measure.words] for topic in top_words])
+            metric.update(first(measure.words))
             found.values[measure.name] = float(metric.compute())
             if measure.by_topic:
                 found.by_topic[measure.name] = metric.per_topic().tolist()

@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
+from topictorch.blocks import row_blocks
 from topictorch.errors import InputError
 from topictorch.kernels.csr import Csr, segment_sums
 
 # Mixed into every prediction, so that a word which the model never saw has a finite cost.
 UNIFORM_SHARE = 1e-4
-# Split at a time. Documents count too, since a model holds several (documents, K) matrices.
-_MOST_ENTRIES, _MOST_DOCUMENTS = 2**21, 2**15
+# In entries. Documents count too, since a model holds several (documents, K) matrices.
+_SPLIT_AT_A_TIME, _ENTRIES_A_ROW = 2**22, 128
 
 Halves = tuple[scipy.sparse.csr_matrix, scipy.sparse.csr_matrix]
 
@@ -43,11 +44,9 @@ def split_tokens(counts: Any, seed: int = 0) -> Halves:
 
 def split_blocks(counts: Any, seed: int = 0) -> Iterator[Halves]:
     """The halves of `split_tokens`, for one run of rows after another, in bounded memory."""
-    whole, random, start = scipy.sparse.csr_matrix(counts), np.random.default_rng(seed), 0
-    while True:
-        fitting = int(whole.indptr.searchsorted(int(whole.indptr[start]) + _MOST_ENTRIES, "right")) - 1
-        stop = min(max(fitting, start + 1), start + _MOST_DOCUMENTS, whole.shape[0])
-        rest = whole[start:stop].astype(_count_type(whole), copy=False)  # a slice is a copy
+    whole, random = scipy.sparse.csr_matrix(counts), np.random.default_rng(seed)
+    for _, block in row_blocks(whole, _SPLIT_AT_A_TIME, _ENTRIES_A_ROW):
+        rest = block.astype(_count_type(whole))  # a copy
         rest.sum_duplicates()  # also sorts, so that equal matrices split alike
         seen = rest.copy()
         seen.data[:] = random.binomial(rest.data, 0.5)
@@ -55,8 +54,6 @@ def split_blocks(counts: Any, seed: int = 0) -> Iterator[Halves]:
         seen.eliminate_zeros()
         rest.eliminate_zeros()
         yield seen, rest
-        if (start := stop) == whole.shape[0]:
-            return
 
 
 def _count_type(counts: Any) -> type:

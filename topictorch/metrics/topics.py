@@ -12,6 +12,14 @@ from topictorch.errors import InputError
 Topics = Iterable[Iterable[str]]
 
 
+class SharedTopics(list[list[str]]):
+    """Topics that several measures score on one corpus. They carry the counts between them."""
+
+    def __init__(self, topics: Iterable[list[str]]) -> None:
+        super().__init__(topics)
+        self.counts: dict[tuple[int, int], Any] = {}
+
+
 def top_word_ids(topic_word: Tensor, n: int) -> Tensor:
     """(K, n) columns of each row's largest weights, heaviest first; ties go to the earlier word."""
     weights, n = topic_word.contiguous(), min(n, topic_word.shape[1])

@@ -16,7 +16,7 @@ from topictorch.corpus import Corpus
 from topictorch.corpus.tokens import column_sums
 from topictorch.errors import InputError
 from topictorch.kernels import Csr
-from topictorch.kernels.select import take_rows
+from topictorch.kernels.csr import take_rows
 from topictorch.methods.core.options import whole_number
 from topictorch.selection.folds import hold_out
 from topictorch.settings import require

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels import Csr
-from topictorch.kernels.select import rows_at_a_time
-from topictorch.kernels.transfer import send
+from topictorch.kernels.csr import rows_at_a_time
+from topictorch.kernels.devices import send
 from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.core.data import Documents
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from topictorch.kernels.select import take_columns
+from topictorch.kernels.csr import take_columns
+from topictorch.kernels.devices import send
 from topictorch.kernels.tfidf import inverse_document_frequency
-from topictorch.kernels.transfer import send
 from topictorch.methods.core.data import Documents
 from topictorch.methods.linear.matrix import Matrix
 from topictorch.methods.nmf import frobenius_nmf

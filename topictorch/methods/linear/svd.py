@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from topictorch.kernels.transfer import send
+from topictorch.kernels.devices import send
 from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.core.memory import Size
 from topictorch.methods.linear.matrix import Matrix

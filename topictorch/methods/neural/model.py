@@ -15,7 +15,7 @@ from topictorch.blocks import row_lengths
 from topictorch.errors import FitError, InputError, explaining_memory, warn
 from topictorch.kernels import Csr, spmm
 from topictorch.kernels.adam import Trained
-from topictorch.kernels.transfer import Scratch, draw_seed, send
+from topictorch.kernels.devices import Scratch, draw_seed, send
 from topictorch.methods.core.data import Documents
 from topictorch.methods.core.memory import Need, Size
 from topictorch.methods.core.model import IN_PARTS, Pass, TopicModel

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels.adam import Trained, adam_step
-from topictorch.kernels.transfer import Scratch
+from topictorch.kernels.devices import Scratch
 from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.neural.batches import Batches
 
