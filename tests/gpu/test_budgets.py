@@ -25,7 +25,7 @@ MOST_VARIANTS = 10  # that Triton compiles for one fit
 @pytest.mark.parametrize("name", choices_in("method"))
 def test_a_fit_keeps_to_its_budget(name, card):
     method = method_named(name)
-    model = (method(k=50) if method.size_option == "k" else method()).fit(tt.read())
+    model = (method(k=50) if not method.finds_own_k else method()).fit(tt.read())
     launches, waits = card.launches.total(), card.waits.total()
     assert model.summary["device"] == "cuda"
     assert name in BUDGETS, f"Give {name} a budget: it took {launches:,} launches and {waits:,} waits."

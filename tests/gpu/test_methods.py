@@ -39,7 +39,7 @@ OPTIONS = [
 
 def make(name, **options):
     method = method_named(name)
-    size = {"k": 3} if method.size_option == "k" else {"truncation": 8}
+    size = {"k": 3} if not method.finds_own_k else {"truncation": 8}
     brief = {"passes": 6} if "learning_rate" in defaults(f"method/{name}") else {}
     return method(**size | brief | options)
 
