@@ -215,7 +215,9 @@ def test_python_does_not_write_over_its_input_either(config, data):
 def test_labels_that_cannot_be_read_are_not_dropped_in_silence(cli, data):
     cli(*FIT)
     Path("run/labels.csv").write_text("topic,label\n0,war, peace\n")
-    assert "The labels of run were not carried over. Row 2" in cli(*AGAIN).err
+    warning = cli(*AGAIN).err
+    assert "The labels of run were not carried over." in warning
+    assert "run/labels.csv (line 2)" in warning
 
 
 def test_a_run_that_a_worker_fitted_has_its_labels_and_knows_its_data(cli, data, monkeypatch):
