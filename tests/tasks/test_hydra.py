@@ -26,7 +26,8 @@ class Samples(tt.TopicModel):
     topic_word = property(lambda self: self.topics.clone())
 
     def run_pass(self, docs, number):
-        counts = torch.tensor(docs.host[: self.k].toarray(), device=self.device) + 0.01
+        chosen = torch.linspace(0, docs.host.shape[0] - 1, self.k).long().numpy()
+        counts = torch.tensor(docs.host[chosen].toarray(), device=self.device) + 0.1
         self.topics = (counts / counts.sum(1, keepdim=True)).float()
         return tt.Pass({}, converged=True)
 

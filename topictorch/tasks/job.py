@@ -34,7 +34,6 @@ class Job:
     repeats: Path | None = None  # the folder whose config.yaml this job began from
     method: str = ""  # the name of its file in method/; by default the first that has its `_target_`
     option_names: "OptionNames | None" = None  # for the model's advice, if the user typed a study's options
-    is_in_study: bool = False  # MOVED: use option_names
     worded = str  # MOVED: use option_names
 
     def __post_init__(self) -> None:
