@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from topictorch.corpus.text.korean import KIWI
-from topictorch.corpus.text.repair import LIKELY_SPLIT, POSSIBLE_SPLIT, as_it_reads, with_splits_marked
+from topictorch.corpus.text.segmenting import KIWI
+from topictorch.corpus.text.cleaning import LIKELY_SPLIT, POSSIBLE_SPLIT, as_it_reads, with_splits_marked
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus, Encoder
-    from topictorch.corpus.texts import StoredTexts
+    from topictorch.corpus.text.storage import StoredTexts
 
 TYPICAL = 5
 MARKED_WORDS = 25

@@ -9,10 +9,10 @@ import chardet
 import polars as pl
 
 from topictorch.corpus import DataOptions
-from topictorch.corpus.notes import Remarks
+from topictorch.corpus.notes import Log
 from topictorch.corpus.readers.delimited import layout_of, read_delimited
-from topictorch.corpus.readers.request import Request
-from topictorch.corpus.readers.streams import File, Scratch
+from topictorch.corpus.readers.files import Request
+from topictorch.corpus.readers.files import File, Scratch
 from topictorch.errors import InputError, warn
 from topictorch.results.exports import write_csv
 from topictorch.results.run import RunData
@@ -51,7 +51,7 @@ def read(path: Path, k: int) -> dict[int, str]:
 def _rows(path: Path) -> list[tuple[str, str]]:
     """Each row's topic and label."""
     file = File(path, str(path), _code_page(path))
-    request = Request(DataOptions.of({}), Remarks(), Scratch(path.parent), [["topic", "label"]])
+    request = Request(DataOptions.of({}), Log(), Scratch(path.parent), [["topic", "label"]])
     try:
         table = read_delimited(file, request) if layout_of(file, request) else None
     except InputError as error:

@@ -10,7 +10,7 @@ import polars as pl
 
 from topictorch.analysis import prevalence
 from topictorch.corpus import cache
-from topictorch.corpus.readers.columns import require_column
+from topictorch.corpus.columns import require_column
 from topictorch.corpus.roles import cluster_numbers, labels_of
 from topictorch.corpus.source import as_given
 from topictorch.measures import COHERENCES as COHERENCES  # MOVED: use topictorch.measures

@@ -11,9 +11,8 @@ from topictorch import console
 from topictorch.blocks import row_lengths
 from topictorch.corpus import Corpus, inspection
 from topictorch.corpus.notes import excerpt
-from topictorch.corpus.suggestions import Suggestions, suggest
-from topictorch.corpus.text.repair import as_it_reads
-from topictorch.corpus.text.word_lists import ALONE
+from topictorch.corpus.text.cleaning import as_it_reads
+from topictorch.corpus.text.rules import ALONE
 from topictorch.results import output_dir
 from topictorch.results.exports import write_csv
 from topictorch.results.privacy import numbers_of
@@ -35,7 +34,7 @@ def run(job: Job) -> None:
         with console.working("Reading"):
             corpus = job.read_corpus()
             terms, copies = inspection.terms(corpus), inspection.copies(corpus)
-            suggested = suggest(corpus)
+            suggested = inspection.suggest(corpus)
         if job.privacy:  # a recurring line is a quotation
             suggested = replace(suggested, lines=[], revived=[])
         n_tokens = pl.Series("n_tokens", row_lengths(corpus.row_counts))
@@ -59,7 +58,7 @@ def run(job: Job) -> None:
         corpus.warn_if_small(job.config["k"])
 
 
-def _stop_list(suggested: Suggestions) -> str:
+def _stop_list(suggested: inspection.Suggestions) -> str:
     lines = [
         "# Delete the lines that you want to keep in the texts, and add your own. Then pass this file as",
         "# data.stop_words. A line of several words is removed only where they occur in that order.",
