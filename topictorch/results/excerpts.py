@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from topictorch.corpus.text.segmenting import KIWI
 from topictorch.corpus.text.cleaning import LIKELY_SPLIT, POSSIBLE_SPLIT, as_it_reads, with_splits_marked
+from topictorch.corpus.text.segmenting import KIWI
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus, Encoder

@@ -11,8 +11,7 @@ import polars as pl
 from topictorch.corpus import DataOptions
 from topictorch.corpus.notes import Log
 from topictorch.corpus.readers.delimited import layout_of, read_delimited
-from topictorch.corpus.readers.files import Request
-from topictorch.corpus.readers.files import File, Scratch
+from topictorch.corpus.readers.files import File, Request, Scratch
 from topictorch.errors import InputError, warn
 from topictorch.results.exports import write_csv
 from topictorch.results.run import RunData

@@ -27,10 +27,6 @@ class OutputDir:
     draft: Path  # where to write them
     user_files: set[str] = field(default_factory=set)  # those in the draft that hold the user's own work
     discarded: set[str] = field(default_factory=set)  # further files of the folder, which go in the same step
-    users = property(lambda self: self.user_files)  # MOVED: use user_files
-
-
-Destination = OutputDir  # MOVED: use OutputDir
 
 
 def check(out: str | PathLike[str], overwrite: bool) -> None:

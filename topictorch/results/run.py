@@ -13,7 +13,6 @@ from topictorch.corpus import cache
 from topictorch.corpus.columns import require_column
 from topictorch.corpus.roles import cluster_numbers, labels_of
 from topictorch.corpus.source import as_given
-from topictorch.measures import COHERENCES as COHERENCES  # MOVED: use topictorch.measures
 from topictorch.measures import MEASURES
 from topictorch.results import maps, privacy
 from topictorch.results.options import ReportOptions

@@ -5,13 +5,11 @@ import json
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from topictorch.errors import InputError, warn
-from topictorch.report.style import write_figures as write_figures  # MOVED: use report.style.write_figures
 from topictorch.results import exports, labels, migrations
 from topictorch.results.maps import Maps
 from topictorch.results.options import TABLE_EXPORTS, ReportOptions
@@ -24,12 +22,6 @@ from topictorch.storage.files import read_versioned, write_json, write_text, wri
 INTERNAL = "internal"  # what task=report and task=apply need, beyond the files that users read
 _MAPS, _FITTED, _SIMILARITY = (f"{INTERNAL}/{name}" for name in ("maps.json", "fitted.npy", "similarity.npy"))
 _UNREADABLE = OSError, EOFError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError
-
-
-def adopt_run(*arguments: Any) -> Any:  # MOVED: use report.run.writing.adopt_run
-    from topictorch.report.run.writing import adopt_run
-
-    return adopt_run(*arguments)
 
 
 def write_measurements(run: RunData, draft: Path) -> None:

@@ -115,9 +115,6 @@ def remove_leftovers(folder: Path) -> None:
             pass
 
 
-sweep_up = remove_leftovers  # MOVED: use remove_leftovers
-
-
 def names_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from topictorch import console
+from topictorch.engines.local import record_warnings
 from topictorch.errors import InputError, warn
 from topictorch.results import output_dir, sources
 from topictorch.results.options import ReportOptions
-from topictorch.selection.advice import noting_warnings
 from topictorch.tasks.job import Job, load_torch
 
 if TYPE_CHECKING:
@@ -79,9 +79,6 @@ def read_inputs(job: Job) -> Inputs:
     return inputs
 
 
-resuming = ExitStack  # MOVED: use contextlib.ExitStack
-
-
 def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: ExitStack) -> "RunData":
     """Fit and measure the job's model, and draft its run.
 
@@ -104,7 +101,7 @@ def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: Ex
     check_memory(model, job, corpus)
     checkpoints = cleanup.enter_context(_checkpoints(job))
     with job.threads_and_kernels():
-        with noting_warnings(job.worded) as warnings:
+        with record_warnings() as warnings:
             training, test = hold_out(corpus, config["holdout"], config["seed"])
             with fit_callbacks(job.name, checkpoints) as callbacks, tensorboard_logger(output.draft) as log:
                 model.fit(training, config["device"], logger=log, callbacks=callbacks)

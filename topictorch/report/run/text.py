@@ -36,9 +36,6 @@ def format_value(value: float | None) -> str:
     return "–" if value is None else f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3f}"
 
 
-figure = format_value  # MOVED: use format_value
-
-
 class RunText:
     """The paragraphs for a paper, and the tables under "What was done"."""
 

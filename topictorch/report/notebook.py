@@ -1,1 +1,0 @@
-from topictorch.report.html import Frame as Frame  # MOVED: use report.html.Frame
