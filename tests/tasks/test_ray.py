@@ -21,7 +21,7 @@ def contents(folder, *names):
 
 
 # One test, since every start of a worker costs seconds.
-def test_studies_and_sweeps_on_two_gpus(cli, quick, monkeypatch):
+def test_studies_and_sweeps_on_two_gpus(cli, quick, themed_texts, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "98,99")  # which no machine has, so fits run on the CPU
     home = Path.home()
     rays_files = set(home.glob("*ray*"))
@@ -67,6 +67,14 @@ def test_studies_and_sweeps_on_two_gpus(cli, quick, monkeypatch):
             again = f"engine={engine_name}", "threads=1", f"out={folder}", "overwrite=true"
             assert cli("-m", "method=lsa", "k=3", *quick, *again).err == ""
             assert tt.open_run(f"{folder}/lsa-k3").labels == {0: "Boats"}
+
+        class Own(tt.LSA):  # as in a script, where no worker could import it
+            pass
+
+        corpus = tt.Corpus.from_tokens([text.split() for text in themed_texts()])
+        for out in ("own", None):
+            found = tt.study(corpus, [Own], [3], folds=2, engine="ray", out=out, report={"write": False})
+            assert (found.findings.info.failures, type(found.model("own"))) == ([], Own)
 
     assert not ray.is_initialized()
     files = "scores.csv", "choices.csv", "themes.csv", "lda-k3/documents.csv"
