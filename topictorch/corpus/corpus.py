@@ -40,7 +40,8 @@ _DEMO_CREDIT = (
 class Corpus(EncodedRows):
     """Immutable. A *row* is a row of the input; a *document* is what a method is fitted to.
 
-    They are the same unless rows were cut into passages, pooled or deduplicated.
+    They are the same unless rows were cut into passages, pooled or deduplicated. EncodedRows gives the
+    fields `encoder`, `row_counts` and `texts`.
     """
 
     options: DataOptions
@@ -98,9 +99,8 @@ class Corpus(EncodedRows):
         if row_tokens is not None and len(row_tokens) > n_rows:
             row_tokens = row_tokens.grouped(offsets_of(prepared.n_passages))
             row_counts = row_tokens.count(row_counts.shape[1])
-        documents = arrange_documents(
-            parts, prepared.first_copies if options.deduplicate else None, source.pools
-        )
+        first = prepared.first_copies
+        documents = arrange_documents(parts, first if options.deduplicate else None, source.pools)
 
         for sentence in source.log.warnings:
             warn(sentence)
@@ -121,7 +121,7 @@ class Corpus(EncodedRows):
             source_rows=documents.rows,
             _tokens=documents.tokens,
             row_tokens=row_tokens,
-            first_copies=prepared.first_copies,
+            first_copies=first,
             _ties=documents.rows,
             _pools=source.pools,
             index=source.index,

@@ -123,13 +123,9 @@ def _check_memory(content: Ordered, rules: TextRules, copied: bool = False, is_l
         n_tokens, n_scanned = sum(map(len, content)), 0
     elif (sizes := sizes_of(content)).sum() > inputs.SMALL_BYTES:
         lexicon, rows = Lexicon(), np.flatnonzero(sizes)[::100]
-        word_filter, batches = (
-            WordFilter(rules, lexicon),
-            rules.tokenizer(lexicon).batches(select_texts(content, rows)),
-        )
-        in_sample = np.sum(
-            [(len(word_filter.apply(batch)[0].linked), len(batch.ids)) for batch in batches], 0
-        )
+        filtered = WordFilter(rules, lexicon).apply
+        batches = rules.tokenizer(lexicon).batches(select_texts(content, rows))
+        in_sample = np.sum([(len(filtered(batch)[0].linked), len(batch.ids)) for batch in batches], 0)
         n_tokens, n_scanned = (round(n / sizes[rows].sum() * sizes.sum()) for n in in_sample)
     else:
         return

@@ -40,14 +40,8 @@ def read_counts(
         listing: File | None = existing_file(request.options.vocabulary, "vocabulary")
     else:
         names = [file.bare_name.replace("docword", "vocab"), f"{file.bare_name}.vocab"]
-        names += [
-            f"{stem}.vocab",
-            f"{stem}.terms",
-            f"{stem}.vocab.txt",
-            "vocab.txt",
-            "vocabulary.txt",
-            "vocab",
-        ]
+        names += [f"{stem}.{end}" for end in ("vocab", "terms", "vocab.txt")]
+        names += ["vocab.txt", "vocabulary.txt", "vocab"]
         listing = _among(neighbours, [name for name in names if name != file.bare_name])
     words = _lines(listing, request) if listing else None
     matrix = _ldac(file) if kind == "ldac" else _matrix_market(file, kind)
@@ -71,9 +65,8 @@ def read_counts(
     counts = sum_columns(as_counts(matrix, len(words)), new_ids, len(numbers))
     names_file = _among(neighbours, [f"{stem}.docs"])
     ids = _lines(names_file, request) if names_file else []
-    return pl.DataFrame({"id": ids} if len(ids) == counts.shape[0] else {}), CountMatrix(
-        counts, list(numbers)
-    )
+    table = pl.DataFrame({"id": ids} if len(ids) == counts.shape[0] else {})
+    return table, CountMatrix(counts, list(numbers))
 
 
 def _among(files: list[File], names: list[str]) -> File | None:
@@ -109,12 +102,8 @@ def _check_shape(file: File, shape: tuple[int, ...]) -> None:
 
 def _ldac(file: File) -> sparse.csr_matrix:
     """A line is the number of distinct words, then word:count for each, with words numbered from 0."""
-    lengths, words, counts, n_lines = (
-        GrowableArray(np.int64),
-        GrowableArray(np.int32),
-        GrowableArray(np.int64),
-        0,
-    )
+    lengths, words, counts = GrowableArray(np.int64), GrowableArray(np.int32), GrowableArray(np.int64)
+    n_lines = 0
     for lines in file.lines():
         numbers = _ldac_numbers(lines, n_lines, file)
         pairs = numbers.list.slice(1).explode(empty_as_null=False).fill_null(2**62).to_numpy()

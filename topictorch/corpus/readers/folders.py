@@ -226,9 +226,8 @@ def _read_texts(
     singles = [file for file, kind in kinds.items() if kind not in formats.TABLE_READERS]
     are_exports = all(kinds[file] in newspapers.READERS for file in tables)
     if tables and not plain and (are_exports or len(singles) <= len(tables)):
-        table = _concat_tables(
-            {file.name: formats.read_table(file, kinds[file], request) for file in tables}, request
-        )
+        batches = {file.name: formats.read_table(file, kinds[file], request) for file in tables}
+        table = _concat_tables(batches, request)
         # Word and PDF files join an archive's articles. Beside a table they only describe it.
         if singles and are_exports:
             table = pl.concat([table, _documents(singles, errors, request)], how="diagonal")

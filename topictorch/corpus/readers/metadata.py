@@ -40,9 +40,8 @@ def join_metadata(
     name, extra = metadata
     id_name = request.options.id
     texts = request.text_columns(table.columns) or []
-    labels = table.drop(
-        UNREAD, *(each for each in texts if not find_column(extra.columns, each)), strict=False
-    )
+    own_texts = [each for each in texts if not find_column(extra.columns, each)]
+    labels = table.drop(UNREAD, *own_texts, strict=False)
     link = _find_link(labels, extra, id_name, name)
     if link is None:
         _require_same_order(labels, metadata, id_name, n_lines, table.height)
@@ -90,9 +89,8 @@ def _require_same_order(
             "sort it by them, or remove the column if the rows are in the documents' order."
         )
     for column in labels:
-        if (other := find_column(extra.columns, column.name)) and not _keys(column).equals(
-            _keys(extra[other])
-        ):
+        other = find_column(extra.columns, column.name)
+        if other and not _keys(column).equals(_keys(extra[other])):
             raise InputError(
                 f"The column {other} of {name} differs from the documents', "
                 "so its rows may be in another order; give both tables a column named id."
@@ -173,9 +171,8 @@ def _hstack(table: pl.DataFrame, extra: pl.DataFrame) -> pl.DataFrame:
 
 def _key_column(table: pl.DataFrame, id_name: str | None) -> str | None:
     """The column that is meant to name the rows, by the user's word or by its own name."""
-    distinct = (
-        name for name in table.columns if _KEY_NAME.search(name) and _are_distinct(_keys(table[name]))
-    )
+    named = filter(_KEY_NAME.search, table.columns)
+    distinct = (name for name in named if _are_distinct(_keys(table[name])))
     return find_column(table.columns, id_name or "id") or next(distinct, None)
 
 

@@ -144,9 +144,13 @@ def with_splits_marked(texts: list[str]) -> list[str]:
 
     A space counts for less than a line end, which it may have replaced.
     """
-    for hyphen, pattern in _SPLITS.items():
-        texts = [pattern.sub(_mark, text) if hyphen in text else text for text in texts]
-    return texts
+    marked = []
+    for text in texts:
+        for hyphen in "-" if text.isascii() else _SPLITS:
+            if hyphen in text:
+                text = _SPLITS[hyphen].sub(_mark, text)
+        marked.append(text)
+    return marked
 
 
 def _mark(split: re.Match[str]) -> str:

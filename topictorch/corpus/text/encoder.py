@@ -85,9 +85,8 @@ class Encoder:
             if documents.encoder is self or documents.encoder == self:
                 return documents.row_counts
             if documents.texts is None:
-                return inputs.sum_columns(
-                    documents.row_counts, self.ids_of(documents.encoder.vocabulary), width
-                )
+                new_ids = self.ids_of(documents.encoder.vocabulary)
+                return inputs.sum_columns(documents.row_counts, new_ids, width)
             documents = documents.texts
         elif sparse.issparse(documents) or (
             isinstance(documents, np.ndarray) and documents.dtype.kind in "iuf"
@@ -169,11 +168,8 @@ class Encoder:
         # A pipeline is out while in use, so that threads share none and an interrupted one is never reused.
         pipeline = self._idle_pipelines.pop(are_texts, None) or _Pipeline(self, are_texts)
         for batch in pipeline.source.batches(documents):
-            yield (
-                pipeline.trie.merged(pipeline.word_filter.apply(batch)[0]),
-                pipeline.ids(),
-                pipeline.lexicon.words,
-            )
+            terms = pipeline.trie.merged(pipeline.word_filter.apply(batch)[0])
+            yield terms, pipeline.ids(), pipeline.lexicon.words
         if pipeline.source.seen.n_bytes <= _CACHED_BYTES:
             self._idle_pipelines[are_texts] = pipeline
 

@@ -44,11 +44,8 @@ class StringCache:
     """
 
     def __init__(self) -> None:
-        self._seen, self._ids, self._offsets = (
-            KeyTable(),
-            GrowableArray(np.int32),
-            GrowableArray(np.int64, [0]),
-        )
+        self._seen = KeyTable()
+        self._ids, self._offsets = GrowableArray(np.int32), GrowableArray(np.int64, [0])
         self.n_bytes = 0  # of the distinct strings
 
     def ids(

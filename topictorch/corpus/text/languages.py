@@ -115,9 +115,8 @@ def choose(
         return chosen, TokenizerOptions(None, True, None, is_turkish)
     segment = next((code for code in [*chosen, *shares] if code in ("zh", "ja")), "zh")
     is_korean = "ko" in chosen or shares.get("ko", 0) >= _MENTIONED
-    return chosen, TokenizerOptions(
-        segment, True, _korean_method(log) if is_korean else segmenting.PARTICLES, is_turkish
-    )
+    korean = _korean_method(log) if is_korean else segmenting.PARTICLES
+    return chosen, TokenizerOptions(segment, True, korean, is_turkish)
 
 
 def _korean_method(log: Log) -> str:

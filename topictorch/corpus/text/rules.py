@@ -63,14 +63,11 @@ class TextRules:
         own = chain(self.keep_words, *self.stop_phrases, *self.own_phrases)
         return dict.fromkeys(self.stop_words, _STOP_WORD_WEIGHT) | dict.fromkeys(own, _OWN_WORD_WEIGHT)
 
-    @property
-    def tokenizer_options(self) -> TokenizerOptions:
-        return TokenizerOptions(self.segment, self.mends, self.korean, self.turkish)
-
     def tokenizer(
         self, lexicon: Lexicon, verbatim: Collection[str] = (), spellings: Spellings | None = None
     ) -> Tokenizer:
-        return Tokenizer(lexicon, self.tokenizer_options, verbatim, self.numbers.__contains__, spellings)
+        settings = TokenizerOptions(self.segment, self.mends, self.korean, self.turkish)
+        return Tokenizer(lexicon, settings, verbatim, self.numbers.__contains__, spellings)
 
     def spellings(
         self, words: Collection[str], count: Callable[[str], int], exceptions: Mapping[str, list[str]] = {}
@@ -177,18 +174,16 @@ def rules_for(texts: Texts | None, options: DataOptions, log: Log) -> TextRules:
     unwanted = [entry for entry in entries if not entry.endswith(ALONE)]
     alone = [entry.removesuffix(ALONE).strip() for entry in entries if entry.endswith(ALONE)]
     if texts is not None:
-        codes, tokenizer_options = languages.choose(texts, options.language, options.segment, log)
+        codes, settings = languages.choose(texts, options.language, options.segment, log)
         common = {plain(word) for code in codes for word in languages.stop_words(code)} - {""}
-        words_of = _list_tokenizer([*unwanted, *keep, *own], tokenizer_options, codes).words_of
+        words_of = _list_tokenizer([*unwanted, *keep, *own], settings, codes).words_of
         removed, numbered = _to_remove(words_of(unwanted))
         wanted = [form for spelled in words_of(keep + own) for form in _forms(spelled)] + numbered
         alone = [lowered(plain(normalize("NFKC", entry))) for entry in alone]
     else:
         codes = languages.named(options.language) or []
         common = {word for code in codes for word in languages.stop_words(code)}
-        tokenizer_options = TokenizerOptions(
-            "zh" if options.segment else None, True, PARTICLES, "tr" in codes
-        )
+        settings = TokenizerOptions("zh" if options.segment else None, True, PARTICLES, "tr" in codes)
         removed = [form for line in unwanted for form in (tuple(line.split()), (line,))]
         wanted = [tuple(line.split()) for line in keep + own] + [(line,) for line in keep]
     own_stop_words = {words[0] for words in removed if len(words) == 1}
@@ -202,7 +197,7 @@ def rules_for(texts: Texts | None, options: DataOptions, log: Log) -> TextRules:
         stop_phrases=tuple(sorted({words for words in removed if len(words) > 1})),
         own_phrases=tuple(sorted({words for words in wanted if len(words) > 1})),
         mentions=options.mentions,
-        **asdict(tokenizer_options),
+        **asdict(settings),
     )
     return replace(
         rules,
@@ -211,14 +206,12 @@ def rules_for(texts: Texts | None, options: DataOptions, log: Log) -> TextRules:
     )
 
 
-def _list_tokenizer(entries: list[str], tokenizer_options: TokenizerOptions, codes: list[str]) -> Tokenizer:
+def _list_tokenizer(entries: list[str], settings: TokenizerOptions, codes: list[str]) -> Tokenizer:
     """Reads the user's lists, and gives a word one spelling in all of them."""
     as_written = Lexicon()
-    Tokenizer(as_written, tokenizer_options).words_of(entries)
-    spellings = Spellings(
-        as_written, as_written.__contains__, tuple(codes), tokenizer_options.korean == PARTICLES
-    )
-    return Tokenizer(Lexicon(), tokenizer_options, keeps_number=is_number, spellings=spellings)
+    Tokenizer(as_written, settings).words_of(entries)
+    spellings = Spellings(as_written, as_written.__contains__, tuple(codes), settings.korean == PARTICLES)
+    return Tokenizer(Lexicon(), settings, keeps_number=is_number, spellings=spellings)
 
 
 def _forms(spelled: Phrase) -> list[Phrase]:

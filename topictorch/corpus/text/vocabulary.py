@@ -133,9 +133,8 @@ def prune(
     excess = np.zeros(len(names), bool)
     if options.max_words and len(selected) > options.max_words:
         selected.sort(key=names.__getitem__)
-        selected = np.array(selected)[
-            np.lexsort((-totals[selected], -df[selected], ~exempt[selected]))
-        ].tolist()
+        ranks = np.lexsort((-totals[selected], -df[selected], ~exempt[selected]))
+        selected = np.array(selected)[ranks].tolist()
         excess[selected[options.max_words :]] = True
         selected = sorted(selected[: options.max_words])
     stop_terms = set(rules.stop_terms) - asked_for
