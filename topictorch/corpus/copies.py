@@ -195,11 +195,12 @@ def _splitmix(state: np.uint64) -> np.uint64:
 
 @jit
 def _hash_sequences(ids: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
-    """Add to each sequence's hash that of every id with its place."""
+    """A sequence's hash is the sum of those of its ids, each with its place."""
     for sequence in range(len(hashes)):
-        start = offsets[sequence]
+        start, total = offsets[sequence], np.uint64(0)
         for at in range(start, offsets[sequence + 1]):
-            hashes[sequence] += _splitmix(np.uint64(at - start) * _FAR + np.uint64(ids[at]))
+            total += _splitmix(np.uint64(at - start) * _FAR + np.uint64(ids[at]))
+        hashes[sequence] = total
 
 
 @jit
