@@ -29,15 +29,18 @@ class Inputs:
 
 
 def run(job: Job) -> None:
+    check(job)
+    out, overwrite = job.config["out"], job.config["overwrite"]
+    if out is not None:
+        output_dir.check(out, overwrite)
+    inputs = read_inputs(job)  # first, so that a wrong file or column is refused before torch is loaded
     if job.finds_own_k and "k" in job.typed:
         raise InputError(
             f"method={job.method} finds its own number of topics; leave out k=, and set the most that it "
             "may use with method.truncation=."
         )
-    check(job)
-    out, overwrite = job.config["out"], job.config["overwrite"]
     with ExitStack() as cleanup, output_dir.claim(out, job.name, overwrite) as output:
-        finished = fit_into(output, job, read_inputs(job), cleanup)
+        finished = fit_into(output, job, inputs, cleanup)
 
     from topictorch.report.run.terminal import show_run
 
