@@ -18,7 +18,7 @@ from benchmarks.scorer import Scorer
 from benchmarks.tokens import Tokens
 from topictorch.corpus import Corpus
 from topictorch.errors import TopictorchWarning
-from topictorch.methods.core.storage import method_named
+from topictorch.methods.registry import method_named
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ Names resolve on first use, because importing torch and Lightning takes seconds 
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "InputError": "errors",
@@ -20,7 +20,7 @@ _HOMES = {
     "MethodOptions": "methods.core.options",
     "Pass": "methods.core.model",
     "TopicTransformer": "transformer",
-    "load": "methods.core.storage",
+    "load": "methods.registry",
     "LDA": "methods.lda",
     "LSA": "methods.lsa",
     "PCA": "methods.pca",

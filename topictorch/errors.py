@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 MAKE_ROOM = "Close other programs"
 _NO_MEMORY = ("allocate memory", "out of memory", "ALLOC_FAILED")  # the host, CUDA, and its libraries
@@ -46,3 +47,22 @@ def explaining_memory(remedy: str) -> Iterator[None]:
         if "cuda" in str(error).lower() or type(error).__name__ == "OutOfMemoryError":
             raise FitError(f"The GPU ran out of memory. {remedy}, or use device=cpu.") from None
         raise FitError(f"This machine ran out of memory. {remedy}.") from None
+
+
+@contextmanager
+def record_warnings(quietly: bool = False) -> Iterator[list[str]]:
+    """Collect each of our warnings once. Unless `quietly`, they show as usual too."""
+    recorded: list[str] = []
+    show = warnings.showwarning
+
+    def record(message: Warning | str, category: type[Warning], *rest: Any, **named: Any) -> None:
+        if issubclass(category, TopictorchWarning) and str(message) not in recorded:
+            recorded.append(str(message))
+        if not quietly:
+            show(message, category, *rest, **named)
+
+    with warnings.catch_warnings():
+        if quietly:
+            warnings.simplefilter("always", TopictorchWarning)
+        warnings.showwarning = record
+        yield recorded

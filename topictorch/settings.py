@@ -102,21 +102,23 @@ def method_of(options: Mapping[str, Any]) -> str:
     )
 
 
-def resolve(schema: type[T], name: str, overrides: Mapping[str, Any]) -> T:
-    """Build the dataclass `schema` from conf/<name>.yaml and `overrides`, checking names and types."""
+def resolve(schema: type[T], name: str | None, overrides: Mapping[str, Any]) -> T:
+    """Build the dataclass `schema` from any conf/<name>.yaml and `overrides`, checking names and types."""
     is_plain = all(type(value) in (bool, int, float, str, NoneType) for value in overrides.values())
     validate: Callable[..., dict[str, Any]] = _validate_cached if is_plain else _validate
     return schema(**deepcopy(validate(schema, name, **overrides)))
 
 
-def _validate(schema: Any, name: str, /, **overrides: Any) -> dict[str, Any]:
+def _validate(schema: Any, name: str | None, /, **overrides: Any) -> dict[str, Any]:
     known = [field.name for field in fields(schema)]
     for key in overrides:
         if key not in known:
             near = near_spelling(key, known)
             hint = f"Did you mean {near}?" if near else f"The options are {', '.join(known)}."
             raise InputError(f"{schema.__name__} has no option {key}. {hint}")
-    values = {key: value for key, value in defaults(name).items() if key in known} | overrides
+    values = {
+        key: value for key, value in (defaults(name) if name else {}).items() if key in known
+    } | overrides
     checked = cast(DictConfig, OmegaConf.structured(schema))
     OmegaConf.set_readonly(checked, False)
     verbatim: dict[str, Any] = {}
@@ -130,6 +132,8 @@ def _validate(schema: Any, name: str, /, **overrides: Any) -> dict[str, Any]:
         except OmegaConfBaseException as error:
             reason = str(error).splitlines()[0]
             raise InputError(f"{key}={given!r} cannot be used: {reason}.") from None
+    if missing := OmegaConf.missing_keys(checked):
+        raise InputError(f"{schema.__name__} needs a value for {', '.join(sorted(missing))}.")
     return cast(dict[str, Any], OmegaConf.to_container(checked)) | verbatim
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 from topictorch.corpus import Corpus
 from topictorch.corpus.options import DataOptions
 from topictorch.kernels import Csr
-from topictorch.methods.core.storage import Method, method_named
+from topictorch.methods.registry import Method, method_named
 
 
 class TopicTransformer(TransformerMixin, BaseEstimator):

@@ -27,8 +27,8 @@ from benchmarks.processes import TRAIN, python
 from topictorch import kernels
 from topictorch.corpus import Corpus
 from topictorch.errors import FitError, TopictorchWarning
-from topictorch.methods.core.storage import method_named
-from topictorch.tasks.job import method_names
+from topictorch.methods.registry import method_named
+from topictorch.settings import choices_in
 
 PEERS = ()
 TARGET_K = 50
@@ -44,7 +44,7 @@ _TESTS, _COMMAND = "CUDA tests", "train.py on the demo"
 
 def rows(bench: Bench) -> Iterator[Row]:
     began, k = time.perf_counter(), bench.k[0]
-    methods = [method for method in method_names() if bench.wants(method)]
+    methods = [method for method in choices_in("method") if bench.wants(method)]
 
     def seconds_left() -> float:
         return max(ALL_SECONDS - (time.perf_counter() - began), 0.001)
@@ -126,7 +126,7 @@ def _faults(model: Any, earlier: Any, documents: Corpus) -> list[str]:
 
 def _study(bench: Bench, faults: list[str], corpus: Corpus) -> None:
     study = tt.study(corpus, seed=bench.seed, device=str(bench.device), progress=False, **STUDY)
-    faults += [f"The study lost {fit}: {why}" for fit, why in study.findings.facts["failures"]]
+    faults += [f"The study lost {fit}: {why}" for fit, why in study.findings.info.failures]
 
 
 def _train(bench: Bench, device: torch.device) -> None:

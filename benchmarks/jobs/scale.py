@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.bench import OURS, Bench, Row
 from benchmarks.processes import TRAIN, peak_bytes
-from topictorch.tasks.job import method_names
+from topictorch.settings import choices_in
 
 PEERS = ()
 USES_TOKENS = False
@@ -22,7 +22,7 @@ USES_TOKENS = False
 def rows(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory() as cache:
         yield _run(bench, cache, "prepare", "task=prepare")
-        for method, k in product(method_names(), bench.k):
+        for method, k in product(choices_in("method"), bench.k):
             size = f"method.truncation={k}" if method == "hdp" else f"k={k}"
             if bench.wants(case := f"{method}, K={k}"):
                 yield _run(

@@ -11,7 +11,7 @@ from typing import Any
 import topictorch as tt
 from benchmarks.bench import OURS, Bench, Row
 from benchmarks.jobs.lda import PASSES
-from topictorch.selection.folds import deal
+from topictorch.corpus.folds import assign_folds
 from topictorch.settings import defaults
 
 PEERS = ("topica", "gensim")
@@ -21,7 +21,7 @@ Texts = list[list[str]]
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    texts, dealt = bench.tokens.texts(), deal(bench.tokens.corpus(), FOLDS, bench.seed)
+    texts, dealt = bench.tokens.texts(), assign_folds(bench.tokens.corpus(), FOLDS, bench.seed)
     folds = [
         tuple(
             [text for text, at in zip(texts, dealt, strict=True) if (at == fold) == held]

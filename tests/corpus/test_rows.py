@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import topictorch as tt
-from topictorch.methods.core.storage import method_named
+from topictorch.methods.registry import method_named
 from topictorch.settings import choices_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")

@@ -3,7 +3,7 @@
 import pytest
 
 import topictorch as tt
-from topictorch.methods.core.storage import method_named
+from topictorch.methods.registry import method_named
 from topictorch.settings import choices_in
 
 # For a fit to the demo at K=50, with its upload: up to a tenth above the counts. Rounding can change how many

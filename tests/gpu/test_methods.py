@@ -11,7 +11,7 @@ import topictorch as tt
 from topictorch import kernels
 from topictorch.methods.core.checkpoints import Checkpoints
 from topictorch.methods.core.data import Documents
-from topictorch.methods.core.storage import method_named
+from topictorch.methods.registry import method_named
 from topictorch.settings import choices_in, defaults
 
 pytestmark = [pytest.mark.cuda, pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")]

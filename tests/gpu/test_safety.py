@@ -11,8 +11,8 @@ from topictorch import kernels, memory
 from topictorch.cli.app import main
 from topictorch.kernels import backend, examples, self_test
 from topictorch.kernels.tree import reference
-from topictorch.methods.core.memory import Size, check
-from topictorch.methods.core.storage import method_named
+from topictorch.methods.core.memory import Size
+from topictorch.methods.registry import method_named
 from topictorch.settings import choices_in
 
 FAULT_OF = self_test.fault_of  # which a stand-in that counts as tested replaces
@@ -211,7 +211,7 @@ def test_the_estimate_counts_the_cards_indices_and_transpose(name, card, monkeyp
     monkeypatch.setattr(memory, "available", lambda: 1e12)
     monkeypatch.setattr(kernels, "free_memory", lambda device: 20 * size.entries)
     with pytest.raises(tt.InputError, match="of GPU memory"):
-        check(method_named(name)(), size, kernels.resolve_device())
+        method_named(name)().check_size(size, kernels.resolve_device())
 
 
 def test_the_command_line_says_once_that_triton_is_compiling(monkeypatch, capsys):

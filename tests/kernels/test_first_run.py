@@ -7,7 +7,7 @@ from topictorch.settings import choices_in
 SCRIPT = """
 import hashlib, sys
 from benchmarks import planted
-from topictorch.methods.core.storage import method_named
+from topictorch.methods.registry import method_named
 
 corpus = planted.draw(300, 200, 5, mean_length=40).corpus
 for name in sys.argv[1:]:

@@ -17,7 +17,7 @@ import topictorch as tt
 from topictorch import kernels
 from topictorch.methods.core.checkpoints import Checkpoints
 from topictorch.methods.core.data import Documents
-from topictorch.methods.core.storage import method_named
+from topictorch.methods.registry import method_named
 from topictorch.settings import CONF
 
 METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))

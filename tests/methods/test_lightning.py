@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 
 import topictorch as tt
 from topictorch import metrics
-from topictorch.methods.core.storage import method_named
+from topictorch.methods.registry import method_named
 from topictorch.settings import choices_in
 
 every_method = pytest.mark.parametrize("name", choices_in("method"))

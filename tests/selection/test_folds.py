@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import topictorch as tt
+from topictorch.corpus.folds import LEFT_OUT, assign_folds, divided_clusters, hold_out
 from topictorch.selection import plan, trials
-from topictorch.selection.folds import LEFT_OUT, assign_folds, divided_clusters, hold_out
 from topictorch.selection.options import StudyOptions
 
 SETTINGS = {"seed": 0, "k": 20, "device": "cpu", "kernels": "auto"}

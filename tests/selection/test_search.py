@@ -9,11 +9,11 @@ from scipy import sparse
 
 import topictorch as tt
 from benchmarks.planted import draw
+from topictorch.corpus import folds
 from topictorch.kernels import Csr
 from topictorch.methods.linear.matrix import Matrix
 from topictorch.methods.linear.reconstruction import predicted_share
 from topictorch.metrics import match_topics
-from topictorch.selection import folds
 
 
 @pytest.fixture(scope="module")

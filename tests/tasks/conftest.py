@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from hydra._internal.hydra import Hydra
 
 from topictorch.cli.app import main
 
@@ -27,9 +26,8 @@ def parse_once():
 
 @pytest.fixture(autouse=True)
 def brisk_hydra(monkeypatch, parse_once):
-    """On each call Hydra parses conf/ afresh, and composes it twice, the first time only for hydra.mode."""
+    """On each call Hydra parses conf/ afresh."""
     monkeypatch.setattr(yaml, "load", parse_once)
-    monkeypatch.setattr(Hydra, "get_mode", lambda *_, **__: None)
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000, 20, 100)
     yield

@@ -161,7 +161,7 @@ def test_the_next_command_runs_as_it_is_printed(cli, quick):
 
 def test_single_quotes_that_cmd_leaves_on_are_taken_off():
     (job,) = jobs_of(["'data.text=[title,body]'", "'out=my", "runs\\a'", "data.path=Ann's"])
-    assert job.typed == {"data.text": ["title", "body"], "out": "my runs\\a", "data.path": "Ann's"}
+    assert job.overrides == {"data.text": ["title", "body"], "out": "my runs\\a", "data.path": "Ann's"}
 
 
 def test_the_version_stands_once_and_heads_the_changelog(cli):

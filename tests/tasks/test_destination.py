@@ -82,7 +82,7 @@ def test_labels_carry_over_to_the_same_topics_and_are_kept_beside_others(cli, qu
 
 @pytest.mark.parametrize(
     ("number", "owner", "step"),
-    [(signal.SIGTERM, LDA, "run_pass"), (signal.SIGINT, run_folder, "write_views")],
+    [(signal.SIGTERM, LDA, "run_pass"), (signal.SIGINT, run_folder, "write_tables")],
 )
 def test_an_interrupted_run_changes_nothing(cli, quick, monkeypatch, number, owner, step):
     before = contents(write("old", a="1"))

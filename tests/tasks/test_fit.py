@@ -11,10 +11,10 @@ from torchmetrics import Metric
 
 import topictorch as tt
 from topictorch import kernels
+from topictorch.corpus.folds import hold_out
 from topictorch.measures import MEASURES, Measure
 from topictorch.report.run.text import RunText
-from topictorch.selection.folds import hold_out
-from topictorch.tasks.job import method_names
+from topictorch.settings import choices_in
 
 ROOT = Path(__file__).parents[2]
 REPEATED = ("topics.csv", "documents.csv", "topic_summary.csv", "trends.csv", "model/weights.safetensors")
@@ -50,7 +50,7 @@ def test_the_demo_writes_the_documented_folder_and_nothing_else(cli, read_table)
     assert "path: null" in (folder / "config.yaml").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize("method", choices_in("method"))
 def test_a_topic_has_one_number_and_one_word_list_everywhere(cli, quick, read_table, themes_csv, method):
     size = "method.truncation=10" if method == "hdp" else "k=3"
     said = cli(*quick[:2], f"method={method}", size, "out=run", "report.map_documents=0")

@@ -60,7 +60,7 @@ def test_a_checkpoint_outlives_a_run_that_could_not_be_written(cli, quick, passe
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(run_folder, "write_views", full_disk)
+        patch.setattr(run_folder, "write_tables", full_disk)
         cli(*quick, "k=3", OFTEN, status=1)
     passes.taken.clear()
     assert "resumed" in cli(*quick, "k=3", OFTEN).out
@@ -72,7 +72,7 @@ def test_a_run_keeps_the_models_warnings_and_not_the_checkpoints(cli, quick, che
     Path("file").touch()
     said = cli(*quick, "k=3", "method.passes=2", OFTEN, f"checkpoints={checkpoints}", "out=run").err
     assert ("without a new checkpoint" in said) == (checkpoints != ".")
-    kept = " ".join(tt.open_run("run").facts["warnings"])
+    kept = " ".join(tt.open_run("run").info.warnings)
     assert "still improving" in kept
     assert "checkpoint" not in kept
 

@@ -1,13 +1,9 @@
 import json
 from pathlib import Path
 
-from hydra._internal.hydra import Hydra
-
 import topictorch as tt
 from topictorch.methods.core.memory import Need
 from topictorch.tasks.job import Job
-
-GET_MODE = Hydra.get_mode
 
 
 def test_a_sweep_reads_once_names_its_folders_and_compares(cli, quick, read_table, monkeypatch):
@@ -60,7 +56,6 @@ def test_a_method_that_finds_its_own_k_runs_once(cli, quick):
     assert sorted(path.name for path in Path("s").glob("*/")) == ["hdp", "lsa-k2", "lsa-k3"]
 
 
-def test_hydras_own_way_to_ask_for_a_sweep_runs_every_job(cli, quick, monkeypatch):
-    monkeypatch.setattr(Hydra, "get_mode", GET_MODE)
+def test_hydras_own_way_to_ask_for_a_sweep_runs_every_job(cli, quick):
     cli("hydra.mode=MULTIRUN", *quick, "method=lsa", "k=2,3", "out=s")
     assert sorted(path.name for path in Path("s").glob("*/")) == ["lsa-k2", "lsa-k3"]

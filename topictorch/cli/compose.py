@@ -164,9 +164,9 @@ def _with_settings(job: Job, settings: DictConfig, usual: DictConfig, is_sweep: 
     if "sweeper.params" in changed and not is_sweep:
         raise InputError("hydra.sweeper.params describes a sweep; add -m to run it.")
     mode, other = ("sweep", "run") if is_sweep else ("run", "sweep")
-    if f"{mode}.dir" in changed and "out" not in job.typed:
+    if f"{mode}.dir" in changed and "out" not in job.overrides:
         out = {"out": settings[mode].dir}
-        return replace(job, config=job.config | out, typed=job.typed | out)
+        return replace(job, config=job.config | out, overrides=job.overrides | out)
     if f"hydra.{mode}.dir" in map(key_of, settings.overrides.hydra):
         raise InputError(f"out= and hydra.{mode}.dir= both say where the results go; give one of them.")
     if f"{other}.dir" in changed and job.config["out"] is None:
@@ -185,14 +185,14 @@ def _flat(settings: DictConfig) -> dict[str, Any]:
 
 def _over_stored(job: Job, stored: Mapping[str, Any], file: Path) -> Job:
     """What is stored goes over the defaults, and under what was typed."""
-    groups, fixed = default_choices(), set(job.typed)
-    for group in filter(choices_in, job.typed):
+    groups, fixed = default_choices(), set(job.overrides)
+    for group in filter(choices_in, job.overrides):
         if group not in groups:
             raise InputError(f"--config-path takes no +{group}=; type the options that are to differ.")
         if group != "method":
             # report=none says whether to write one, and leaves the run's other report options alone.
             others = [choice for choice in choices_in(group) if choice != groups[group]]
-            for choice in [job.typed[group]] if job.typed[group] in others else others:
+            for choice in [job.overrides[group]] if job.overrides[group] in others else others:
                 fixed |= {f"{group}.{key}" for key in defaults(f"{group}/{choice}")}
     fixed -= set(groups)
     if "method" in stored and method_of(stored["method"]) != job.method:
@@ -200,5 +200,5 @@ def _over_stored(job: Job, stored: Mapping[str, Any], file: Path) -> Job:
     config = saved_config.merge(job.config, stored, fixed)
     if file.name != saved_config.NAME:
         return replace(job, config=config)
-    config["data"] |= sources.stored_word_lists(file.parent, config, job.typed)
-    return replace(job, config=config, repeats=file.parent)
+    config["data"] |= sources.stored_word_lists(file.parent, config, job.overrides)
+    return replace(job, config=config, repeated_run=file.parent)

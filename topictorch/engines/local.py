@@ -1,19 +1,12 @@
 """What an engine is, the one that works in this process, and what a worker of any engine does."""
 
-import hashlib
-import inspect
-import secrets
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from topictorch import __version__
-from topictorch.errors import FitError, InputError, TopictorchWarning, first_line, is_out_of_memory
-from topictorch.storage.checksums import digest, source_digest
+from topictorch.errors import FitError, InputError, first_line, is_out_of_memory
+from topictorch.storage.checksums import class_digest, digest, source_digest
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -92,38 +85,9 @@ def attempt(work: Callable[[Any, Item], Result], shared: Any, item: Item) -> Res
         return FitError(brief)
 
 
-@contextmanager
-def record_warnings(quietly: bool = False) -> Iterator[list[str]]:
-    """Collect each of our warnings once. Unless `quietly`, they show as usual too."""
-    recorded: list[str] = []
-    show = warnings.showwarning
-
-    def record(message: Warning | str, category: type[Warning], *rest: Any, **named: Any) -> None:
-        if issubclass(category, TopictorchWarning) and str(message) not in recorded:
-            recorded.append(str(message))
-        if not quietly:
-            show(message, category, *rest, **named)
-
-    with warnings.catch_warnings():
-        if quietly:
-            warnings.simplefilter("always", TopictorchWarning)
-        warnings.showwarning = record
-        yield recorded
-
-
 def code_version(model_class: type = object) -> str:
     """Of the code that fits and measures. An edited checkout keeps its version, so the source is read too."""
     import torch
 
     source = source_digest("methods", "metrics", "kernels", "measures.py", "selection/trials.py")
-    return digest(__version__, torch.__version__, source, _class_version(model_class))
-
-
-@cache
-def _class_version(model_class: type) -> list[str]:
-    """Of the files that define a class and its bases, since a user's own lie outside the package."""
-    try:
-        files = [Path(inspect.getfile(each)) for each in model_class.__mro__[:-1]]
-        return [model_class.__qualname__, *(hashlib.sha256(file.read_bytes()).hexdigest() for file in files)]
-    except (OSError, TypeError):  # a notebook's class has no file, so it is never taken for an earlier one
-        return [secrets.token_hex()]
+    return digest(__version__, torch.__version__, source, class_digest(model_class))

@@ -47,8 +47,6 @@ class RunData:
     stored_maps: maps.Maps = field(default_factory=maps.Maps)  # drawn by an earlier report
     index: Any = None  # pandas', if the rows came from pandas
 
-    facts = property(lambda self: self.info.to_json())  # MOVED: use info
-
     @property
     def metrics(self) -> dict[str, Any]:
         """As in metrics.json."""

@@ -39,7 +39,7 @@ def write_rows(run: RunData, draft: Path) -> None:
     write_documents(run, draft / "documents.parquet")
 
 
-def write_views(run: RunData, draft: Path) -> None:
+def write_tables(run: RunData, draft: Path) -> None:
     """The files that follow the labels and the report's options."""
     write_json(draft / "run.json", run.info.to_json() | {"report": asdict(run.options)})
     _write_table(run.design, draft / INTERNAL / "design.parquet")

@@ -1,6 +1,6 @@
 """What a study found, as data: its scores, and from them the curves, choices and recommendations."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -92,8 +92,6 @@ class Findings:
     info: StudyInfo
     themes: list[Theme] = field(default_factory=list)  # among the recommended models
     runs: dict[str, str] = field(default_factory=dict)  # the subfolder of each method's recommended model
-
-    facts = property(lambda self: asdict(self.info))  # MOVED: use info
 
     @property
     def methods(self) -> dict[str, MethodInfo]:

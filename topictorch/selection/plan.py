@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from topictorch.corpus import Corpus
+from topictorch.corpus import Corpus, folds
 from topictorch.corpus.corpus import DOCUMENTS_PER_TOPIC, TOKENS_PER_TOPIC
 from topictorch.errors import InputError
-from topictorch.methods.core.storage import Method, method_named
-from topictorch.selection import folds
+from topictorch.methods.registry import Method, method_named
 from topictorch.selection.options import StudyOptions
 from topictorch.selection.trials import StudyData, Trial
 from topictorch.settings import defaults

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from topictorch import __version__
+from topictorch.corpus.folds import divided_clusters
 from topictorch.engines.local import Engine
 from topictorch.errors import FitError, InputError, warn
 from topictorch.methods.core.heldout import COMPLETION_PERPLEXITY
@@ -17,7 +18,6 @@ from topictorch.metrics import match_topics
 from topictorch.metrics.evaluation import evaluate
 from topictorch.selection.elbow import elbow
 from topictorch.selection.findings import Findings, MethodInfo, StudyInfo
-from topictorch.selection.folds import divided_clusters
 from topictorch.selection.plan import Plan
 from topictorch.selection.scores import PRIORS, SCORES, SPECTRA
 from topictorch.selection.trials import StudyData, Trial, TrialResult, check_memory, run_trial, word_measures

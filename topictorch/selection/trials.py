@@ -10,15 +10,15 @@ import numpy as np
 
 from topictorch import kernels
 from topictorch.corpus import Corpus
-from topictorch.engines.local import code_version, record_warnings
-from topictorch.errors import FitError
+from topictorch.corpus.folds import LEFT_OUT
+from topictorch.engines.local import code_version
+from topictorch.errors import FitError, record_warnings
 from topictorch.measures import MEASURES, Measure
 from topictorch.methods.core.heldout import Fold
 from topictorch.methods.core.model import TopicModel
 from topictorch.methods.core.options import OptionNames
 from topictorch.metrics import top_word_ids
 from topictorch.metrics.evaluation import evaluate
-from topictorch.selection.folds import LEFT_OUT
 from topictorch.storage.checksums import digest
 
 HEAVY_WORDS = 200  # of each topic, on which folds are compared

@@ -1,7 +1,9 @@
 """Knowing a stored file for the one that was written. A folder's manifest holds a checksum of each."""
 
 import hashlib
+import inspect
 import json
+import secrets
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -78,3 +80,15 @@ def source_digest(*parts: str) -> str:
         for file in sorted([*path.rglob("*.py"), *path.rglob("*.txt")]) or [path]:  # a wrong name raises
             hasher.update(file.read_bytes())
     return hasher.hexdigest()
+
+
+@cache
+def class_digest(model_class: type) -> str:
+    """Of the files that define a class and its bases, since a user's own lie outside the package."""
+    try:
+        files = [Path(inspect.getfile(each)) for each in model_class.__mro__[:-1]]
+        return digest(
+            model_class.__qualname__, [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+        )
+    except (OSError, TypeError):  # a notebook's class has no file, so it is never taken for an earlier one
+        return secrets.token_hex()

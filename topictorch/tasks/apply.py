@@ -49,7 +49,7 @@ def run(job: Job) -> None:
         console.say("\n".join(corpus.notes))
         load_torch()
         with console.working("Scoring"), job.threads_and_kernels():
-            from topictorch.methods.core.storage import load
+            from topictorch.methods.registry import load
             from topictorch.results.build import build_run, measure_topics
 
             model = load(source, config["device"])
@@ -63,7 +63,7 @@ def run(job: Job) -> None:
             measured = replace(measured, heldout=_heldout(model, corpus, fitted), unknown_words=unknown)
             applied = build_run(model, corpus, options, measured)
             applied = applied.with_labels(earlier.labels if earlier else {})
-            applied = write_run(output, applied, model, corpus, config, made_from, job.repeats)
+            applied = write_run(output, applied, model, corpus, config, made_from, job.repeated_run)
         if fitted is not None:
             write_fitted(fitted, output.draft)
     show_run(applied, output.folder)
@@ -75,7 +75,7 @@ def _encoder_of(source: Path) -> Encoder:
         file = source / "model.json" if (source / "model.json").exists() else source / "model" / "model.json"
         return Encoder.from_json(json.loads(file.read_text(encoding="utf-8"))["encoder"])
     except (OSError, ValueError, KeyError, TypeError):
-        from topictorch.methods.core.storage import load
+        from topictorch.methods.registry import load
 
         return load(source, "cpu").encoder  # which says what is wrong
 

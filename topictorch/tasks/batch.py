@@ -103,7 +103,7 @@ def _fit_and_pack(inputs: fit.Inputs, job: Job) -> dict[str, bytes]:
 def _unpack(
     job: Job, inputs: fit.Inputs, files: dict[str, bytes], finished: FinishedRuns, key: str
 ) -> Measurements:
-    from topictorch.methods.core.storage import load
+    from topictorch.methods.registry import load
     from topictorch.tasks.callbacks import say_if_resumed
 
     with output_dir.claim(job.folder, "", job.config["overwrite"]) as output:
@@ -114,7 +114,7 @@ def _unpack(
         # The worker's own would name the data by paths on its machine.
         report = ReportOptions.of(job.config["report"])
         write_config(config_of(load(output.draft, "cpu"), inputs.corpus, report, job.config), output.draft)
-        run = adopt_run(output, job.repeats)
+        run = adopt_run(output, job.repeated_run)
         finished.add(key, job.folder, output.draft)
     say_if_resumed(job.name, run.info.resumed_at)
     for warning in run.info.warnings:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from topictorch import console
-from topictorch.engines.local import record_warnings
-from topictorch.errors import InputError, warn
+from topictorch.errors import InputError, record_warnings, warn
 from topictorch.results import output_dir, sources
 from topictorch.results.options import ReportOptions
 from topictorch.tasks.job import Job, load_torch
@@ -34,10 +33,10 @@ def run(job: Job) -> None:
     if out is not None:
         output_dir.check(out, overwrite)
     inputs = read_inputs(job)  # first, so that a wrong file or column is refused before torch is loaded
-    if job.finds_own_k and "k" in job.typed:
+    if job.finds_own_k and "k" in job.overrides:
         raise InputError(
             f"method={job.method} finds its own number of topics; leave out k=, and set the most that it "
-            "may use with method.truncation=."
+            f"may use with {job.model_class.option_names.size}=."
         )
     with ExitStack() as cleanup, output_dir.claim(out, job.name, overwrite) as output:
         finished = fit_into(output, job, inputs, cleanup)
@@ -52,14 +51,16 @@ def _warn_if_different(job: Job, finished: "RunData") -> None:
     """Another release, device or number of threads can change the topics that a repeated run finds."""
     from topictorch.results.run_folder import open_topics
 
-    if job.repeats is None or any(option.partition(".")[0] in _BEAR_ON_TOPICS for option in job.typed):
+    if job.repeated_run is None or any(
+        option.partition(".")[0] in _BEAR_ON_TOPICS for option in job.overrides
+    ):
         return
     with suppress(InputError):  # a configuration may stand alone
-        if open_topics(job.repeats).top_words() != finished.top_words():
+        if open_topics(job.repeated_run).top_words() != finished.top_words():
             warn(
-                f"These topics are not those of {job.repeats}, so its labels do not apply: its settings or "
-                "data, topictorch or the device have changed. To keep its topics, use task=apply "
-                f"{console.option('run', job.repeats)}."
+                f"These topics are not those of {job.repeated_run}, so its labels do not apply: its "
+                "settings or data, topictorch or the device have changed. To keep its topics, use "
+                f"task=apply {console.option('run', job.repeated_run)}."
             )
 
 
@@ -95,9 +96,9 @@ def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: Ex
     if corpus.groups is not None:
         prevalence.check_size("group", corpus.groups.n_unique(), min(k, len(corpus)))
     load_torch()
+    from topictorch.corpus.folds import hold_out
     from topictorch.report.run.writing import write_run
     from topictorch.results.build import build_run, measure_heldout, measure_topics
-    from topictorch.selection.folds import hold_out
     from topictorch.tasks.callbacks import fit_callbacks, tensorboard_logger
 
     model = job.model()
@@ -121,7 +122,7 @@ def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: Ex
                 held_out=n_test,
                 resumed_at=checkpoints and checkpoints.resumed_at,
             )
-            return write_run(output, finished, model, corpus, config, inputs.made_from, job.repeats)
+            return write_run(output, finished, model, corpus, config, inputs.made_from, job.repeated_run)
 
 
 def check_memory(model: "TopicModel[Any]", job: Job, corpus: "Corpus") -> None:

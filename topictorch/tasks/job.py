@@ -15,7 +15,7 @@ from topictorch import console
 from topictorch.errors import InputError
 from topictorch.results import sources
 from topictorch.results.options import export_formats
-from topictorch.settings import choices_in, defaults, method_of, require, require_choice
+from topictorch.settings import defaults, method_of, require, require_choice
 from topictorch.storage.files import writing
 from topictorch.tasks import TASKS
 
@@ -30,11 +30,10 @@ _SWITCHES = ("true", "false", "none", "on", "off", "yes", "no", "0")
 @dataclass(frozen=True)
 class Job:
     config: dict[str, Any]  # conf/ with the user's options laid over it, as plain values
-    typed: dict[str, Any] = field(default_factory=dict)  # the options that the user gave, by dotted name
-    repeats: Path | None = None  # the folder whose config.yaml this job began from
+    overrides: dict[str, Any] = field(default_factory=dict)  # the options that the user gave, by dotted name
+    repeated_run: Path | None = None  # the folder whose config.yaml this job began from
     method: str = ""  # the name of its file in method/; by default the first that has its `_target_`
     option_names: "OptionNames | None" = None  # for the model's advice, if the user typed a study's options
-    worded = str  # MOVED: use option_names
 
     def __post_init__(self) -> None:
         # Looked up at once, since a Ray worker does not see the user's --config-dir.
@@ -45,7 +44,7 @@ class Job:
     def model_class(self) -> "type[TopicModel[Any]]":
         """This loads torch, as `finds_own_k` and `name` therefore do; read the inputs first."""
         load_torch()
-        from topictorch.methods.core.storage import method_at
+        from topictorch.methods.registry import method_at
 
         return method_at(self.config["method"]["_target_"])
 
@@ -85,7 +84,7 @@ class Job:
         return {
             key: value
             for key, value in self.config[group].items()
-            if f"{group}.{key}" in self.typed or value != usual.get(key)
+            if f"{group}.{key}" in self.overrides or value != usual.get(key)
         }
 
     def report_options(self, earlier: dict[str, Any]) -> dict[str, Any]:
@@ -99,7 +98,7 @@ class Job:
 
     def refuse(self, *options: str, because: str) -> None:
         """Do not silently ignore these options, or those of these groups, if they were typed."""
-        for option in self.typed:
+        for option in self.overrides:
             if option in options or option.partition(".")[0] in options:
                 raise InputError(f"task={self.config['task']} takes no {option}=, since {because}.")
 
@@ -129,8 +128,8 @@ class Job:
             raise InputError(f"For the reference corpus: {reason}") from None
 
     def refuse_changed_inputs(self, now: sources.Sources) -> None:
-        if self.repeats is not None:
-            sources.refuse_changed(self.repeats, self.config, self.typed, now)
+        if self.repeated_run is not None:
+            sources.refuse_changed(self.repeated_run, self.config, self.overrides, now)
 
     @contextmanager
     def threads_and_kernels(self) -> Iterator[None]:
@@ -196,10 +195,6 @@ def load_torch() -> None:
         gc.freeze()
     finally:
         gc.enable()
-
-
-def method_names() -> tuple[str, ...]:  # MOVED: use settings.choices_in("method")
-    return choices_in("method")
 
 
 def _require_whole(option: str, value: Any, least: int) -> None:

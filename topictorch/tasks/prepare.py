@@ -54,7 +54,7 @@ def run(job: Job) -> None:
     _show_list("Suggested stop words, which are widespread and tied to no subject", suggested.generic)
     _show_repeats(corpus, copies)
     _show_files(output.folder)
-    if "k" in job.typed:
+    if "k" in job.overrides:
         corpus.warn_if_small(job.config["k"])
 
 

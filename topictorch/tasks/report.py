@@ -23,7 +23,7 @@ def run(job: Job) -> None:
     job.refuse("out", because="it writes into the run's own folder")
     folder = job.run_folder()
     finished = read_run(folder)
-    if job.typed.get("report.excerpts") is True and finished.snippets.is_empty():
+    if job.overrides.get("report.excerpts") is True and finished.snippets.is_empty():
         raise InputError(f"{folder} holds none of the documents' text; to quote it, fit the model again.")
     if job.privacy and (copies := own_copies(folder)):
         raise InputError(

@@ -14,8 +14,8 @@ from topictorch import console
 from topictorch.corpus import cache
 from topictorch.engines.local import code_version
 from topictorch.errors import warn
-from topictorch.methods.core.storage import Method
 from topictorch.methods.lda import LDA
+from topictorch.methods.registry import Method
 from topictorch.report.study.study import Study, write_report
 from topictorch.report.study.terminal import say_wrapped
 from topictorch.results import output_dir, saved_config, sources, study_folder
@@ -179,7 +179,7 @@ def _refit_as_runs(
         if recorded != key or not is_whole(run):
             # A run of the same name that the user put there is not the study's to replace.
             one.config.update(out=run, overwrite=bool(recorded) or job.config["overwrite"])
-            pending[key] = replace(one, repeats=job.repeats and job.repeats / one.name)
+            pending[key] = replace(one, repeated_run=job.repeated_run and job.repeated_run / one.name)
     if pending:
         listed = ", ".join(one.name for one in pending.values())
         progress.say(f"Fitting the recommended models to all the documents: {listed}.")

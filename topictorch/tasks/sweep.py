@@ -163,15 +163,17 @@ def _distinct(jobs: list[Job]) -> list[Job]:
     """Without repeats. A method that finds its own number of topics runs once, whatever k is swept."""
     distinct: dict[str, Job] = {}
     for job in jobs:
-        if job.finds_own_k:
-            job = replace(job, typed={key: value for key, value in job.typed.items() if key != "k"})
-        distinct.setdefault(json.dumps(job.typed), job)
+        if "k" in job.overrides and job.finds_own_k:
+            job = replace(job, overrides={key: value for key, value in job.overrides.items() if key != "k"})
+        distinct.setdefault(json.dumps(job.overrides), job)
     return list(distinct.values())
 
 
 def _varied(jobs: list[Job]) -> list[str]:
-    options = dict.fromkeys(option for job in jobs for option in job.typed)
-    return [o for o in options if len({json.dumps(job.typed[o]) for job in jobs if o in job.typed}) > 1]
+    options = dict.fromkeys(option for job in jobs for option in job.overrides)
+    return [
+        o for o in options if len({json.dumps(job.overrides[o]) for job in jobs if o in job.overrides}) > 1
+    ]
 
 
 def _with_folders(jobs: list[Job], varied: list[str], folder: Path) -> list[Job]:
@@ -185,8 +187,8 @@ def _with_folders(jobs: list[Job], varied: list[str], folder: Path) -> list[Job]
         is_fit = job.config["task"] == "fit"
         parts = [job.name] if is_fit else []
         for option in varied:
-            if option in job.typed and not (is_fit and option in ("method", "k")):
-                value = job.typed[option]
+            if option in job.overrides and not (is_fit and option in ("method", "k")):
+                value = job.overrides[option]
                 text = Path(value).name if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
                 joint = "" if type(value) in (int, float) else "_"
                 parts.append(
@@ -209,7 +211,7 @@ def _compare(jobs: list[Job], outcomes: list[Outcome], varied: list[str], folder
             "method": job.method,
             "k": None if job.finds_own_k else job.config["k"],
         }
-        row |= {option: str(job.typed.get(option)) for option in varied if option not in row}
+        row |= {option: str(job.overrides.get(option)) for option in varied if option not in row}
         if isinstance(outcome, Exception):
             rows.append(row | {"error": str(outcome)})
             continue

@@ -13,12 +13,12 @@ from torch import Tensor
 
 from topictorch import kernels
 from topictorch.corpus import Corpus
+from topictorch.corpus.folds import hold_out
 from topictorch.corpus.tokens import column_sums
 from topictorch.errors import InputError
 from topictorch.kernels import Csr
 from topictorch.kernels.csr import take_rows
 from topictorch.methods.core.options import whole_number
-from topictorch.selection.folds import hold_out
 from topictorch.settings import require
 
 T = TypeVar("T")

@@ -110,7 +110,3 @@ def _bytes_needed(memory_needed: Callable[[Size], Need], size: Size) -> dict[str
         further = (_CARD_INDICES + _CARD_TRANSPOSE + _CARD_SORTING) * size.entries
         return {"memory": size.by_document, "GPU memory": need.sparse + further + dense}
     return {"memory": max(need.sparse, size.by_document), "GPU memory": dense}
-
-
-def check(model: Any, size: Size, device: torch.device) -> None:  # MOVED: use model.check_memory
-    model.check_size(size, device)

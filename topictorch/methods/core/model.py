@@ -29,8 +29,8 @@ from topictorch.methods.core.options import MethodOptions, OptionNames, whole_nu
 from topictorch.metrics import CompletionPerplexity, mixture_log_likelihood, split_blocks, top_word_ids
 from topictorch.metrics.evaluation import evaluate
 from topictorch.metrics.perplexity import Halves
-from topictorch.settings import defaults, require, resolve
-from topictorch.storage.checksums import digest, source_digest
+from topictorch.settings import CONF, defaults, require, resolve
+from topictorch.storage.checksums import class_digest, digest, source_digest
 
 OptionsT = TypeVar("OptionsT", bound=MethodOptions)
 T = TypeVar("T")
@@ -81,7 +81,8 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "name" not in vars(cls):
-            cls.name = cls.__name__.lower()
+            name = cls.__name__.lower()  # a saved model of one's own must not load as the built-in method
+            cls.name = f"own_{name}" if (CONF / "method" / f"{name}.yaml").exists() else name
         elif cls.__module__.startswith("topictorch."):
             cls._defaults = f"method/{cls.name}"
 
@@ -94,10 +95,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
             )
         self.k = whole_number("k", defaults("config")["k"] if k is None else k, 1)
         self.seed = whole_number("seed", defaults("config")["seed"] if seed is None else seed, 0)
-        self.options = cast(
-            OptionsT,
-            resolve(self.Options, self._defaults, options) if self._defaults else self.Options(**options),
-        )
+        self.options = cast(OptionsT, resolve(self.Options, self._defaults, options))
         size = {} if self.finds_own_k else {"k": self.k}
         self.save_hyperparameters({**size, "seed": self.seed, **vars(self.options)})
         self.automatic_optimization = False
@@ -463,7 +461,9 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     def fit_digest(self, corpus: Corpus) -> str:
         """Equal for fits that take the same course."""
         settings = self.name, self.first_k, self.seed, asdict(self.options), self.device.type
-        return digest(corpus.fingerprint, settings, source_digest("methods", "kernels"))
+        return digest(
+            corpus.fingerprint, settings, source_digest("methods", "kernels"), class_digest(type(self))
+        )
 
     def fit_state(self) -> dict[str, Any]:
         """Between steps: tensors and JSON values from which `resume_from` goes on to the same result."""
@@ -498,11 +498,3 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         else:
             self.resume_from(checkpoint["fit"])
             checkpoint["state_dict"] = self.state_dict()  # the buffers come back with the work
-
-    @property
-    def size_option(self) -> str:  # MOVED: use option_names.size
-        return self.option_names.size
-
-    @property
-    def max_passes(self) -> int:  # MOVED: use options.passes
-        return self.options.passes

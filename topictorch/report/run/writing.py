@@ -65,7 +65,7 @@ def adopt_run(output: OutputDir, repeats: Path | None) -> RunData:
 
 def write_report(run: RunData, draft: Path) -> None:
     """The files that follow the labels and the report's options."""
-    run_folder.write_views(run, draft)
+    run_folder.write_tables(run, draft)
     if run.options.write:
         write_text(draft / "report.html", run_page(run))
         run_folder.write_maps(run, draft)

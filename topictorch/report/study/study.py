@@ -54,7 +54,7 @@ class Study:
         if method not in runs or self.folder is None:
             present = ", ".join(self.fitted or runs) or "no method"
             raise InputError(f"This study has a recommended model for {present}, and none for {method}.")
-        from topictorch.methods.core.storage import load
+        from topictorch.methods.registry import load
 
         return load(self.folder / runs[method])
 

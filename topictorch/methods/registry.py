@@ -1,5 +1,6 @@
 """Finding a method by its name, and loading a saved model."""
 
+import sys
 from collections.abc import Iterator
 from importlib import import_module
 from inspect import isabstract
@@ -54,13 +55,18 @@ def _saved_method(name: str) -> Method:
     """A saved file never names code to import: its method is one of the choices, or is defined already."""
     choices = sorted(choices_in("method"), key=lambda choice: choice != name)
     found = next((method for method in map(method_named, choices) if method.name == name), None)
-    found = found or {method.name: method for method in _subclasses(TopicModel)}.get(name)
+    # A notebook can define a class again, and unpickling can leave a copy. The current one comes last.
+    found = found or {each.name: each for each in sorted(_subclasses(TopicModel), key=_is_current)}.get(name)
     if found is None:
         raise InputError(
             f"This model's method, {name!r}, is not one of topictorch's; import its class first, or on the "
             "command line add its --config-dir."
         )
     return found
+
+
+def _is_current(method: Method) -> bool:
+    return getattr(sys.modules.get(method.__module__), method.__name__, None) is method
 
 
 def _subclasses(base: Any) -> Iterator[Method]:

@@ -64,9 +64,6 @@ def assign_folds(corpus: "Corpus", folds: int, seed: int, share: float = 1) -> n
     return np.where(eligible, fold_of_group[units], LEFT_OUT)
 
 
-deal = assign_folds  # MOVED: use assign_folds
-
-
 def divided_clusters(corpus: "Corpus", sides: np.ndarray) -> int:
     """How many clusters have documents on several of the `sides`, which may be folds."""
     placed = np.flatnonzero(has_words(corpus) & (sides != LEFT_OUT))

@@ -8,7 +8,7 @@ import torch
 
 import topictorch as tt
 from topictorch import kernels, memory
-from topictorch.methods.core.memory import Size, check, check_scores
+from topictorch.methods.core.memory import Size, check_scores
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_sizes_are_in_plain_figures():
 
 def test_a_fit_larger_than_any_machine_is_refused_by_default():
     with pytest.raises(tt.InputError, match=r"needs about [\d,.]+ GB of memory"):
-        check(tt.LDA(k=10**6), Size(10**8, 10**6, 10**10, 10**6), torch.device("cpu"))
+        tt.LDA(k=10**6).check_size(Size(10**8, 10**6, 10**10, 10**6), torch.device("cpu"))
 
 
 def test_on_a_gpu_only_the_dense_part_of_a_streamed_corpus_must_fit(monkeypatch):
@@ -68,10 +68,10 @@ def test_on_a_gpu_only_the_dense_part_of_a_streamed_corpus_must_fit(monkeypatch)
     monkeypatch.setattr(memory, "available", lambda: 20e9)
     monkeypatch.setattr(kernels, "free_memory", lambda device: 4e9)
     monkeypatch.setattr(kernels, "block_entries", lambda device, entries: 10**7)
-    check(tt.LDA(k=100), size, gpu)
+    tt.LDA(k=100).check_size(size, gpu)
     monkeypatch.setattr(kernels, "block_entries", lambda device, entries: None)
     with pytest.raises(tt.InputError, match=r"GPU memory.*device=cpu"):
-        check(tt.LDA(k=100), size, gpu)
+        tt.LDA(k=100).check_size(size, gpu)
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="control groups are Linux's")
