@@ -17,9 +17,6 @@ class Log:
             self.warnings.append(sentence)
 
 
-Remarks = Log  # MOVED: use Log
-
-
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
 

@@ -1,2 +1,2 @@
 # MOVED: use topictorch.corpus.readers.files
-from topictorch.corpus.readers.files import File, Scratch, word_list  # noqa: F401
+from topictorch.corpus.readers.files import word_list  # noqa: F401

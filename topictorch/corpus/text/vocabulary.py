@@ -123,25 +123,23 @@ def prune(
         )
     min_df, max_df = _limits(documents_with, df, n_documents, rules, options)
     asked_for = set(rules.stems([*rules.keep_words, *map(written, rules.own_phrases)]))
-    exempt = (df > 0) & (np.fromiter(map(asked_for.__contains__, stems), bool) if asked_for else False)
+    exempt = (df > 0) & _are_among(stems, asked_for)
     rare = (df < min_df) & ~exempt & (not keep_order or options.min_df is not None)
     common = (df > max_df * n_documents) & ~exempt & ~rare
-    selected = np.flatnonzero(~rare & ~common).tolist()
-    if not df[selected].any():
+    eligible = ~rare & ~common
+    if not df[eligible].any():
         raise InputError(_nothing_left(df, n_documents, min_df, max_df))
 
     excess = np.zeros(len(names), bool)
-    if options.max_words and len(selected) > options.max_words:
-        selected.sort(key=names.__getitem__)
-        ranks = np.lexsort((-totals[selected], -df[selected], ~exempt[selected]))
-        selected = np.array(selected)[ranks].tolist()
-        excess[selected[options.max_words :]] = True
-        selected = sorted(selected[: options.max_words])
-    stop_terms = set(rules.stop_terms) - asked_for
-    unwanted = [i for i in selected if stems[i] in stop_terms]
-    selected = [i for i in selected if stems[i] not in stop_terms]
-    if not df[selected].any():
+    if options.max_words and eligible.sum() > options.max_words:
+        by_name = np.array(sorted(np.flatnonzero(eligible).tolist(), key=names.__getitem__))
+        ranked = by_name[np.lexsort((-totals[by_name], -df[by_name], ~exempt[by_name]))]
+        excess[ranked[options.max_words :]] = True
+    unwanted = eligible & ~excess & _are_among(stems, set(rules.stop_terms) - asked_for)
+    is_selected = eligible & ~excess & ~unwanted
+    if not df[is_selected].any():
         raise InputError("Every term is among your stop words; take some out of data.stop_words.")
+    selected = np.flatnonzero(is_selected).tolist()
     if not keep_order:
         selected.sort(key=names.__getitem__)
     new_ids = np.full(len(names) + 1, -1, np.int32)  # the last is for the words that are no candidates
@@ -159,10 +157,14 @@ def prune(
         terms=terms,
         stems=[stems[i] for i in selected] if rules.stemmer else terms,
         new_ids=new_ids[merged],
-        withheld={stems[i] for i in [*np.flatnonzero(common), *unwanted]},
+        withheld={stems[i] for i in np.flatnonzero(common | unwanted)},
         n_unwanted=int(totals[unwanted].sum()),
         report={"min_df": min_df, "max_df": max_df, "dropped": dropped},
     )
+
+
+def _are_among(stems: list[str], wanted: set[str]) -> np.ndarray:
+    return np.fromiter(map(wanted.__contains__, stems), bool) if wanted else np.zeros(len(stems), bool)
 
 
 def _by_stem(

@@ -1,2 +1,0 @@
-# MOVED: use topictorch.corpus.text.rules
-from topictorch.corpus.text.rules import ALONE  # noqa: F401
