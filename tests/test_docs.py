@@ -29,7 +29,7 @@ from topictorch import metrics
 from topictorch.cli.app import main
 from topictorch.cli.arguments import parse
 from topictorch.cli.compose import compose
-from topictorch.corpus import DataOptions, reading
+from topictorch.corpus import DataOptions
 from topictorch.engines.local import InProcess
 from topictorch.results.options import ReportOptions
 from topictorch.selection.options import StudyOptions
@@ -170,7 +170,7 @@ def names(articles, tmp_path, monkeypatch):
     articles.head(12).write_csv("new.csv")
     Path("stop_words.txt").write_text("navyb\n")
     articles.select(text="body", date="published", party="outlet").write_csv("demo.csv")
-    monkeypatch.setattr(reading, "DEMO", tmp_path / "demo.csv")
+    monkeypatch.setattr("topictorch.corpus.corpus.DEMO", tmp_path / "demo.csv")
     # Starting Ray and rendering figures take many seconds, and have tests of their own.
     monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: Path(path).touch())
     monkeypatch.setattr(batch, "open_engine", lambda _, device, __: nullcontext(InProcess(device)))

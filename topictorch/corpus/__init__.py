@@ -3,7 +3,6 @@
 `corpus.read` is the way in: `source` gets rows from `readers/`, and `prepare` encodes them with `text/`.
 """
 
-from topictorch.corpus import corpus as reading  # noqa: F401  # MOVED: use topictorch.corpus.corpus
 from topictorch.corpus.corpus import DEMO, Corpus, read
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.text.encoder import Encoder

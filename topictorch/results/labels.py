@@ -8,10 +8,8 @@ from pathlib import Path
 import chardet
 import polars as pl
 
-from topictorch.corpus import DataOptions
-from topictorch.corpus.notes import Log
-from topictorch.corpus.readers.delimited import layout_of, read_delimited
-from topictorch.corpus.readers.files import File, Request, Scratch
+from topictorch.corpus.readers.delimited import read_columns
+from topictorch.corpus.readers.files import File
 from topictorch.errors import InputError, warn
 from topictorch.results.exports import write_csv
 from topictorch.results.run import RunData
@@ -50,16 +48,14 @@ def read(path: Path, k: int) -> dict[int, str]:
 def _rows(path: Path) -> list[tuple[str, str]]:
     """Each row's topic and label."""
     file = File(path, str(path), _code_page(path))
-    request = Request(DataOptions.of({}), Log(), Scratch(path.parent), [["topic", "label"]])
     try:
-        table = read_delimited(file, request) if layout_of(file, request) else None
+        table = read_columns(file, ["topic", "label"])
     except InputError as error:
         fault = str(error).partition("; ")[0]  # the readers' advice is about data.* options
         raise InputError(f"{fault}; put a label with a comma in quotes, and save as CSV UTF-8.") from None
     if table is None:
         raise InputError(f"{path} must be a CSV file whose first line names the columns topic and label.")
-    cells = table.select(request.text_columns(table.columns))
-    return cells.select(pl.all().fill_null("").str.strip_chars()).rows()
+    return table.select(pl.all().fill_null("").str.strip_chars()).rows()
 
 
 def _code_page(path: Path) -> str:

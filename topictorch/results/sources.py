@@ -65,7 +65,7 @@ def refuse_inside(outs: Iterable[Any], configs: Iterable[Mapping[str, Any]]) -> 
 
 def describe(corpus: "Corpus", config: Mapping[str, Any]) -> Sources:
     """What a corpus was read from. Ask straight after reading, since the files may change during a fit."""
-    from topictorch.corpus.readers.streams import word_list
+    from topictorch.corpus.readers.files import word_list
 
     options, files = asdict(corpus.options), dict[str, Any]()
     for option, path in input_paths({**config, "data": options}).items():
