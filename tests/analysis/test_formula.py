@@ -171,7 +171,14 @@ def test_rows_without_a_covariate_are_left_out_and_counted():
 
 @pytest.mark.parametrize(
     ("name", "cells"),
-    [("age", ["refused"]), ("age", ["3,5"]), ("age", ["inf"]), ("age", ["3,5"] * 398), ("day", ["unknown"])],
+    [
+        ("age", ["refused"]),
+        ("income", ["refused"] * 300),
+        ("age", ["3,5"]),
+        ("age", ["inf"]),
+        ("age", ["3,5"] * 398),
+        ("day", ["unknown"]),
+    ],
 )
 def test_a_stray_cell_is_named(name, cells):
     with pytest.raises(InputError, match=rf"{name} holds .* row 3 has '{cells[0]}'.*C\({name}\)"):

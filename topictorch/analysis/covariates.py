@@ -13,6 +13,7 @@ from topictorch.corpus.roles import labels_of
 from topictorch.errors import InputError
 
 _MEANT_AS_NUMBER = r"^[-+−]?[$€£]?\s?\d[\d.,'’\s]*[%$€£]?$"  # 3,5 and $1,200 and 12%
+_FEW_CODES = 10
 _PROBED = 200  # distinct values, to tell whether a column holds dates
 
 
@@ -36,16 +37,16 @@ def covariate_of(column: pl.Series, dates: pl.Series | None, as_category: bool) 
         return words.str.to_lowercase()
     if not words.count():
         # As codes, 1.1 and 1.10 differ.
-        are_codes = as_category and labels_of(text.filter(numbers.is_not_null()), "group").n_unique() > (
-            numbers.drop_nulls().n_unique()
-        )
-        return labels_of(column, "group") if are_codes else numbers
+        codes = labels_of(text.set(numbers.is_null(), None), "group") if as_category else numbers
+        return codes if codes.n_unique() > numbers.n_unique() else numbers
     cells = text.set(words.is_null() & numbers.is_null(), None)
     try:
         if _are_dates(cells):
             return _dates(cells)
-        if numbers.count() + words.str.contains(_MEANT_AS_NUMBER).sum() > cells.count() / 2:
-            raise _stray(words, "numbers", "-1234.5")
+        numeric = cells.filter(numbers.is_not_null() | words.str.contains(_MEANT_AS_NUMBER))
+        # Most may have refused to give their income, so the distinct values count too.
+        if len(numeric) > cells.count() / 2 or numeric.n_unique() > max(_FEW_CODES, cells.n_unique() / 2):
+            raise _stray(words, "numbers", "1234.5")
     except InputError:
         if not as_category:
             raise

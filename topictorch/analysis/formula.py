@@ -181,12 +181,13 @@ def _coding(factor: Factor, values: pl.Series, reference: Any) -> _Coding:
 
 
 def _category(values: pl.Series, reference: Any) -> _Coding:
-    name, levels = values.name, in_natural_order(values.unique())
+    name, levels = values.name, values.unique()
     if len(levels) > max(2, _NEARLY_ALL * len(values)):
         raise InputError(
             f"The term {name} has {len(levels):,} levels in {len(values):,} rows, nearly one for each; "
             "take it out of effects.formula=, or use a column with broader categories."
         )
+    levels = in_natural_order(levels)
     labels = as_strings(levels).to_list()
     first = labels[0] if reference is None else _level_named(reference, labels, name)
     order = np.argsort([label != first for label in labels], kind="stable")
@@ -288,14 +289,14 @@ def _require_full_rank(matrix: np.ndarray, names: list[str], is_basis: np.ndarra
     """Name the first column that those before it explain."""
 
     def refusal(at: int, fault: str) -> InputError:
-        fix = "lower its df or degree" if is_basis[at] else "merge rare levels, or take a term out"
+        fix = "lower its df or degree" if is_basis[at] else "take out one of the terms involved"
         return InputError(f"The term {names[at]} {fault}; {fix} in effects.formula=.")
 
     if "intercept" in names[1:]:
         raise InputError("The name intercept is taken; write I(intercept) in effects.formula=.")
     spans = np.ptp(matrix, axis=0)
     for at in np.flatnonzero(spans == 0)[1:].tolist():
-        raise refusal(at, "is constant" if matrix[0, at] else "is constant: no row has it")
+        raise refusal(at, "is constant" if matrix[0, at] else "is constant: it is 0 in every row")
     # Centred, or a year and its square would look alike.
     means, gram = matrix[:, 1:].mean(axis=0), np.zeros((len(names) - 1, len(names) - 1))
     for rows in np.array_split(matrix[:, 1:], matrix.size // _CELLS_AT_ONCE + 1):
