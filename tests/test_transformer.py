@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
@@ -95,3 +96,46 @@ def test_counts_keep_their_words_when_some_are_pruned(texts):
 def test_weights_are_not_taken_for_counts(texts):
     with pytest.raises(tt.InputError, match="whole"):
         make_pipeline(TfidfVectorizer(), tt.TopicTransformer(k=3)).fit(texts)
+
+
+@pytest.fixture(scope="module")
+def counts(texts):
+    counter = CountVectorizer()
+    return pd.DataFrame(counter.fit_transform(texts).toarray(), columns=counter.get_feature_names_out())
+
+
+@pytest.mark.parametrize(
+    "options", [{"stem": True}, {"stem": True, "stop_words": ["runs"]}, {"min_df": 2}, {"max_words": 12}]
+)
+def test_columns_are_scored_as_they_were_fitted(counts, options):
+    names = dict(zip(counts.columns[[0, 1, 2, -1]], ["running", "runs", "boat", "Boat"], strict=True))
+    counts = counts.rename(columns=names)
+    counts["Runs"] = np.eye(len(counts), dtype=int)[0]  # rare, and like a word that is not
+    step = tt.TopicTransformer(k=3, options=options)
+    assert np.array_equal(step.fit_transform(counts), step.transform(counts))
+
+
+def test_counts_are_refused_after_a_fit_to_texts(texts, counts):
+    step = tt.TopicTransformer(k=3).fit(texts)
+    assert counts.shape[1] == len(step.model_.vocabulary)
+    with pytest.raises(tt.InputError, match="fitted to texts"):
+        step.transform(counts.to_numpy())
+
+
+def test_a_second_fit_keeps_nothing_of_the_first(texts, counts):
+    step = tt.TopicTransformer(k=3).fit(counts).fit(texts)
+    assert vars(step).keys() == vars(clone(step).fit(texts)).keys()
+    with pytest.raises(tt.InputError, match="whole"):
+        step.fit(counts / 2)
+    with pytest.raises(NotFittedError):
+        step.transform(counts)
+
+
+def test_slips_are_named(texts):
+    with pytest.raises(tt.InputError, match="a name, or a class"):
+        tt.TopicTransformer(tt.LDA(k=3, eta=0.5)).fit(texts)  # whose settings would be ignored
+    with pytest.raises(tt.InputError, match="seed is a parameter"):
+        tt.TopicTransformer(options={"seed": 1}).fit(texts)
+    for wrong in ("articles.csv", tt.Corpus.from_texts(texts)):
+        with pytest.raises(tt.InputError, match="a list of texts"):
+            tt.TopicTransformer().fit(wrong)

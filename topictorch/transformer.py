@@ -10,10 +10,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
-from topictorch.corpus import Corpus
+from topictorch.corpus import Corpus, Encoder
+from topictorch.corpus.inputs import sum_columns
 from topictorch.corpus.options import DataOptions
+from topictorch.errors import InputError
 from topictorch.kernels import Csr
-from topictorch.methods.registry import Method, method_named
+from topictorch.methods.registry import Method, is_method, method_named
+from topictorch.settings import require
 
 
 class TopicTransformer(TransformerMixin, BaseEstimator):
@@ -51,7 +54,7 @@ class TopicTransformer(TransformerMixin, BaseEstimator):
         return value if self.model_.heldout_measure.higher_is_better else -value
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        check_is_fitted(self)
+        check_is_fitted(self, "model_")
         if not self.takes_texts_:
             _check_feature_names_in(self, input_features, generate_names=False)
         return np.array([f"topic_{topic}" for topic in range(self.model_.k)], object)
@@ -64,31 +67,40 @@ class TopicTransformer(TransformerMixin, BaseEstimator):
         return tags
 
     def _fit(self, X: Any) -> Corpus:
+        for learned in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, learned)  # an earlier fit may have been to another kind of input
         method = method_named(self.method) if isinstance(self.method, str) else self.method
+        require(is_method(method), "method", method, "a name, or a class such as tt.LDA")
         options = dict(self.options or {})
+        if misplaced := sorted({"k", "seed", "device"} & set(options)):
+            raise InputError(f"{misplaced[0]} is a parameter of TopicTransformer; take it out of options.")
         of_data = {field.name for field in fields(DataOptions)} - {
             field.name for field in fields(method.Options)
         }
         settings = {name: options.pop(name) for name in of_data & set(options)}
         model = method.build(self.k, self.seed, **options)
         X = list(X) if isinstance(X, Iterator) else X
-        self.takes_texts_ = not sparse.issparse(X) and any(isinstance(cell, str) for cell in _column(X))
-        if self.takes_texts_:
+        if isinstance(X, str | Corpus):
+            raise InputError("TopicTransformer takes a list of texts, or a matrix of counts.")
+        takes_texts = not sparse.issparse(X) and any(isinstance(cell, str) for cell in _column(X))
+        if takes_texts:
             corpus = Corpus.from_texts(_column(X), **settings)
         else:
             counts = self._counts(X, reset=True)
             words = getattr(self, "feature_names_in_", [f"x{column}" for column in range(counts.shape[1])])
-            self.words_, corpus = list(words), Corpus.from_counts(counts, words, **settings)
-        self.model_ = model.fit(corpus, self.device)
+            corpus = Corpus.from_counts(counts, words, **settings)
+            self.word_ids_ = _word_ids(list(words), corpus.encoder)
+        self.model_, self.takes_texts_ = model.fit(corpus, self.device), takes_texts
         return corpus
 
     def _documents(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
-        if self.takes_texts_:
-            return _column(list(X) if isinstance(X, Iterator) else X) or X  # the model says what is wrong
-        counts = self._counts(X, reset=False)
-        is_pruned = len(self.model_.vocabulary) < len(self.words_)
-        return counts[:, np.isin(self.words_, self.model_.vocabulary)] if is_pruned else counts
+        if not self.takes_texts_:
+            return sum_columns(self._counts(X, reset=False), self.word_ids_, len(self.model_.vocabulary))
+        X = list(X) if isinstance(X, Iterator) else X
+        if len(shape := getattr(X, "shape", ())) == 2 and shape[1] > 1:  # a matrix's words are unknown
+            raise InputError(f"This transformer was fitted to texts, so give it one column, not {shape[1]}.")
+        return _column(X) or X  # the model says what is wrong
 
     def _counts(self, X: Any, reset: bool) -> Any:
         fewest = 2 if reset else 1  # topics are words that occur together
@@ -102,6 +114,13 @@ class TopicTransformer(TransformerMixin, BaseEstimator):
             nothing = Csr.from_scipy(sparse.csr_matrix((1, len(model.vocabulary))), model.device)
             scores[is_empty] = model.infer(nothing).cpu().numpy()
         return scores
+
+
+def _word_ids(words: list[str], encoder: Encoder) -> np.ndarray:
+    """The term that each column went into, or -1. `encoder.ids_of` would give a pruned "Tax" to "tax"."""
+    ids = {stem: at for at, stem in enumerate(encoder.stems or encoder.vocabulary)}
+    is_counted = np.array(encoder.rules.number_words(words, 0)) >= 0
+    return np.where(is_counted, [ids.get(stem, -1) for stem in encoder.rules.stems(words)], -1)
 
 
 def _column(X: Any) -> list[Any]:

@@ -33,9 +33,13 @@ def method_at(target: str) -> Method:
         raise InputError(
             f"The method's _target_, {target}, cannot be imported: {first_line(error)}."
         ) from None
-    if not (isinstance(method, type) and issubclass(method, TopicModel)) or isabstract(method):
+    if not is_method(method):
         raise InputError(f"{target} must be a subclass of tt.TopicModel with run_pass, infer and topic_word.")
     return method
+
+
+def is_method(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, TopicModel) and not isabstract(value)
 
 
 def load(path: str | PathLike[str], device: str | torch.device = "auto") -> TopicModel[Any]:
