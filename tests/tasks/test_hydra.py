@@ -71,6 +71,14 @@ def test_a_users_method_is_fitted_applied_reported_and_repeated(cli, mine, quick
     assert Path(run, "report.html").exists()
 
 
+def test_a_users_file_need_not_list_the_options_of_their_class(cli, mine, quick):
+    write("method/mine.yaml", "_target_: my_method.Samples")
+    cli(*OWN, *quick, "-m", "method=lsa,mine", "method.passes=7", "k=3", "out=sweep")
+    assert [tt.load(run).options.passes for run in Path("sweep").glob("*-k3")] == [7, 7]
+    assert "Did you mean passes?" in cli(*OWN, *quick, "method=mine", "method.pases=7", status=2).err
+    assert "no option method.pases" in cli(*OWN, *quick, "method=lsa", "method.pases=7", status=2).err
+
+
 def test_a_users_method_takes_part_in_sweeps_and_studies(cli, mine, quick, read_table):
     cli(*OWN, *quick, "-m", "method=lsa,mine", "k=2,3", "out=sweep")
     assert [row["method"] for row in read_table("sweep/comparison.csv")] == ["lsa", "lsa", "mine", "mine"]

@@ -93,13 +93,25 @@ def _jobs(hydra: Hydra, command: Namespace) -> tuple[list[Job], bool]:
     sweep, is_sweep = _sweep(hydra, command, usual)
     jobs, previous = [], OmegaConf.create()
     for overrides in sweep:
-        composed = hydra.compose_config(command.config_name, implied + overrides, RunMode.RUN)
+        typed = _with_own_options(hydra, command, implied + overrides)
+        composed = hydra.compose_config(command.config_name, typed, RunMode.RUN)
         OmegaConf.copy_cache(previous, composed)  # so that ${now:...} is the same in every job
         HydraConfig.instance().set_config(composed)  # for ${hydra:...}
         job = _with_settings(_job(composed, overrides), composed.hydra, usual, is_sweep)
         jobs.append(_over_stored(job, stored, command.stored) if command.stored else job)
         previous = composed
     return jobs, is_sweep
+
+
+def _with_own_options(hydra: Hydra, command: Namespace, overrides: list[str]) -> list[str]:
+    """A user's file need not list their class's options, so Hydra may add them. The class checks them."""
+    options = [word for word in overrides if word.startswith("method.")]
+    if not (command.config_dir and options):
+        return overrides
+    others = [word for word in overrides if word not in options]
+    choices = hydra.compose_config(command.config_name, others, RunMode.RUN).hydra.runtime.choices
+    is_own = not (CONF / "method" / f"{choices.get('method')}.yaml").exists()
+    return [f"++{word}" if is_own and word in options else word for word in overrides]
 
 
 def _sweep(hydra: Hydra, command: Namespace, settings: DictConfig) -> tuple[list[list[str]], bool]:
