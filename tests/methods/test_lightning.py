@@ -16,7 +16,7 @@ from topictorch.methods.registry import method_named
 from topictorch.settings import choices_in
 
 every_method = pytest.mark.parametrize("name", choices_in("method"))
-pytestmark = pytest.mark.filterwarnings("ignore::topictorch.TopictorchWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::topictorch.TopictorchWarning", "error:You have overridden")
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +117,32 @@ def test_texts_are_fitted_as_their_corpus_is(corpus, texts):
 def test_what_is_neither_a_corpus_nor_texts_is_refused(wrong):
     with pytest.raises(tt.InputError):
         tt.LDA(k=3).fit(wrong)
+
+
+@pytest.mark.parametrize("limit", ["max_epochs", "max_steps"])
+def test_a_trainer_at_its_limit_does_not_erase_a_fitted_model(corpus, trainer, limit):
+    data, model, fitting = tt.CorpusDataModule(corpus), tt.LDA(k=3), trainer(**{limit: 2})
+    fitting.fit(model, data)
+    topics = model.topic_word
+    with pytest.raises(tt.InputError, match="make a new one"):
+        fitting.fit(model, data)
+    assert model.top_words()
+    assert torch.equal(model.topic_word, topics)
+
+
+def test_a_fit_resumed_at_the_trainers_limit_gives_its_model(corpus, trainer):
+    data, first, second, saver = tt.CorpusDataModule(corpus), tt.LDA(k=3), tt.LDA(k=3), ModelCheckpoint()
+    trainer(max_epochs=2, callbacks=[saver]).fit(first, data)
+    trainer(max_epochs=2).fit(second, data, ckpt_path=saver.best_model_path)
+    assert torch.equal(second.transform(corpus), first.transform(corpus))
+
+
+def test_a_checkpoint_is_not_scored_or_described_by_other_options(corpus, trainer, tmp_path):
+    fitted = tt.LDA(k=3, seed=4).fit(corpus, "cpu", callbacks=[saver := ModelCheckpoint(tmp_path)])
+    data, path = tt.CorpusDataModule(corpus), saver.best_model_path
+    trainer().predict(model := tt.LDA(), data, ckpt_path=path)
+    assert model.describe() == fitted.describe()
+    with pytest.raises(tt.InputError, match="update=leave_out"):
+        trainer().predict(tt.LDA(update="textbook"), data, ckpt_path=path)
+    with pytest.raises(tt.InputError, match="fitted with eta="):
+        tt.LDA.load_from_checkpoint(path, eta=0.9)

@@ -36,3 +36,36 @@ def test_its_options_are_checked_and_inherit_their_defaults():
     for options, message in [({}, "needs a value for power"), ({"powr": 1}, "Did you mean power")]:
         with pytest.raises(tt.InputError, match=message):
             Sharpened(**options)
+
+
+class Uniform(tt.TopicModel):
+    topic_word = property(lambda self: self.topics.clone())
+
+    def run_pass(self, docs, number):
+        self.topics = torch.full((self.k, docs.n_words), 1 / docs.n_words, device=self.device)
+        return tt.Pass({}, converged=True)
+
+    def infer(self, counts):
+        return self.topics.new_full((counts.shape[0], self.k), 1 / self.k)
+
+
+def test_slips_in_a_class_are_named(corpus):
+    class Silent(Uniform):
+        def run_pass(self, docs, number):
+            super().run_pass(docs, number)
+
+    with pytest.raises(tt.FitError, match="name its tensors in `learned`"):
+        Uniform(k=2).fit(corpus)
+    with pytest.raises(tt.InputError, match=r"must be a tt\.Pass, not None"):
+        Silent(k=2).fit(corpus)
+
+
+def test_a_model_is_not_saved_without_its_parameters(corpus, tmp_path):
+    class Layered(Uniform):
+        learned = ("topics",)
+
+        def start(self, docs, random):
+            self.layer = torch.nn.Linear(2, 2)
+
+    with pytest.raises(tt.InputError, match=r"layer\.weight"):
+        Layered(k=2).fit(corpus).save(tmp_path / "model")

@@ -72,7 +72,7 @@ class DocNADE(NeuralModel[DocNADEOptions]):
     trained = ("table",)
     learned = (*trained, "paths", "turns", "odds", "loadings", "centre", "projection")
     bytes_an_entry = 8
-    table: Tensor  # W, U and c, as kernels/tree.py lays them out
+    table: Tensor  # W, U and c, as kernels/tree/ lays them out
     paths: Tensor
     turns: Tensor
     odds: Tensor

@@ -146,6 +146,9 @@ class CorpusDataModule(pl.LightningDataModule):
     def predict_dataloader(self) -> Any:
         return _one_batch(self.corpus)
 
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        return batch  # documents go to the device as counts, once they are encoded
+
 
 def _one_batch(batch: Any) -> Collection[Any]:
     return {0: batch}.values()  # Lightning would take a list for several loaders

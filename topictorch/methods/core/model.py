@@ -313,6 +313,8 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     @explaining_memory(MAKE_ROOM)
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write a folder that `tt.load` reads on any device."""
+        if names := [name for name, _ in self.named_parameters()]:  # it would load with untrained ones
+            raise InputError(f"Parameters such as {names[0]} are not saved; copy them to `learned` tensors.")
         model_folder.write(path, self.to_json(), dict(self.named_buffers(remove_duplicate=False)), overwrite)
 
     def to_json(self) -> dict[str, Any]:
@@ -353,6 +355,8 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         self._began = time.perf_counter()
         corpus = corpus_of(self.trainer) if corpus is None else corpus
         resumed, self._resumed = self._resumed, None
+        if self._trainer is not None and not resumed and trainer.is_spent(self.trainer):
+            raise InputError("This Trainer has reached its max_epochs or max_steps; make a new one.")
         docs = Documents.of(corpus, self.device)
         docs.require_cooccurrence()
         limit = self.max_k(len(docs), docs.n_words)
@@ -387,6 +391,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     def training_step(self, batch: Any = None) -> None:
         if not self.is_done:  # as it is when resumed after its last pass
             outcome = self.run_pass(self._docs, len(self._history))
+            require(isinstance(outcome, Pass), f"The result of {self.name}'s run_pass", outcome, "a tt.Pass")
             self._history.append(dict(outcome.curves))
             self.summary["converged"] = outcome.converged
         if self._trainer is not None:
@@ -412,6 +417,8 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     def on_train_end(self) -> None:
         self._finish()
         try:
+            if not list(self.buffers()):
+                raise FitError(f"{self.name} has no result to keep; name its tensors in `learned`.")
             self.diagnose()
             if not torch.stack([buffer.sum().isfinite() for buffer in self.buffers()]).all():
                 raise FitError(f"Training {self.name} diverged. Try a smaller learning rate or step size.")
@@ -422,6 +429,10 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         if not self.summary["converged"]:
             cause = f"; raise {self.option_names.prefix}passes" if self.is_done else ", when it was stopped"
             warn(f"{self.name} was still improving after {len(self.history)} passes{cause}.")
+
+    def on_fit_end(self) -> None:
+        if self._encoder is None and self._history:  # resumed at the Trainer's limit, so no training began
+            self.on_train_end()
 
     @torch.no_grad()
     def _finish(self) -> None:
@@ -452,9 +463,6 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
 
     def configure_optimizers(self) -> Any:
         return trainer.StepCounter()
-
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        return batch  # documents go to the device as counts, once they are encoded
 
     # Checkpoints.
 
@@ -492,6 +500,13 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         if checkpoint["model"]["method"] != self.name:
             raise InputError(f"This checkpoint is of {checkpoint['model']['method']}, not of {self.name}.")
         if self._trainer is None or self.trainer.state.fn != "fit":
+            saved = checkpoint["model"]["options"]
+            if other := [name for name, value in asdict(self.options).items() if value != saved[name]]:
+                raise InputError(
+                    f"This checkpoint was fitted with {other[0]}={saved[other[0]]}; open it with "
+                    "load_from_checkpoint, and give no options."
+                )
+            self.seed = checkpoint["model"]["seed"]
             self.restore(checkpoint["model"], checkpoint["state_dict"])
         elif checkpoint["fit"] is None:
             raise InputError("This checkpoint's fit cannot go on; open it with load_from_checkpoint.")

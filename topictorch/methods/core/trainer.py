@@ -10,6 +10,7 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 from lightning_fabric.plugins.environments import LightningEnvironment
+from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.strategies import SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
@@ -30,6 +31,12 @@ class StepCounter(torch.optim.Optimizer):
 class _StayOnDevice(SingleDeviceStrategy):
     def teardown(self) -> None:
         """Lightning would move the fitted model to the CPU."""
+
+
+def is_spent(trainer: pl.Trainer) -> bool:
+    """Whether it would take no step, having counted those of an earlier fit."""
+    limits = (trainer.max_epochs, trainer.current_epoch), (trainer.max_steps, trainer.global_step)
+    return any(most is not None and 0 <= most <= taken for most, taken in limits)
 
 
 def fit(
@@ -61,6 +68,8 @@ def _fit_in_trainer(
     options: dict[str, Any],
     callbacks: Sequence[pl.Callback],
 ) -> None:
+    given = options.get("callbacks") or []
+    given = [given] if isinstance(given, pl.Callback) else given
     quiet: dict[str, Any] = {
         "accelerator": device.type,
         "devices": 1 if device.index is None else [device.index],
@@ -70,7 +79,7 @@ def _fit_in_trainer(
         "max_epochs": -1,
         "limit_val_batches": 0,
         "logger": False,
-        "enable_checkpointing": False,
+        "enable_checkpointing": any(isinstance(each, Checkpoint) for each in given),
         "enable_progress_bar": False,
         "enable_model_summary": False,
     }
