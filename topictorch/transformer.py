@@ -98,8 +98,8 @@ class TopicTransformer(TransformerMixin, BaseEstimator):
         if not self.takes_texts_:
             return sum_columns(self._counts(X, reset=False), self.word_ids_, len(self.model_.vocabulary))
         X = list(X) if isinstance(X, Iterator) else X
-        if len(shape := getattr(X, "shape", ())) == 2 and shape[1] > 1:  # a matrix's words are unknown
-            raise InputError(f"This transformer was fitted to texts, so give it one column, not {shape[1]}.")
+        if len(getattr(X, "shape", ())) == 2 and (width := X.shape[1]) > 1:  # a matrix's words are unknown
+            raise InputError(f"This transformer was fitted to texts, so give it one column, not {width}.")
         return _column(X) or X  # the model says what is wrong
 
     def _counts(self, X: Any, reset: bool) -> Any:
