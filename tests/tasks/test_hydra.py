@@ -75,6 +75,7 @@ def test_a_users_file_need_not_list_the_options_of_their_class(cli, mine, quick)
     write("method/mine.yaml", "_target_: my_method.Samples")
     cli(*OWN, *quick, "-m", "method=lsa,mine", "method.passes=7", "k=3", "out=sweep")
     assert [tt.load(run).options.passes for run in Path("sweep").glob("*-k3")] == [7, 7]
+    assert "passes: 7" in cli(*OWN, "method=mine", "method.passes=7", "--cfg", "job").out
     assert "Did you mean passes?" in cli(*OWN, *quick, "method=mine", "method.pases=7", status=2).err
     assert "no option method.pases" in cli(*OWN, *quick, "method=lsa", "method.pases=7", status=2).err
 

@@ -79,6 +79,7 @@ def _show(hydra: Hydra, command: Namespace) -> None:
             raise InputError("With --config-path, only --cfg job can show the configuration.")
         console.say(OmegaConf.to_yaml(saved_config.escaped(_jobs(hydra, command)[0][0].config)))
     elif command.cfg:
+        overrides = _with_own_options(hydra, command, overrides)
         hydra.show_cfg(name, overrides, command.cfg, command.package, command.resolve)
     else:
         hydra.show_info(command.info, name, overrides)
