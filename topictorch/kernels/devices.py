@@ -91,14 +91,14 @@ def block_entries(device: torch.device, entries: int) -> int | None:
     """
     if device.type != "cuda":
         return None
-    room = torch.cuda.get_device_properties(device).total_memory // _BYTES_AN_ENTRY
-    return None if entries <= room else room // 4
+    capacity = torch.cuda.get_device_properties(device).total_memory // _BYTES_AN_ENTRY
+    return None if entries <= capacity else capacity // 4
 
 
 def free_memory(device: torch.device) -> int:
     """A GPU's unused bytes, with those that torch keeps for reuse."""
-    kept = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return torch.cuda.mem_get_info(device)[0] + kept
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:
