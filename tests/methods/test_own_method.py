@@ -69,3 +69,11 @@ def test_a_model_is_not_saved_without_its_parameters(corpus, tmp_path):
 
     with pytest.raises(tt.InputError, match=r"layer\.weight"):
         Layered(k=2).fit(corpus).save(tmp_path / "model")
+
+
+def test_signed_scores_are_not_taken_for_shares_on_held_out_documents(corpus):
+    class Signed(Uniform):
+        learned, scores = ("topics",), "signed"
+
+    with pytest.raises(tt.InputError, match="give its class a log_likelihood"):
+        Signed(k=2).fit(corpus).heldout(corpus)

@@ -146,7 +146,10 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     def log_likelihood(self, seen: Csr, rest: Csr) -> Tensor:
         """Each document's log-probability of its `rest` tokens given its `seen` ones, (N,) in float64."""
         if self.scores != "shares":
-            raise InputError(f"{self.name} has no log_likelihood, since its scores are not shares.")
+            raise InputError(
+                f"{self.name} cannot be measured on held-out documents, since its scores are not shares; "
+                "give its class a log_likelihood."
+            )
         return mixture_log_likelihood(rest, self.infer(seen), self.topic_word)
 
     def heldout_score(self, corpus: Any, seed: int) -> float:
