@@ -38,6 +38,8 @@ _HOMES = {
     "study": "tasks.study",
     "Study": "report.study.study",
     "open_study": "report.study.study",
+    "Effects": "report.effects.effects",
+    "open_effects": "report.effects.effects",
 }
 
 __all__ = list(_HOMES)

@@ -64,6 +64,14 @@ _WORKS = {
     "embedding spaces. Transactions of the Association for Computational Linguistics, 8, 439-453.",
     "Cameron & Miller, 2015": "Cameron, A. C., & Miller, D. L. (2015). A practitioner's guide to "
     "cluster-robust inference. Journal of Human Resources, 50(2), 317-372.",
+    "Mimno & McCallum, 2008": "Mimno, D., & McCallum, A. (2008). Topic models conditioned on arbitrary "
+    "features with Dirichlet-multinomial regression. Proceedings of the 24th Conference on Uncertainty in "
+    "Artificial Intelligence, 411-418.",
+    "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian "
+    "Journal of Statistics, 6(2), 65-70.",
+    "Benjamini & Hochberg, 1995": "Benjamini, Y., & Hochberg, Y. (1995). Controlling the false discovery "
+    "rate: A practical and powerful approach to multiple testing. Journal of the Royal Statistical Society: "
+    "Series B, 57(1), 289-300.",
     "van der Maaten & Hinton, 2008": "van der Maaten, L., & Hinton, G. (2008). Visualizing data using "
     "t-SNE. Journal of Machine Learning Research, 9, 2579-2605.",
     "Poličar et al., 2024": "Poličar, P. G., Stražar, M., & Zupan, B. (2024). openTSNE: A modular Python "

@@ -64,29 +64,15 @@ function trendChart(topic) {
   return [box, meanNumbers(topic, period, DATA.trends, rows)];
 }
 
-// Up to three round values from `low` to `high`, which lie on either side of zero.
-function roundTicks(low, high) {
-  const power = 10 ** Math.floor(Math.log10((high - low) / 3));
-  const step = [1, 2, 5, 10].map((times) => times * power).find((each) => (high - low) / each < 3) ?? 10 * power;
-  const first = Math.ceil(low / step);
-  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
-}
-
-// In HTML, where a long name can wrap.
 function groupDots(rows) {
-  const { names, n, clusters } = DATA.groups, ends = rows.flatMap(([, ...point]) => point);
-  const least = ends.reduce((a, b) => Math.min(a, b), 0), most = ends.reduce((a, b) => Math.max(a, b), 0) || Number(!least);
-  const at = (value) => (100 * (value - least)) / (most - least), ticks = roundTicks(least, most);
-  const placed = (className, value, ...text) => element("span", { className, style: `left:${at(value)}%` }, text);
-  const drawn = rows.map(([group, mean, low, high]) =>
-    element("div", { title: [names[group], ...meanLines([mean, low, high], n[group], clusters[group])].join("\n") },
-      element("span", { className: "name" }, element("bdi", {}, names[group]), ` (${thousands(n[group])})`),
-      element("span", { className: "track" },
-        ticks.map((tick) => placed(tick ? "rule" : "rule zero", tick)),
-        low !== null && element("span", { className: "interval", style: `left:${at(low)}%;right:${100 - at(high)}%` }),
-        placed(low === null ? "dot open" : "dot", mean))));
-  const axis = ticks.map((tick) => placed("tick", tick, `${Number((SCALE * tick).toPrecision(3))}${UNIT}`));
-  return [...drawn, element("span"), element("span", { className: "track axis", ariaHidden: "true" }, axis)];
+  const { names, n, clusters } = DATA.groups;
+  const rowOf = ([group, ...point]) => ({
+    name: [element("bdi", {}, names[group]), ` (${thousands(n[group])})`],
+    point,
+    title: [names[group], ...meanLines(point, n[group], clusters[group])].join("\n"),
+    isOpen: point[1] === null,
+  });
+  return dotRows(rows.map(rowOf), (tick) => `${Number((SCALE * tick).toPrecision(3))}${UNIT}`);
 }
 
 // As in trends.leading_groups.

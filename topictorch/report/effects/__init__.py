@@ -1,0 +1,1 @@
+"""An analysis of effects: its page, figures, tables and text."""
