@@ -247,6 +247,17 @@ def test_no_timed_report_finds_its_corpus_already_summarised(run, table, monkeyp
     assert len(met) > 2 and not any(met)
 
 
+def test_the_codes_job_finds_themes_that_are_plain_to_see(run, tmp_path):
+    pytest.importorskip("sklearn")
+    with pytest.raises(tt.InputError, match=r"folder that holds some of .*bbc_news"):
+        run("codes", "--corpus", tmp_path)
+    themes = {"sea": "The ships and the sailors of the navy.", "money": "The taxes and the debt of a bank."}
+    table = pl.DataFrame({"category": list(themes) * 20, "title": list(themes.values()) * 20})
+    table.write_parquet(tmp_path / "bbc_news.parquet")
+    rows = run("codes", "--corpus", tmp_path, "--cases", "titles")
+    assert [row["quality"]["AMI"] for row in rows] == pytest.approx([1, 1])
+
+
 def test_jobs_explain_a_corpus_without_text_and_cases_that_match_nothing(run):
     with pytest.raises(tt.InputError, match="holds no raw text"):
         run("transform")

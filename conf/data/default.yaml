@@ -19,16 +19,16 @@ documents_in: null  # rows or columns of a Matrix Market file; null goes by the 
 language: auto  # whose stop words to use: a code such as de, several as [en,fr], auto or none
 stop_words: null  # your own stop words: a file with one word or phrase a line, or a list; new (alone) spares new york
 keep_words: null  # words exempt from the stop lists and from pruning: a file or a list
-phrases: null  # find key phrases by RAKE; null does so where a stop list applies
+phrases: auto  # find key phrases by RAKE; null does so where a stop list applies, and auto also needs 20,000 words
 max_phrases: null  # keep only this many of the phrases found, by RAKE score
 phrase_list: null  # your own phrases, each kept as one term: a file with one a line, or a list
-stem: false  # count the forms of a word as one term, shown by its commonest form
+stem: null  # count the forms of a word as one term, shown by the commonest; null does so in texts of one language
 segment: true  # split Chinese, Japanese and Korean into words; false if you have done that yourself
 mentions: true  # keep @mentions as terms; false drops them
 min_length: 2  # the fewest letters in a word; Chinese, Japanese and Korean words may have one
 
 # Pruning
-min_df: null  # the fewest documents that a term must be in; null is 5, and fewer in a tiny corpus
+min_df: auto  # the fewest documents that a term must be in; auto is 2 and null is 5, or fewer in a tiny corpus
 max_df: null  # the largest share of documents that a term may be in; null is 0.5, and 1 in a tiny corpus
 max_words: 20000  # keep this many of the most widespread terms; null keeps all
 

@@ -94,12 +94,17 @@ def test_bad_input_names_its_cause(make, message):
 
 def test_default_pruning_holds_on_real_text_and_relaxes_on_toys(demo, themed_texts):
     frequency = demo.counts.getnnz(0)
-    assert frequency.min() == 5 and frequency.max() <= len(demo) / 2
+    assert frequency.min() == 2 and frequency.max() <= len(demo) / 2
     assert {"united states", "great britain", "tariff"} <= set(demo.vocabulary)
     assert not {"shall", "upon", "the"} & set(demo.vocabulary)
     assert (demo.options.group, demo.options.cluster, str(demo.dates[0])) == ("party", "date", "1790-01-08")
     assert len(Corpus.from_texts(themed_texts((20, 200, 80))).vocabulary) == 30
     assert Corpus.from_texts(R, max_words=2).vocabulary == ["farm", "tax"]
+
+
+def test_the_settings_that_earlier_runs_stored_give_the_terms_that_they_gave():
+    corpus = read(stem=False, min_df=None, phrases=None, cache=False)
+    assert (len(corpus.vocabulary), corpus.counts.sum(), corpus.counts.getnnz(0).min()) == (6836, 245_475, 5)
 
 
 def test_tfidf():

@@ -121,7 +121,7 @@ def test_sound_text_that_looks_garbled_stays():
     ],
 )
 def test_a_word_is_one_term_and_two_words_are_two(language, text, expected):
-    assert terms_of(text, language=language) == expected.strip()
+    assert terms_of(text, language=language, stem=False) == expected.strip()
 
 
 def test_the_users_lists_match_any_spelling():

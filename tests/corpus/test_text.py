@@ -127,12 +127,53 @@ def test_rake_scores():
     assert scores == pytest.approx([17 / 3, 14 / 3, 73 / 6, 5 / 2])
 
 
-def test_phrases_are_on_by_default_and_a_rare_one_gives_its_words_back():
+def test_a_rare_phrase_gives_its_words_back():
     texts = ["The United Kingdom is near."] * 5 + ["oil price, " * 5, "the oil and its price"]
-    corpus = Corpus.from_texts(texts, min_df=2)
+    corpus = Corpus.from_texts(texts, min_df=2, phrases=True)
     assert corpus.vocabulary == ["near", "oil", "price", "united kingdom"]
     assert terms(corpus)[5] == ["oil", "price"] * 5
     assert "kingdom" in Corpus.from_texts(texts, phrases=False).vocabulary
+
+
+@pytest.mark.parametrize(
+    ("n_words", "options", "is_found"),
+    [
+        (19_995, {}, False),
+        (20_000, {}, True),
+        (20_000, {"phrases": "no"}, False),
+        (20_000, {"language": "none"}, False),
+        (25, {"phrases": None}, True),
+    ],
+)
+def test_phrases_are_sought_by_default_in_a_corpus_that_is_large_enough(n_words, options, is_found):
+    corpus = Corpus.from_texts(["The United Kingdom is near."] * (n_words // 5), **options)
+    assert ("united kingdom" in corpus.vocabulary) == is_found
+
+
+@pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
+@pytest.mark.parametrize(
+    ("language", "stemmer"),
+    [("auto", "english"), ("de", "german"), ("none", None), (["en", "de"], None), ("sw", None), ("zh", None)],
+)
+def test_texts_are_stemmed_by_default_where_one_stemmer_suits_them(language, stemmer):
+    corpus = Corpus.from_texts([ENGLISH, "farm farms"], language=language)
+    assert corpus.encoder.rules.stemmer == stemmer
+    assert ("farm" in corpus.vocabulary) == (stemmer is None)
+
+
+def test_given_tokens_and_counts_are_neither_stemmed_nor_pruned_by_default():
+    words = ["farm", "farms", "rare"]
+    tokens = Corpus.from_tokens([words] + [words[:2]] * 200, language="en")
+    counts = Corpus.from_counts(np.array([[1, 1, 1, 0]] + [[1, 1, 0, 0]] * 200), [*words, "unused"])
+    assert (tokens.vocabulary, counts.vocabulary) == (words, [*words, "unused"])
+
+
+@pytest.mark.parametrize(
+    ("option", "value"), [("min_df", 0), ("min_df", 0.05), ("min_df", "few"), ("phrases", "some")]
+)
+def test_a_wrong_value_for_an_automatic_setting_is_named(option, value):
+    with pytest.raises(InputError, match=f"data.{option} must be .* or auto"):
+        Corpus.from_texts([ENGLISH], **{option: value})
 
 
 def test_the_users_lists_travel_with_the_encoder(tmp_path):

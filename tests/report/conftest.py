@@ -26,6 +26,7 @@ def themed_corpus(themed_texts):
         group="outlet",
         max_df=0.9,
         phrases=False,
+        stem=False,
     )
 
 

@@ -125,7 +125,8 @@ def test_the_whole_report_is_printed_whatever_is_on_the_screen(open_run, hundred
     groups, rest = rest.split("Map of the documents")
     assert topics.count("part in this topic") == topics.count("Closest topics") == 24
     assert topics.count(" · weight ") == len(run.typical)
-    assert trends.count("2004") == groups.count("right (250)") == 24
+    # A sheet's charts come after all its other text, and so may follow the next heading.
+    assert (trends + groups).count("2004") == groups.count("right (250)") == 24
     assert rest.count("7 · Housing") == 2
     assert "polars" in rest  # among the versions, which are folded away on the screen
 

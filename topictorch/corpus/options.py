@@ -17,6 +17,8 @@ DATE_ORIGINS = {
 }
 _ONE_OR_SEVERAL = ("text", "pool", "language")
 _FILE_OR_LIST = ("stop_words", "keep_words", "phrase_list")
+_TRUTHS = dict.fromkeys(["true", "yes", "y", "on", "1"], True)  # as OmegaConf reads the other switches
+_TRUTHS |= dict.fromkeys(["false", "no", "n", "off", "0"], False)
 
 
 @dataclass(frozen=True)
@@ -39,14 +41,14 @@ class DataOptions:
     language: list[str] | None
     stop_words: Any
     keep_words: Any
-    phrases: bool | None
+    phrases: Any  # true, false, "auto" or None
     max_phrases: int | None
     phrase_list: Any
-    stem: bool
+    stem: bool | None
     segment: bool
     mentions: bool
     min_length: int
-    min_df: int | None
+    min_df: Any  # a number, "auto" or None
     max_df: float | None
     max_words: int | None
     deduplicate: bool
@@ -67,11 +69,17 @@ class DataOptions:
         return [value for value in values if isinstance(value, str)]
 
     def __post_init__(self) -> None:
-        for name in ("max_phrases", "min_length", "min_df", "max_words", "passage"):
+        for name in ("max_phrases", "min_length", "max_words", "passage"):
             value = getattr(self, name)
             require(value is None or value >= 1, f"data.{name}", value, "1 or more")
+        is_count = type(self.min_df) is int and self.min_df >= 1
+        allowed = "1 or more documents, or auto"
+        require(is_count or self.min_df in ("auto", None), "data.min_df", self.min_df, allowed)
         share = self.max_df
         require(share is None or 0 < share <= 1, "data.max_df", share, "a share above 0 and at most 1")
+        require(
+            self.phrases in (True, False, "auto", None), "data.phrases", self.phrases, "true, false or auto"
+        )
         require_choice("data.date_order", self.date_order, (*DATE_ORDERS, None))
         require_choice("data.date_origin", self.date_origin, (*DATE_ORIGINS, None))
         require_choice("data.documents_in", self.documents_in, ("rows", "columns", None))
@@ -83,6 +91,10 @@ def _plain(key: str, value: Any) -> Any:
         return os.fspath(value)
     if key in ("date_order", "date_origin") and isinstance(value, str):
         return value.lower()
+    if key == "phrases":
+        return _TRUTHS.get(str(value).lower(), value)
+    if key == "min_df" and str(value).isdecimal():
+        return int(value)
     if value is None or key not in _ONE_OR_SEVERAL + _FILE_OR_LIST:
         return value
     if isinstance(value, Iterable) and not isinstance(value, str):

@@ -136,13 +136,13 @@ def _check_memory(content: Ordered, rules: TextRules, copied: bool = False, is_l
 
 def _prepare_counts(content: CountMatrix, rules: TextRules, options: DataOptions) -> Prepared:
     for name in ("passage", "phrases", "phrase_list"):
-        if getattr(options, name):
+        if getattr(options, name) not in (None, False, "auto"):
             raise InputError(f"data.{name} needs the order of words, which counts do not have; leave it out.")
     counts, words = content.counts, content.vocabulary
     first = copies.first_equal(counts)
     entries, totals = Tokens.of_entries(counts), column_sums(counts)[1]
     wanted = np.array(rules.number_words(words, 0), int) >= 0
-    pruned = prune(entries, counts.data, words, wanted, rules, options)
+    pruned = prune(entries, counts.data, words, rules.stems(words), wanted, rules, options)
     encoder = Encoder(pruned.terms, rules, (), tuple(pruned.stems) if rules.stemmer else None)
     n_stopped = int(totals[~wanted].sum()) + pruned.n_unwanted
     report = {"words": int(totals.sum()), "stop_word_tokens": n_stopped, **pruned.report}

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import Stemmer
 
 from topictorch.corpus.notes import Log
 from topictorch.corpus.text import segmenting
@@ -72,9 +73,12 @@ def named(names: list[str] | None) -> list[str] | None:
     return list(dict.fromkeys(codes[name] for name in typed))
 
 
-def stemmer_for(codes: list[str]) -> str:
-    import Stemmer
+def has_stemmer(codes: list[str]) -> bool:
+    """Whether one stemmer suits all the texts."""
+    return len(codes) == 1 and NAMES[codes[0]].lower() in Stemmer.algorithms()
 
+
+def stemmer_for(codes: list[str]) -> str:
     name = NAMES[codes[0]].lower() if codes else "english"
     if name not in Stemmer.algorithms():
         raise InputError(f"There is no stemmer for {name.title()}; set data.stem=false.")

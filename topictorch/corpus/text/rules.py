@@ -7,6 +7,7 @@ from itertools import chain, count
 from unicodedata import normalize
 
 import numpy as np
+import Stemmer
 
 from topictorch.corpus.notes import Log
 from topictorch.corpus.options import DataOptions
@@ -110,10 +111,12 @@ class TextRules:
         """The key under which each term is counted."""
         if self.stemmer is None:
             return list(terms)
-        import Stemmer
+        stem = Stemmer.Stemmer(self.stemmer, 0).stemWord
 
-        stem = Stemmer.Stemmer(self.stemmer, 0).stemWords
-        return [term if term.startswith(("#", "@")) else " ".join(stem(term.split(" "))) for term in terms]
+        def stem_parts(term: str) -> str:
+            return term if term.startswith(("#", "@")) else " ".join(map(stem, term.split(" ")))
+
+        return [stem(term) if term.isalpha() else stem_parts(term) for term in terms]
 
 
 class WordFilter:
@@ -187,10 +190,11 @@ def rules_for(texts: Texts | None, options: DataOptions, log: Log) -> TextRules:
         removed = [form for line in unwanted for form in (tuple(line.split()), (line,))]
         wanted = [tuple(line.split()) for line in keep + own] + [(line,) for line in keep]
     own_stop_words = {words[0] for words in removed if len(words) == 1}
+    stem = texts is not None and languages.has_stemmer(codes) if options.stem is None else options.stem
     rules = TextRules(
         as_given=texts is None,
         languages=tuple(codes),
-        stemmer=languages.stemmer_for(codes) if options.stem else None,
+        stemmer=languages.stemmer_for(codes) if stem else None,
         min_length=1 if texts is None else options.min_length,
         stop_words=tuple(sorted(own_stop_words | common)),
         keep_words=tuple(sorted({words[0] for words in wanted if len(words) == 1})),
@@ -201,7 +205,7 @@ def rules_for(texts: Texts | None, options: DataOptions, log: Log) -> TextRules:
     )
     return replace(
         rules,
-        stop_stems=tuple(rules.stems(sorted(own_stop_words))) if options.stem else (),
+        stop_stems=tuple(rules.stems(sorted(own_stop_words))) if stem else (),
         stop_terms=tuple(sorted(set(rules.stems(alone)))),
     )
 

@@ -19,8 +19,11 @@ from topictorch.corpus.text.spellings import digest, splits_of
 from topictorch.corpus.tokens import Tokens, sequences_with, tally
 from topictorch.errors import InputError
 
-# What data.min_df=null means: the first limit for which there are this many documents.
-_MIN_DF_BY_DOCUMENTS = {5: 100, 2: 20, 1: 0}
+# Stored configurations hold null for data.phrases and data.min_df, so what it means must stay.
+# The words that a corpus needs for phrases. A phrase takes tokens from its words, and a small one has few.
+_WORDS_FOR_PHRASES = {"auto": 20_000, None: 0}
+# The fewest documents that a term must be in: the first limit for which there are this many.
+_MIN_DF_BY_DOCUMENTS = {"auto": {2: 20, 1: 0}, None: {5: 100, 2: 20, 1: 0}}
 # What data.max_df=null means, in a corpus of at least so many documents and terms.
 _MAX_DF, _MAX_DF_DOCUMENTS, _MAX_DF_TERMS = 0.5, 50, 100
 N_EXAMPLES = 30
@@ -64,21 +67,22 @@ def learn(batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules, options
     runs = WordRuns.join(filtered())
     n_terms, n_content_words = runs.tokens.lengths, len(runs.linked)
 
-    def prune_terms(terms: WordRuns) -> Pruned:
-        return prune(terms.tokens, None, lexicon.words, np.arange(len(lexicon)) > 0, rules, options)
-
     # Without stop words to end them, candidates are whole sentences.
     has_stop_words = bool(rules.stop_words) and not rules.as_given and n_content_words < n_words
-    use_rake = has_stop_words if options.phrases is None else options.phrases
+    needed = _WORDS_FOR_PHRASES.get(options.phrases)
+    use_rake = options.phrases if needed is None else has_stop_words and n_words >= needed
     phrases = list(rake(runs, lexicon))[: options.max_phrases] if use_rake else []
-    pruned = prune_terms(terms := PhraseTrie(phrases, lexicon).merged(runs))
+    terms = PhraseTrie(phrases, lexicon).merged(runs)
+    stems, is_word = rules.stems(lexicon.words), np.arange(len(lexicon)) > 0
+    pruned = prune(terms.tokens, None, lexicon.words, stems, is_word, rules, options)
     # A phrase too rare for the vocabulary gives its words back.
     frequent = {*pruned.stems, *pruned.withheld}
     keys = rules.stems([written(phrase) for phrase in phrases])
     if not frequent.issuperset(keys):
         phrases = [phrase for phrase, key in zip(phrases, keys, strict=True) if key in frequent]
         del terms
-        pruned = prune_terms(terms := PhraseTrie(phrases, lexicon).merged(runs))
+        terms = PhraseTrie(phrases, lexicon).merged(runs)
+        pruned = prune(terms.tokens, None, lexicon.words, stems, is_word, rules, options)
 
     encoder = Encoder(pruned.terms, rules, tuple(phrases), tuple(pruned.stems) if rules.stemmer else None)
     if spellings:
@@ -96,6 +100,7 @@ def prune(
     documents: Tokens,
     times: np.ndarray | None,
     words: list[str],
+    stems: list[str],
     is_candidate: np.ndarray,
     rules: TextRules,
     options: DataOptions,
@@ -105,11 +110,11 @@ def prune(
     Tokens' terms are put in alphabetical order. Counts keep theirs, and their words that never occur.
     """
     keep_order, places = times is not None, np.flatnonzero(is_candidate)
-    names = stems = list(compress(words, is_candidate.tolist()))
+    names, stems = (list(compress(each, is_candidate.tolist())) for each in (words, stems))
     merged = np.full(len(words), -1)  # each word's place in `names`
     merged[places] = np.arange(len(places))
     if rules.stemmer:
-        names, stems, merged[places] = _by_stem(names, documents.frequencies(merged, times)[1], rules)
+        names, stems, merged[places] = _by_stem(names, stems, documents.frequencies(merged, times)[1])
     df, totals = documents.frequencies(merged, times)
 
     def documents_with(wanted: np.ndarray) -> int:
@@ -124,7 +129,7 @@ def prune(
     min_df, max_df = _limits(documents_with, df, n_documents, rules, options)
     asked_for = set(rules.stems([*rules.keep_words, *map(written, rules.own_phrases)]))
     exempt = (df > 0) & _are_among(stems, asked_for)
-    rare = (df < min_df) & ~exempt & (not keep_order or options.min_df is not None)
+    rare = (df < min_df) & ~exempt & (not keep_order or options.min_df not in _MIN_DF_BY_DOCUMENTS)
     common = (df > max_df * n_documents) & ~exempt & ~rare
     eligible = ~rare & ~common
     if not df[eligible].any():
@@ -168,15 +173,16 @@ def _are_among(stems: list[str], wanted: set[str]) -> np.ndarray:
 
 
 def _by_stem(
-    terms: list[str], totals: np.ndarray, rules: TextRules
+    terms: list[str], stems: list[str], totals: np.ndarray
 ) -> tuple[list[str], list[str], np.ndarray]:
     """The commonest form of each stem, the stems, and each term's stem."""
-    stems = rules.stems(terms)
-    forms: dict[str, str] = {}
-    for _, term, stem in sorted(zip((-totals).tolist(), terms, stems, strict=True)):
-        forms.setdefault(stem, term)
-    numbers = {stem: i for i, stem in enumerate(forms)}
-    return list(forms.values()), list(forms), np.array([numbers[stem] for stem in stems], np.int64)
+    by_name = np.array(sorted(range(len(terms)), key=terms.__getitem__), np.int64)
+    ranked = by_name[np.argsort(-totals[by_name], kind="stable")]
+    numbers: dict[str, int] = {}
+    ids = np.empty(len(terms), np.int64)
+    ids[ranked] = [numbers.setdefault(stems[i], len(numbers)) for i in ranked.tolist()]
+    commonest = ranked[np.unique(ids[ranked], return_index=True)[1]]
+    return [terms[i] for i in commonest.tolist()], list(numbers), ids
 
 
 def _limits(
@@ -191,13 +197,13 @@ def _limits(
     def share_with_words(selected: np.ndarray) -> float:
         return documents_with(selected) / n
 
+    min_df = options.min_df
     if rules.as_given:
-        return options.min_df or 1, options.max_df or 1.0
-    min_df = options.min_df or next(
-        limit
-        for limit, needed in _MIN_DF_BY_DOCUMENTS.items()
-        if n >= needed and share_with_words(df >= limit) >= 0.9
-    )
+        return 1 if min_df in _MIN_DF_BY_DOCUMENTS else min_df, options.max_df or 1.0
+    if usual := _MIN_DF_BY_DOCUMENTS.get(min_df):
+        min_df = next(
+            limit for limit, needed in usual.items() if n >= needed and share_with_words(df >= limit) >= 0.9
+        )
     if options.max_df:
         return min_df, options.max_df
     selected = df >= min_df
