@@ -25,7 +25,8 @@ ODD = '=1+2 \\input{x} $5 & 10% #_^~ --"é"\n\x1b[2J'
 def made_up(k=3, levels=("control", "treated"), column="arm", labels=(), **changes):
     """The second level raises topic 1 by 0.27 and age lowers topic 0; topic 2 is fragile."""
     terms = ["intercept", *(f"{column}[{level}]" for level in levels[1:]), "age", "bs(date, df=3)[1]"]
-    planted, labels = {(1, terms[1]): 0.27, (0, "age"): -0.0042}, dict(labels)
+    planted = {(1, terms[1]): 0.27, (0, "age"): -0.0042}
+    labels = {topic: f"word{topic}, tax, law" for topic in range(k)} | dict(labels)
     effects, specifications, predictions = [], [], []
     for term in terms:
         for topic in range(k):
@@ -33,7 +34,7 @@ def made_up(k=3, levels=("control", "treated"), column="arm", labels=(), **chang
             estimate = planted.get((topic, term), se * np.sin(topic + 1))
             p = {0.27: 1e-9, -0.0042: 1e-4}.get(estimate, 0.4)
             ends = estimate - 2 * se, estimate + 2 * se
-            effects.append((topic, labels.get(topic), term, estimate, se, *ends, p, min(k * p, 1), 340, 60))
+            effects.append((topic, labels[topic], term, estimate, se, *ends, p, min(k * p, 1), 340, 60))
             for varies, name, r in [("k", "K = 4", 0.9), ("method", "NMF", 0.3), ("split", "Halves", 0.8)]:
                 specifications.append((topic, term, varies, name, estimate, *ends, r, "tax, border"))
     grids = {column: levels, "age": ["20", "45.5", "70"], "date": ["2016-01-01", "2016-07-09", "2017-03-01"]}
@@ -43,7 +44,7 @@ def made_up(k=3, levels=("control", "treated"), column="arm", labels=(), **chang
                 mean = 0.1 + 0.1 * at * (topic + 1) / k
                 predictions.append((topic, variable, value, mean, mean - 0.03, mean + 0.03))
     topics = [
-        (topic, labels.get(topic), f"word{topic}, tax, law, vote", 1 / k, 0.55 if topic == 2 else 0.9)
+        (topic, labels[topic], f"word{topic}, tax, law, vote", 1 / k, 0.55 if topic == 2 else 0.9)
         for topic in range(k)
     ]
     info = {"formula": f"{column} + age + bs(date, df=3)", "source": "survey.csv", "method": "LDA", "k": k}
@@ -57,10 +58,8 @@ def made_up(k=3, levels=("control", "treated"), column="arm", labels=(), **chang
 
     return Estimates(
         EffectsInfo(**info | changes),
-        frame(topics, "topic label words mean stability").cast({"label": pl.String}),
-        frame(effects, "topic label term estimate se low high p p_adjusted n clusters").cast(
-            {"label": pl.String}
-        ),
+        frame(topics, "topic label words mean stability"),
+        frame(effects, "topic label term estimate se low high p p_adjusted n clusters"),
         frame(predictions, "topic variable value mean low high"),
         frame(specifications, "topic term varies specification estimate low high similarity words"),
     )

@@ -95,7 +95,7 @@ class EffectsText:
             + " A term that is also in an interaction holds where the others in it are 0 or at their "
             "reference level."
             * (has_interaction and any(sign in self.info.formula for sign in ":*/^"))
-            + " A higher score leans to a topic's first words, and a lower one to its opposite words."
+            + " Scores are signed: higher leans to the words shown, and lower to their opposites."
             * (self.info.scores == "signed")
         )
 
@@ -183,7 +183,7 @@ class EffectsText:
             f"topictorch {info.version}."
         ]
         if merged := [topic for topic in self.view.names if "+" in topic]:
-            sentences.append(f"Some topics were added up before that: {listed(merged)}.")
+            sentences.append(f"We also analysed sums of topics: {listed(merged)}.")
         if info.n < info.rows:
             sentences.append(f"We left out {self._left_out}.")
         if levels := [f"{level} for {name}" for name, level in info.references.items()]:

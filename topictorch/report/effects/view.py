@@ -13,7 +13,6 @@ from topictorch.report.effects.folder import finite
 LEVEL = 0.05  # an effect is clear if its adjusted p is below this
 FRAGILE = 0.7  # a topic's stability
 WEAK_MATCH = 0.5  # a specification's similarity
-_NAME_WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,7 @@ class EffectsView:
 
     @cached_property
     def names(self) -> dict[str, str]:
-        """Each topic's label, or else its first words."""
-        return {
-            topic: label or _first_words(words or "")
-            for topic, label, words in self.topics.select("topic", "label", "words").rows()
-        }
+        return dict(self.topics.select("topic", pl.coalesce("label", "words")).rows())
 
     @cached_property
     def fragile(self) -> list[str]:
@@ -144,8 +139,3 @@ class EffectsView:
 
 def p_value(p: float | None) -> str:
     return "–" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def _first_words(words: str) -> str:
-    poles = [pole.split(", ") for pole in words.split(" vs ", 1)]
-    return " vs ".join(", ".join(pole[: _NAME_WORDS + 1 - len(poles)]) for pole in poles)

@@ -22,6 +22,7 @@ from topictorch.report.layout import (
     lines_in,
     panel_pages,
 )
+from topictorch.report.run.mix import mix_notice
 from topictorch.report.style import ACCENT, INK, MUTED, PAGE_WIDTH, RULE, colour, figure_style, wrapped
 from topictorch.results.run import RunData
 
@@ -103,6 +104,8 @@ def _trends(run: RunData, topics: list[int]) -> Iterator[Figure]:
         + f" {strays:,} documents with stray dates are left out." * bool(strays)
         + " An open circle has no interval." * (0 < table["low"].null_count() < len(table))
     )
+    if mix := mix_notice(run):
+        caption += f" {mix.text} {mix.command()}"
     titles = ["Documents (n)", *(_title(run, topic) for topic in topics)]
     below = 0.12 + LINE * max(map(lines_in, ticks.values()))
     for figure, panels in panel_pages(titles, 3, left=0.4, height=0.62, below=below, y=_unit(run)):

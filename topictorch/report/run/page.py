@@ -7,6 +7,7 @@ import polars as pl
 
 from topictorch.analysis import PERIODS, prevalence
 from topictorch.report.html import render
+from topictorch.report.run.mix import mix_notice
 from topictorch.report.run.text import RunText
 from topictorch.results import maps
 from topictorch.results.run import CANDIDATES, NEAR_DUPLICATE, WEAK_IN_DOCUMENTS, WEAK_IN_WINDOWS, RunData
@@ -47,6 +48,7 @@ def run_page(run: RunData) -> str:
         data,
         run=run,
         text=RunText(run),
+        mix=mix_notice(run),
         scored=int(run.scored.sum()),
         quotes=run.quotes,
         undated=lacking.get("date"),

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from topictorch import console
+from topictorch.report.run.mix import mix_notice
 from topictorch.report.run.text import format_value, measure_rows
 from topictorch.results.options import FIGURE_EXPORTS
 from topictorch.results.run import RunData
@@ -37,6 +38,9 @@ def show_files(run: RunData, folder: Path) -> None:
     }
     if left_out := run.info.left_out:
         console.say(f"These columns may hold people's own words, and were left out: {', '.join(left_out)}.")
+    if mix := mix_notice(run):
+        console.say(mix.text)
+        console.say(f"  {mix.command(folder)}")
     console.say(f"The results are in {folder}")
     for name, purpose in files.items():
         if (folder / name).exists():

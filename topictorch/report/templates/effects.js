@@ -46,7 +46,7 @@ function bandChart({ kind, values, places }, points) {
   const side = (end) => ({ x, y: points.map((point) => point[end]), mode: "lines", line: { width: 0 }, hoverinfo: "skip" });
   const hovertext = points.map((point, i) => `<b>${plain(values[i])}</b><br>${plain(pointText(point, places, UNIT))}`);
   const line = { ...side(0), line: { color: accent, width: 1.8 }, hoverinfo: "text", hovertext };
-  const ticks = values.length === 2 ? { tickvals: x } : { nticks: 6 };
+  const ticks = values.length === 2 ? { tickvals: x } : { nticks: kind === "date" ? 4 : 6 };
   return {
     traces: [side(1), { ...side(2), fill: "tonexty", fillcolor: `${accent}33` }, line],
     layout: {
