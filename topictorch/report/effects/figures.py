@@ -17,6 +17,7 @@ from topictorch.report.style import ACCENT, CONTRAST, MUTED, PAGE_WIDTH, figure_
 
 _MOST_ROWS, _MOST_PANELS = 50, 12
 _LONGEST_NAME, _LONGEST_LEVEL = 60, 30
+_ROUND = [1, 2, 5, 10]  # steps between ticks
 
 
 def draw_all(view: EffectsView) -> dict[str, Figure]:
@@ -84,7 +85,7 @@ def _dot_figure(
     axes = figure.add_axes(fractions(figure, left, 0.45, PAGE_WIDTH - left - 0.25, tall))
     figure.text(*fractions(figure, 0.1, tall + 0.54, 0, 0)[:2], title, va="bottom")
     _dots(axes, names, rows.select("estimate", "low", "high"), is_filled, size=7)
-    axes.xaxis.set_major_locator(MaxNLocator(6))
+    axes.xaxis.set_major_locator(MaxNLocator(7, steps=_ROUND))
     axes.set_xlabel(f"Effect ({view.unit})")
     return figure
 
@@ -128,7 +129,7 @@ def _category_panels(
     for figure, panels in panel_pages(titles, 2 if left > 1.3 else 3, left, height, 0.25, x=name):
         for panel, axes in panels.items():
             _dots(axes, names, points[panel], [True] * len(names), size=6)
-            axes.xaxis.set_major_locator(MaxNLocator(3))
+            axes.xaxis.set_major_locator(MaxNLocator(3, steps=_ROUND))
         yield figure
 
 
@@ -149,8 +150,8 @@ def _band_panels(
             axes.fill_between(x, low, high, color=ACCENT, alpha=0.2, linewidth=0)
             axes.plot(x, mean, color=ACCENT, linewidth=1)
             axes.axhline(0, color=MUTED, linewidth=0.4)
-            axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 4, 5, 10]))
-            axes.xaxis.set_major_locator(MaxNLocator(4))
+            axes.yaxis.set_major_locator(MaxNLocator(4, steps=_ROUND))
+            axes.xaxis.set_major_locator(MaxNLocator(4, steps=_ROUND))
             if ticks:
                 axes.set_xticks(list(ticks), list(ticks.values()), size=6)
         yield figure
