@@ -8,6 +8,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.text.encoder import Encoder
@@ -176,13 +177,11 @@ def _by_stem(
     terms: list[str], stems: list[str], totals: np.ndarray
 ) -> tuple[list[str], list[str], np.ndarray]:
     """The commonest form of each stem, the stems, and each term's stem."""
-    by_name = np.array(sorted(range(len(terms)), key=terms.__getitem__), np.int64)
-    ranked = by_name[np.argsort(-totals[by_name], kind="stable")]
-    numbers: dict[str, int] = {}
-    ids = np.empty(len(terms), np.int64)
-    ids[ranked] = [numbers.setdefault(stems[i], len(numbers)) for i in ranked.tolist()]
-    commonest = ranked[np.unique(ids[ranked], return_index=True)[1]]
-    return [terms[i] for i in commonest.tolist()], list(numbers), ids
+    table = pl.DataFrame([terms, stems, totals], {"term": pl.String, "stem": pl.String, "total": pl.Int64})
+    ranked = table.sort("total", "term", descending=[True, False])
+    forms = ranked.unique("stem", keep="first", maintain_order=True).with_row_index("id")
+    ids = table.join(forms, "stem", "left", maintain_order="left")["id"]
+    return forms["term"].to_list(), forms["stem"].to_list(), ids.to_numpy()
 
 
 def _limits(
