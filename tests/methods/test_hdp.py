@@ -45,7 +45,7 @@ def test_warns_at_its_limit(themed_texts):
 
 
 def test_owns_up_when_more_topics_did_worse(monkeypatch):
-    monkeypatch.setattr(Posterior, "scoring_prior", lambda fit, *_: (fit.alpha[: fit.k], -fit.k))
+    monkeypatch.setattr(Posterior, "scoring_prior", lambda fit, *_, **__: (fit.alpha[: fit.k], -fit.k))
     with pytest.warns(tt.TopictorchWarning, match="count of 16 topics is rough"):
         model = tt.HDP().fit(planted.draw(2000, 1000, 20, mean_length=100).corpus)
     assert "the fit before was kept" in model.describe()

@@ -16,6 +16,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from topictorch.corpus import Corpus
 from topictorch.errors import warn
 from topictorch.kernels.csr import segment_sums
 from topictorch.kernels.devices import send
@@ -28,7 +29,7 @@ from topictorch.methods.core.options import MethodOptions, OptionNames
 from topictorch.methods.dirichlet.model import SPARE_ALPHA, MixtureModel, require_priors, word_weights
 from topictorch.methods.dirichlet.schedules import GrowingBatch, has_settled
 from topictorch.methods.dirichlet.start import nmf_shares
-from topictorch.methods.lda import MIN_ALPHA, Posterior
+from topictorch.methods.lda import LDA, MIN_ALPHA, Posterior
 from topictorch.metrics.perplexity import product_at_entries
 
 _NOTABLE_SHARE = 0.005
@@ -208,7 +209,7 @@ class Search(Resumable):
 
     def _topics(self) -> Topics:
         posterior, schedule = self.posterior, self.schedule
-        fit = posterior.scoring_prior(schedule.sample, schedule.n_documents, self.seed)[1]
+        fit = posterior.scoring_prior(schedule.sample, schedule.n_documents, self.seed, most_parts=1)[1]
         return {"counts": posterior.counts, "alpha": posterior.alpha[: posterior.k], "fit": fit}
 
 
@@ -258,6 +259,10 @@ class HDP(MixtureModel[HDPOptions]):
         self.summary["topics_over_half_a_percent"] = int((sizes >= _NOTABLE_SHARE * sizes.sum()).sum())
         if self.work.stepped_back:
             self.summary["stepped_back"] = True
+
+    def refit(self, corpus: Corpus) -> LDA:
+        """With the number of topics held, so that each has its counterpart."""
+        return LDA(self.k, self.seed, eta=self.summary["eta"], mode="batch").fit_from(self, corpus)
 
     def scree(self) -> Tensor:
         return self.weights.sort(descending=True).values

@@ -6,12 +6,13 @@ E-step), and adds those shares up by word (the M-step). New documents are scored
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
+from topictorch.corpus import Corpus
 from topictorch.kernels.fold_in import count_words, fold_in, padded
 from topictorch.methods.core import descriptions
 from topictorch.methods.core.checkpoints import Resumable
@@ -36,7 +37,8 @@ from topictorch.settings import require
 
 MIN_ALPHA = 1e-4
 _ALPHA_DOCUMENTS = 1024  # from which alpha is learned
-_SCORING_ENTRIES, _SCORING_SHARE = 20_000, 0.2  # of the documents that set the scoring prior, at most
+_SCORING_ENTRIES, _SCORING_SHARE = 20_000, 0.2  # that set the scoring prior; of the documents in a part
+_WARM = {"mode": "batch", "start": "nmf"}  # a fit from earlier topics needs no sample, and has no plateau
 _PLATEAU = 0.01  # the least that the log-likelihood per token must rise from a random start
 
 
@@ -162,18 +164,22 @@ class Posterior(Resumable):
             target = tables * (total / tables.sum())
         alpha.copy_(target.clamp_(min=MIN_ALPHA))
 
-    def scoring_prior(self, batch: Batch, n_documents: int, seed: int) -> tuple[Tensor, float]:
-        """From the first documents of `batch`, whose own counts are taken out of the topics for this."""
+    def scoring_prior(
+        self, batch: Batch, n_documents: int, seed: int, most_parts: int = 5
+    ) -> tuple[Tensor, float]:
+        """From the first documents of `batch`, whose own counts are taken out of the topics, a part at a time."""
         assert batch.doc_topic is not None
-        enough = max(_SCORING_ENTRIES * len(batch.docs) // batch.docs.nnz, 100)
-        docs = batch.docs.rows(0, math.ceil(min(enough, _SCORING_SHARE * n_documents, len(batch.docs))))
+        enough = min(max(_SCORING_ENTRIES * len(batch.docs) // batch.docs.nnz, 100), len(batch.docs))
+        size, parts = math.ceil(min(enough, _SCORING_SHARE * n_documents)), []
         weights = word_weights(self.word_topic, self.update, self.live)
-        theirs = torch.zeros_like(weights)
-        count_words(
-            docs.transposed(), batch.doc_topic[: len(docs)], weights, self.alpha, self.rule, add_to=theirs
-        )
-        others = (self.word_topic - theirs)[:, : self.k].clamp_(min=self.eta)
-        return scoring_prior(others, self.word_topic[:, : self.k].sum(0), self.update, docs, seed)
+        for start in range(0, enough, size)[:most_parts]:
+            stop, theirs = min(start + size, enough), torch.zeros_like(weights)
+            docs = batch.docs.rows(start, stop)
+            count_words(
+                docs.transposed(), batch.doc_topic[start:stop], weights, self.alpha, self.rule, add_to=theirs
+            )
+            parts.append(((self.word_topic - theirs)[:, : self.k].clamp_(min=self.eta), docs))
+        return scoring_prior(parts, self.word_topic[:, : self.k].sum(0), self.update, seed)
 
     def largest_first(self) -> Tensor:
         return self.counts.sum(0).argsort(descending=True, stable=True)
@@ -196,6 +202,7 @@ class LDA(MixtureModel[LDAOptions]):
     description = descriptions.lda
     Options = LDAOptions
     work: _Work
+    _earlier: tuple[Tensor, Tensor] | None = None  # the lambda and alpha that a refit starts from
 
     @property
     def update_rule(self) -> str:
@@ -209,11 +216,15 @@ class LDA(MixtureModel[LDAOptions]):
     def start(self, docs: Documents, random: torch.Generator) -> None:
         options, k = self.options, self.k
         learned = isinstance(options.alpha, str)
-        general = learned and options.start == "nmf" and k > 1
+        general = learned and options.start == "nmf" and k > 1 and not self._earlier
         alpha = torch.full((k,), 1 / k if learned else float(options.alpha), device=docs.device)
         alpha[0] += general * general_alpha(docs, k, early=True)
         frequency = docs.word_counts[:, None].float()
-        if options.start == "nmf":
+        if self._earlier:
+            word_topic, earlier = self._earlier
+            counts = word_topic * (frequency / word_topic.sum(1, keepdim=True))
+            alpha = earlier / earlier.sum() if options.alpha == "auto" else earlier
+        elif options.start == "nmf":
             counts = nmf_shares(docs, k, random, general).mul_(frequency)
         elif options.update == "textbook":
             # Nearly flat, as published: this update would keep whatever a rougher start happened to say.
@@ -231,7 +242,7 @@ class LDA(MixtureModel[LDAOptions]):
             sizes = schedules.sample_sizes(docs, k) if options.mode == "growing" else [len(docs)]
             rounds = options.rounds or (20 if options.update == "textbook" else 1)
             schedule = schedules.GrowingBatch(docs, sizes, random, options.momentum, rounds)
-            held_passes = EARLY_PASSES
+            held_passes = 0 if self._earlier else EARLY_PASSES
         self.work = _Work(posterior, schedule, min(held_passes, options.passes // 2) if learned else 0)
 
     def run_pass(self, docs: Documents, number: int) -> Pass:
@@ -242,7 +253,7 @@ class LDA(MixtureModel[LDAOptions]):
         )
         if isinstance(options.alpha, str) and number + 1 >= work.held_passes:
             work.posterior.learn_alpha(work.schedule.sample, total=1.0 if options.alpha == "auto" else None)
-            if options.alpha == "auto":
+            if options.alpha == "auto" and not self._earlier:
                 work.posterior.alpha[0].clamp_(min=general_alpha(docs, self.k))
         since_hold = work.schedule.log_likelihoods[-max(1, number - work.held_passes) :]
         work.settled = work.schedule.is_whole and schedules.has_settled(since_hold, options.tolerance)
@@ -254,7 +265,21 @@ class LDA(MixtureModel[LDAOptions]):
     def finish(self, docs: Documents) -> None:
         posterior = self.work.posterior
         alpha, order = posterior.alpha, posterior.largest_first()
-        if self.options.alpha == "auto":
+        if self._earlier:
+            sizes = posterior.word_topic.sum(0)[: self.k]
+            alpha = sizes * (self._earlier[1].sum() / sizes.sum())
+        elif self.options.alpha == "auto":
             alpha, _ = posterior.scoring_prior(self.work.schedule.sample, len(docs), self.seed)
         self.word_topic, self.alpha = posterior.word_topic[:, order], alpha[order]
         self.summary["alpha_sum"] = float(self.alpha.sum())
+
+    def refit(self, corpus: Corpus) -> "LDA":
+        return self.build(self.k, self.seed, **asdict(self.options) | _WARM).fit_from(self, corpus)
+
+    def fit_from(self, earlier: MixtureModel[Any], corpus: Corpus) -> Self:
+        """Start from another model's topics, which is quick and keeps them apart, and keep its prior's sum."""
+        self._earlier = earlier.word_topic, earlier.alpha
+        try:
+            return self.fit(corpus, earlier.device)
+        finally:
+            self._earlier = None

@@ -18,7 +18,7 @@ class PLSA(NonNegativeModel[NonNegativeOptions]):
     name = "plsa"
     description = descriptions.plsa
     Options = NonNegativeOptions
-    divergent = True
+    divergent = is_mixture = True
     measure_heldout = TopicModel.measure_heldout  # by perplexity, unlike the other linear methods
 
     def infer(self, counts: Csr) -> Tensor:

@@ -72,6 +72,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     scores: ClassVar[Literal["shares", "weights", "signed"]] = "shares"  # which sum to 1; >= 0; any number
     finds_own_k: ClassVar[bool] = False
     is_nested: ClassVar[bool] = False  # whether a fit holds all smaller ones, which `truncated` gives
+    is_mixture: ClassVar[bool] = False  # whether a document's words are its shares times `topic_word`
     heldout_measure: HeldOutMeasure = COMPLETION_PERPLEXITY
     option_names = OptionNames()
     description = descriptions.generic
@@ -175,6 +176,15 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     def truncated(self, k: int) -> Self:
         """The fitted model with only its first `k` topics, if `is_nested`."""
         raise InputError(f"The first topics of {self.name} are not a smaller fit; fit it again with k={k}.")
+
+    @property
+    def prior_sum(self) -> float | None:
+        """Of the Dirichlet prior with which a mixture scores documents, if it has one."""
+        return None
+
+    def refit(self, corpus: Corpus) -> "TopicModel[Any]":
+        """A model with this one's settings, fitted to other documents of the same vocabulary."""
+        return self.build(self.k, self.seed, **asdict(self.options)).fit(corpus, self.device)
 
     def max_k(self, n_documents: int, n_words: int) -> int:
         """The most topics that such a corpus allows."""

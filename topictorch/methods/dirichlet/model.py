@@ -1,6 +1,7 @@
 """What LDA and HDP share once they are fitted: topics as word counts, and scores by folding in."""
 
 import math
+from functools import reduce
 from typing import Any, ClassVar
 
 import torch
@@ -62,38 +63,52 @@ class FixedTopics:
 
 
 def scoring_prior(
-    word_topic: Tensor, sizes: Tensor, update: str, docs: Csr, seed: int
+    parts: list[tuple[Tensor, Csr]], sizes: Tensor, update: str, seed: int
 ) -> tuple[Tensor, float]:
-    """The alpha, in proportion to `sizes`, that best predicts half of each of `docs` from its other half.
+    """The alpha, in proportion to `sizes`, that best predicts half of a document from its other half.
 
     Fitting with a small alpha gives sharper topics, but scoring with it trusts a few words too much. The
     more topics, the more so, and held-out perplexity would then point to a K that is too small.
-    It comes with its log-likelihood per token. `word_topic` is overwritten.
+    Each part is a lambda, which is overwritten, and its documents. The log-likelihood per token comes too.
     """
-    topics, shape = FixedTopics(word_topic, update), sizes / sizes.sum()
-    topic_word = word_topic.div_(word_topic.sum(0)).T
-    halves = split_tokens(docs.to_scipy(), seed)
-    seen, rest = (Csr.from_scipy(half, docs.device) for half in halves)
+    shape, tests, n_tokens = sizes / sizes.sum(), [], 0
+    for number, (word_topic, docs) in enumerate(parts):
+        halves = split_tokens(docs.to_scipy(), seed + number)
+        seen, rest = (Csr.from_scipy(half, docs.device) for half in halves)
+        tests.append((FixedTopics(word_topic, update), word_topic.div_(word_topic.sum(0)).T, seen, rest))
+        n_tokens += int(halves[1].sum())
 
     def log_likelihood(power: int) -> Tensor:
-        return mixture_log_likelihood(rest, topics.shares(seen, shape * 2.0**power), topic_word).sum()
+        each = [
+            mixture_log_likelihood(rest, topics.shares(seen, shape * 2.0**power), topic_word).sum()
+            for topics, topic_word, seen, rest in tests
+        ]
+        return reduce(Tensor.add_, each)
 
     tried: dict[int, float] = {}
     power = round(math.log2(len(sizes)) / 2)
     while new := [p for p in (power, power - 1, power + 1) if p in _POWERS and p not in tried]:
         tried |= zip(new, torch.stack([log_likelihood(p) for p in new]).tolist(), strict=True)
         power = max(tried, key=tried.__getitem__)
-    return shape * 2.0**power, tried[power] / max(int(halves[1].sum()), 1)
+    # The top of the parabola through the best three, so that the sum does not jump between seeds.
+    below, above = (tried[power] - tried.get(power + step, -math.inf) for step in (-1, 1))
+    shift = (below - above) / (2 * (below + above)) if 0 < below + above < math.inf else 0
+    return shape * 2.0 ** (power + shift), tried[power] / max(n_tokens, 1)
 
 
 class MixtureModel(TopicModel[OptionsT]):
     learned: ClassVar[tuple[str, ...]] = ("word_topic", "alpha")
+    is_mixture = True
     word_topic: Tensor  # lambda (V, K): each topic's expected word counts, plus eta
     alpha: Tensor  # (K,)
 
     @property
     def update_rule(self) -> str:
         return "leave_out"
+
+    @property
+    def prior_sum(self) -> float:
+        return float(self.alpha.sum())
 
     def max_k(self, n_documents: int, n_words: int) -> int:
         # Spare topics do no harm, but more than there are documents and words together is a slip.
