@@ -6,6 +6,7 @@ defaults:
   - report: default
   - study/default
   - study: default
+  - effects: default
   - engine: local
   - _self_
 
@@ -14,7 +15,7 @@ k: 20  # the number of topics
 seed: 0  # the same seed gives the same results on one device
 out: null  # the folder for the results; null is a fresh one under runs/
 overwrite: false  # replace an earlier run in out; files that you added or edited are kept
-run: null  # the finished run that task=apply and task=report work on
+run: null  # the finished run that task=apply, task=report and task=effects work on
 export: []  # also write the scores as xlsx or dta, and the figures as png, pdf or svg: [xlsx,png,pdf]
 holdout: 0  # a share of the documents to leave out of the fit and measure it on, such as 0.1
 reference: null  # another corpus to measure coherence on; null is the corpus that was fitted

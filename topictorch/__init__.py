@@ -20,6 +20,7 @@ _HOMES = {
     "MethodOptions": "methods.core.options",
     "Pass": "methods.core.model",
     "TopicTransformer": "transformer",
+    "effects": "tasks.effects",
     "load": "methods.registry",
     "LDA": "methods.lda",
     "LSA": "methods.lsa",

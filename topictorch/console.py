@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -86,6 +86,19 @@ def progress() -> Iterator["Progress"]:
         disable=not console.is_terminal,
     ) as bar:
         yield bar
+
+
+@contextmanager
+def counter(quiet: bool = False) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar, and the function that tells it what is being done, and how many of how many."""
+    if quiet:
+        yield lambda *_: None
+        return
+    with progress() as bar:
+        task = bar.add_task("Estimating", total=None, detail="")
+        yield lambda what, done, total: bar.update(
+            task, description=what, completed=done, total=total, detail=f"{done:,} of {total:,}"
+        )
 
 
 @contextmanager

@@ -56,8 +56,9 @@ class Scorer:
         reliability = np.ones(len(scores)) if prior is None else self._reliability(model, scores, prior)
         return Adjusted(scores.cpu().numpy(), reliability)
 
-    def scores(self, model: TopicModel[Any], predict: Predict) -> np.ndarray:
-        return self._estimate(model, predict, None)[0].cpu().numpy()
+    def scores(self, model: TopicModel[Any], predict: Predict, near: np.ndarray | None = None) -> np.ndarray:
+        """A mixture's are found sooner from shares that are `near` them."""
+        return self._estimate(model, predict, near if model.is_mixture else None)[0].cpu().numpy()
 
     def _estimate(
         self, model: TopicModel[Any], predict: Predict, own: np.ndarray | None
@@ -82,7 +83,7 @@ class Scorer:
         return np.resize(np.random.default_rng(self.seed).permutation(len(self.lengths)), _SAMPLE)
 
     def _reliability(self, model: TopicModel[Any], shares: Tensor, prior: Tensor) -> np.ndarray:
-        """n / (n + kappa) for a document of n tokens, with kappa from how far shares follow a nudged prior."""
+        """n / (n + kappa) for a document of n tokens, by how far shares follow a nudged prior."""
         rows, lengths = torch.from_numpy(self._sample).to(shares.device), self.lengths[self._sample]
         docs, shares, prior = (
             Csr.from_scipy(self.counts[self._sample], shares.device),

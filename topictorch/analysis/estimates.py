@@ -31,6 +31,7 @@ class EffectsInfo:
     basis_terms: list[str]  # those of splines and polynomials, which mean nothing alone
     variables: dict[str, str]  # each one's kind: "category", "number" or "date"
     warnings: list[str]
+    corrects_bias: bool = False  # for error in the topics, by the split-half jackknife
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,11 @@ from scipy import sparse
 from scipy.special import stdtrit
 
 from topictorch.analysis import PERIODS
+from topictorch.corpus import Corpus
+from topictorch.corpus.copies import may_be_stock_answers
 from topictorch.errors import InputError
 
+RANGES = {"shares": (0, 1), "weights": (0, np.inf), "signed": (-np.inf, np.inf)}
 MAX_TABLE_ROWS = 50_000_000
 _MOST_PERIODS = 100
 _MOST_GROUPS = 12  # in a chart
@@ -15,12 +18,19 @@ _FEWEST_CLUSTERS = 5  # in a typical period, for its interval to say anything
 _TOPICS_AT_ONCE = 8  # each takes four float64 copies of its scores
 
 
-def means_by(keys: pl.Series, scores: pl.DataFrame, clusters: pl.Series, kind: str) -> pl.DataFrame:
+def means_by(
+    keys: pl.Series,
+    scores: pl.DataFrame,
+    clusters: pl.Series,
+    kind: str,
+    reliability: np.ndarray | None = None,
+) -> pl.DataFrame:
     """The columns `keys.name`, topic, n, mean, low, high and clusters.
 
     The 95% interval uses the cluster-robust standard error with the factor G / (G - 1), and Student's t
     on G - 1 degrees of freedom, for the G clusters in a period or group. One cluster gives no interval.
     Rows with no key or no scores are left out. The keys come in natural order.
+    `reliability` is that of adjusted scores, none of which is missing.
     """
     used = keys.is_not_null() & scores.to_series().is_not_null()
     keys, clusters = keys.filter(used), clusters.filter(used)
@@ -41,8 +51,9 @@ def means_by(keys: pl.Series, scores: pl.DataFrame, clusters: pl.Series, kind: s
         mean[:, block] = by_level @ totals / n[:, None]
         spread[:, block] = by_level @ (totals - unit_size[:, None] * mean[unit_level, block]) ** 2
     freedom = np.where(n_units > 1, n_units - 1, np.nan)
-    margin = (stdtrit(freedom, 0.975) * np.sqrt(n_units / freedom) / n)[:, None] * np.sqrt(spread)
-    floor, ceiling = {"shares": (0, 1), "weights": (0, np.inf), "signed": (-np.inf, np.inf)}[kind]
+    information = np.bincount(level, reliability)
+    margin = (stdtrit(freedom, 0.975) * np.sqrt(n_units / freedom) / information)[:, None] * np.sqrt(spread)
+    floor, ceiling = RANGES[kind]
 
     each = np.repeat(np.arange(len(levels)), scores.width)
     return pl.DataFrame(
@@ -57,6 +68,12 @@ def means_by(keys: pl.Series, scores: pl.DataFrame, clusters: pl.Series, kind: s
         },
         nan_to_null=True,
     )
+
+
+def copy_numbers(corpus: Corpus) -> pl.Series:
+    """A number for each row, shared by copies, which are no independent evidence. Stock answers are."""
+    is_stock = may_be_stock_answers(corpus.row_counts, corpus.vocabulary, corpus.texts)
+    return pl.Series(np.where(is_stock, -1 - np.arange(len(corpus)), corpus.row_copy_groups))
 
 
 def in_natural_order(values: pl.Series) -> pl.Series:

@@ -19,7 +19,7 @@ from topictorch.settings import CONF
 # Hydra's grammar gives meaning to commas, brackets, "=" and "${", and rejects most of Unicode.
 # The values of these options are taken as typed.
 _PATHS = sources.INPUTS | {"out", "checkpoints"}
-_COLUMNS = {"reference_text"} | {
+_COLUMNS = {"reference_text", "effects.formula"} | {
     f"data.{name}" for name in ("text", "id", "date", "group", "cluster", "pool", "sheet")
 }
 _SINGLE_PATHS = {"out", "run", "reference", "checkpoints", "data.path"}  # brackets in these make no list
@@ -106,12 +106,14 @@ def in_grammar(override: str, is_sweep: bool) -> str:
         )
     if "hydra.sweeper.params" in key:  # which Hydra itself cannot override
         raise InputError("hydra.sweeper.params is for a YAML file; here, add -m and write k=10,20.")
-    plus = "++" * key.startswith("study.options.")  # Hydra wants it before an option that the defaults lack
+    plus = "++" * key.startswith(
+        ("study.options.", "effects.reference.")
+    )  # Hydra wants it before an option that the defaults lack
     return f"{plus}{key}={_value(key, value, is_sweep)}" if equals else override
 
 
 def _value(key: str, value: str, is_sweep: bool) -> str:
-    as_typed = key in _PATHS | _COLUMNS
+    as_typed = key in _PATHS | _COLUMNS or key.startswith("effects.reference.")
     if key in _PATHS and value and os.path.lexists(os.path.expanduser(value)):  # noqa: PTH111
         return _quoted(value)
     if as_typed and not value:
@@ -122,7 +124,7 @@ def _value(key: str, value: str, is_sweep: bool) -> str:
     if re.fullmatch(r"\[[^\[\]]*\]", value) and key not in _SINGLE_PATHS:
         return "[" + ",".join(_quoted(item.strip()) for item in value[1:-1].split(",") if item) + "]"
     choices = re.split(r",(?![^\[]*\])", value)  # the commas outside brackets
-    if is_sweep and key != "out" and len(choices) > 1:
+    if is_sweep and key not in ("out", "effects.formula") and len(choices) > 1:
         return ",".join(_value(key, choice, False) for choice in choices)
     # As in Hydra, hydra.run.dir can hold ${now:%H-%M} and the like.
     return _quoted(value, escape=not key.startswith("hydra."))

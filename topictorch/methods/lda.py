@@ -167,7 +167,7 @@ class Posterior(Resumable):
     def scoring_prior(
         self, batch: Batch, n_documents: int, seed: int, most_parts: int = 5
     ) -> tuple[Tensor, float]:
-        """From the first documents of `batch`, whose own counts are taken out of the topics, a part at a time."""
+        """From the first documents of `batch`, whose counts are taken out of the topics a part at a time."""
         assert batch.doc_topic is not None
         enough = min(max(_SCORING_ENTRIES * len(batch.docs) // batch.docs.nnz, 100), len(batch.docs))
         size, parts = math.ceil(min(enough, _SCORING_SHARE * n_documents)), []
@@ -266,7 +266,7 @@ class LDA(MixtureModel[LDAOptions]):
         posterior = self.work.posterior
         alpha, order = posterior.alpha, posterior.largest_first()
         if self._earlier:
-            sizes = posterior.word_topic.sum(0)[: self.k]
+            sizes, order = posterior.word_topic.sum(0)[: self.k], order.sort().values
             alpha = sizes * (self._earlier[1].sum() / sizes.sum())
         elif self.options.alpha == "auto":
             alpha, _ = posterior.scoring_prior(self.work.schedule.sample, len(docs), self.seed)
@@ -277,7 +277,7 @@ class LDA(MixtureModel[LDAOptions]):
         return self.build(self.k, self.seed, **asdict(self.options) | _WARM).fit_from(self, corpus)
 
     def fit_from(self, earlier: MixtureModel[Any], corpus: Corpus) -> Self:
-        """Start from another model's topics, which is quick and keeps them apart, and keep its prior's sum."""
+        """Start from another model's topics, so that each keeps its place, and keep its prior's sum."""
         self._earlier = earlier.word_topic, earlier.alpha
         try:
             return self.fit(corpus, earlier.device)

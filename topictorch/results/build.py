@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -14,16 +15,19 @@ import polars as pl
 import torch
 
 from topictorch import __version__
+from topictorch.analysis.adjustment import adjustment_of
+from topictorch.analysis.prevalence import copy_numbers
 from topictorch.blocks import row_lengths
 from topictorch.corpus import DEMO, Corpus
-from topictorch.corpus.copies import may_be_stock_answers
 from topictorch.corpus.roles import cluster_numbers
 from topictorch.corpus.text.segmenting import is_unspaced
+from topictorch.corpus.variants import role_column
 from topictorch.errors import InputError
 from topictorch.measures import MEASURES
 from topictorch.methods.core.model import TopicModel
 from topictorch.metrics.evaluation import evaluate
 from topictorch.results import excerpts, maps
+from topictorch.results.means import Means, given
 from topictorch.results.options import ReportOptions
 from topictorch.results.privacy import numbers_of
 from topictorch.results.run import CANDIDATES, RunData
@@ -69,6 +73,7 @@ def build_run(
         labels={},
         options=options,
         index=corpus.index,
+        means=Means(partial(given, model.snapshot()), partial(given, counts)),
     )
     return run if options.excerpts else run.without_text()
 
@@ -157,17 +162,13 @@ def _rows(corpus: Corpus, scores: np.ndarray, lengths: np.ndarray) -> pl.DataFra
 
 
 def _design(corpus: Corpus) -> pl.DataFrame:
-    alone = -1 - np.arange(len(corpus))
-    is_stock = may_be_stock_answers(corpus.row_counts, corpus.vocabulary, corpus.texts)
-    copies = pl.Series(np.where(is_stock, alone, corpus.row_copy_groups))
+    copies = copy_numbers(corpus)
     clusters = cluster_numbers(corpus.clusters, copies)
     roles = {"cluster": clusters, "copies": copies, "date": corpus.dates, "group": corpus.groups}
     return pl.DataFrame({role: values for role, values in roles.items() if values is not None})
 
 
 def _info(model: TopicModel[Any], corpus: Corpus) -> RunInfo:
-    named = {"date": corpus.dates, "group": corpus.groups, "cluster": corpus.clusters}
-    columns = {role: getattr(corpus.options, role) or corpus.encoder.columns.get(role) for role in named}
     is_segmented = not model.encoder.rules.as_given and any(map(is_unspaced, model.vocabulary))
     versions = {"topictorch": model.summary.get("topictorch", __version__), "python": python_version()}
     return RunInfo(
@@ -180,7 +181,7 @@ def _info(model: TopicModel[Any], corpus: Corpus) -> RunInfo:
         references=model.references,
         source=source_name(corpus),
         fitted_text=list(model.encoder.columns.get("text", ())),
-        columns={role: columns[role] if values is not None else None for role, values in named.items()},
+        columns={role: role_column(corpus, role) for role in ("date", "group", "cluster")},
         data={name: _shareable(value) for name, value in asdict(corpus.options).items()},
         corpus=numbers_of(corpus.summary)
         | {"documents_with_words": int(np.count_nonzero(np.diff(corpus.counts.indptr)))},
@@ -192,6 +193,7 @@ def _info(model: TopicModel[Any], corpus: Corpus) -> RunInfo:
         found_phrases=bool(model.encoder.phrases),
         notes=[*corpus.summary["warnings"], *corpus.notes[1:]],
         warnings=[],
+        adjustment=adjustment_of(model),
         versions=versions | {name: version(name) for name in _LIBRARIES},
     )
 

@@ -9,12 +9,15 @@ import numpy as np
 import polars as pl
 
 from topictorch.analysis import prevalence
+from topictorch.analysis.estimates import Adjustment
 from topictorch.corpus import cache
 from topictorch.corpus.columns import require_column
 from topictorch.corpus.roles import cluster_numbers, labels_of
 from topictorch.corpus.source import as_given
+from topictorch.errors import warn
 from topictorch.measures import MEASURES
 from topictorch.results import maps, privacy
+from topictorch.results.means import Means
 from topictorch.results.options import ReportOptions
 from topictorch.results.run_info import Measurements, RunInfo
 from topictorch.settings import require
@@ -46,6 +49,7 @@ class RunData:
     options: ReportOptions
     stored_maps: maps.Maps = field(default_factory=maps.Maps)  # drawn by an earlier report
     index: Any = None  # pandas', if the rows came from pandas
+    means: Means = field(default_factory=Means)
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -85,6 +89,7 @@ class RunData:
             rows=self.rows.drop(dropped),
             typical=self.typical.with_columns(pl.col("pieces").list.head(0)),
             snippets=self.snippets.clear(),
+            means=Means(tables=self.adjusted_tables),  # the counts would give a short text away
         )
 
     def grouped_by(self, column: str | None) -> Self:
@@ -219,11 +224,32 @@ class RunData:
 
     @cached_property
     def trend_table(self) -> pl.DataFrame | None:
-        return self._means(prevalence.first_days(self.design["date"], self.period)) if self.period else None
+        return self._means("period")
 
     @cached_property
     def group_table(self) -> pl.DataFrame | None:
-        return self._means(self.design["group"]) if self._has("group") else None
+        return self._means("group")
+
+    @cached_property
+    def adjustment(self) -> Adjustment:
+        """How the scores behind those two tables were made comparable between documents."""
+        if all(self.means.can_give(keys, self.design["cluster"]) for keys in self._groupings.values()):
+            return self.info.adjustment
+        warn(
+            "This run holds no word counts, being private or older, so these are plain means of its scores. "
+            "Differences between short texts come out too small; use task=effects, or fit it again."
+        )
+        return "none"
+
+    @property
+    def adjusted_tables(self) -> dict[str, pl.DataFrame]:
+        """Those that the run keeps, by their keys in `means`."""
+        clusters = self.design["cluster"]
+        return {
+            self.means.key(keys, clusters): self.means.by(keys, self.scores, clusters, self.kind)
+            for keys in self._groupings.values()
+            if self.means.can_give(keys, clusters)
+        }
 
     @cached_property
     def document_map(self) -> maps.DocumentMap | None:
@@ -273,8 +299,16 @@ class RunData:
     def _has(self, role: str) -> bool:
         return role in self.design.columns and self.design[role].filter(self.scored).is_not_null().any()
 
-    def _means(self, keys: pl.Series) -> pl.DataFrame:
-        return self._labelled(prevalence.means_by(keys, self.scores, self.design["cluster"], self.kind))
+    @cached_property
+    def _groupings(self) -> dict[str, pl.Series]:
+        periods = {"period": prevalence.first_days(self.design["date"], self.period)} if self.period else {}
+        return periods | ({"group": self.design["group"]} if self._has("group") else {})
+
+    def _means(self, by: str) -> pl.DataFrame | None:
+        if by not in self._groupings:
+            return None
+        means = prevalence.means_by if self.adjustment == "none" else self.means.by
+        return self._labelled(means(self._groupings[by], self.scores, self.design["cluster"], self.kind))
 
     def _labelled(self, table: pl.DataFrame) -> pl.DataFrame:
         if not self.labels:

@@ -2,16 +2,21 @@
 
 import io
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
+from topictorch.corpus import Encoder
 from topictorch.errors import InputError, warn
 from topictorch.results import exports, labels, migrations
 from topictorch.results.maps import Maps
+from topictorch.results.means import Means
 from topictorch.results.options import TABLE_EXPORTS, ReportOptions
 from topictorch.results.run import RunData
 from topictorch.results.run_info import FORMAT, Measurements, RunInfo
@@ -21,6 +26,7 @@ from topictorch.storage.files import read_versioned, write_json, write_text, wri
 
 INTERNAL = "internal"  # what task=report and task=apply need, beyond the files that users read
 _MAPS, _FITTED, _SIMILARITY = (f"{INTERNAL}/{name}" for name in ("maps.json", "fitted.npy", "similarity.npy"))
+COUNTS, MEANS = f"{INTERNAL}/counts", f"{INTERNAL}/means-"  # the beginnings of their files' names
 _UNREADABLE = OSError, EOFError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError
 
 
@@ -28,6 +34,12 @@ def write_measurements(run: RunData, draft: Path) -> None:
     """What no later report changes."""
     write_json(draft / "metrics.json", run.metrics)
     _write_array(run.similarity, draft / _SIMILARITY)
+    if run.means.counts is not None:
+        counts = run.means.counts()
+        _write_table(
+            pl.DataFrame({"word": counts.indices, "count": counts.data}), draft / f"{COUNTS}.parquet"
+        )
+        _write_array(counts.indptr, draft / f"{COUNTS}.npy")
     _write_table(run.candidates, draft / INTERNAL / "candidates.parquet")
 
 
@@ -43,6 +55,8 @@ def write_tables(run: RunData, draft: Path) -> None:
     """The files that follow the labels and the report's options."""
     write_json(draft / "run.json", run.info.to_json() | {"report": asdict(run.options)})
     _write_table(run.design, draft / INTERNAL / "design.parquet")
+    for key, means in run.adjusted_tables.items():
+        _write_table(means, draft / f"{MEANS}{key}.parquet")
     tables = {
         "topics": run.word_table(),
         "topics_negative": run.word_table(pole="negative") if run.kind == "signed" else None,
@@ -91,6 +105,17 @@ def read_fitted(folder: Path) -> np.ndarray | None:
         return np.load(verify(file, written)) if written or file.exists() else None
     except _UNREADABLE:
         raise damaged_run(file) from None
+
+
+def read_encoder(source: Path) -> Encoder:
+    """The model's text settings without torch, so that a wrong file or column is refused at once."""
+    try:
+        file = source / "model.json" if (source / "model.json").exists() else source / "model" / "model.json"
+        return Encoder.from_json(json.loads(file.read_text(encoding="utf-8"))["encoder"])
+    except (OSError, ValueError, KeyError, TypeError):
+        from topictorch.methods.registry import load
+
+        return load(source, "cpu").encoder  # which says what is wrong
 
 
 def is_whole(folder: Path) -> bool:
@@ -142,6 +167,11 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
             _read_table(checked(f"{INTERNAL}/{name}.parquet"))
             for name in ("design", "candidates", "typical", "snippets")
         )
+        stored_means = {
+            name.removeprefix(MEANS).removesuffix(".parquet"): _read_table(checked(name))
+            for name in listed
+            if name.startswith(MEANS)
+        }
         has_maps = n_rows is None and (folder / _MAPS).exists()
         maps = Maps.from_json(checked(_MAPS).read_text(encoding="utf-8")) if has_maps else Maps()
     except InputError:
@@ -152,7 +182,37 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
     run = RunData(
         info, measurements, rows, design, candidates, similarity, typical, snippets, named, options, maps
     )
-    return migrations.upgrade_tables(run)
+    means = Means(tables=stored_means)
+    if f"{COUNTS}.parquet" in listed:
+        means = Means(
+            partial(_read_model, folder.absolute(), listed),
+            partial(_read_counts, folder.absolute(), listed),
+            stored_means,
+        )
+    return migrations.upgrade_tables(replace(run, means=means))
+
+
+def _read_model(folder: Path, listed: dict[str, str]) -> Any:
+    from topictorch.methods.registry import load
+
+    _verified(folder, "model/weights.safetensors", listed)  # the folder may hold another run by now
+    return load(folder, "cpu")
+
+
+def _read_counts(folder: Path, listed: dict[str, str]) -> Any:
+    entries = _read_table(_verified(folder, f"{COUNTS}.parquet", listed))
+    offsets = np.load(_verified(folder, f"{COUNTS}.npy", listed))
+    arrays = entries["count"].to_numpy(writable=True), entries["word"].to_numpy(writable=True), offsets
+    counts = sparse.csr_matrix(arrays, (len(offsets) - 1, len(read_encoder(folder).vocabulary)))
+    counts.check_format()  # the kernels check no bounds
+    return counts
+
+
+def _verified(folder: Path, name: str, listed: dict[str, str]) -> Path:
+    try:
+        return verify(folder / name, listed.get(name))
+    except _UNREADABLE:
+        raise damaged_run(folder / name) from None
 
 
 def _read_table(file: Path, n_rows: int | None = None) -> pl.DataFrame:

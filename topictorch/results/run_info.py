@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
+from topictorch.analysis.estimates import Adjustment
 from topictorch.measures import MEASURES
 
 FORMAT = 1
@@ -39,6 +40,7 @@ class RunInfo:
     notes: list[str]  # from reading the corpus
     warnings: list[str]  # from the fit
     versions: dict[str, str]
+    adjustment: Adjustment = "none"  # of the scores behind groups.csv and trends.csv
     left_out: list[str] = field(default_factory=list)  # the columns that a private run dropped
     held_out: int = 0  # documents
     resumed_at: int | None = None  # the passes that a checkpoint held

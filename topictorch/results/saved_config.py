@@ -42,12 +42,17 @@ def config_of(
     target = chosen if chosen.endswith(f".{type(model).__name__}") else model.target()
     config["method"] = {"_target_": target, **asdict(model.options)}
     config["data"], config["report"] = asdict(corpus.options), asdict(report)
+    path = with_absolute_paths(config)["data"]["path"]
+    # Documents that came from Python have no file, and must not be mistaken for the demo corpus.
+    config["data"]["path"] = MISSING if path is None else None if Path(path) == DEMO else path
+    return config
+
+
+def with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:
+    """`config` itself, changed."""
     for option, absolute in sources.input_paths(config).items():
         group, _, key = option.rpartition(".")
         (config[group] if group else config)[key] = absolute
-    path = config["data"]["path"]
-    # Documents that came from Python have no file, and must not be mistaken for the demo corpus.
-    config["data"]["path"] = MISSING if path is None else None if Path(path) == DEMO else path
     return config
 
 

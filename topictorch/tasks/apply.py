@@ -1,6 +1,5 @@
 """task=apply: score new documents with a finished run's model and text settings."""
 
-import json
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,13 +9,13 @@ import numpy as np
 
 from topictorch import console
 from topictorch.blocks import row_fingerprints
-from topictorch.corpus import Corpus, Encoder, read
+from topictorch.corpus import Corpus, read
 from topictorch.errors import InputError
 from topictorch.report.run.terminal import show_run
 from topictorch.report.run.writing import write_run
 from topictorch.results import output_dir, sources
 from topictorch.results.options import ReportOptions
-from topictorch.results.run_folder import open_topics, read_fitted, write_fitted
+from topictorch.results.run_folder import open_topics, read_encoder, read_fitted, write_fitted
 from topictorch.results.run_info import FIT_ONLY, HeldOut
 from topictorch.tasks.job import Job, load_torch
 
@@ -42,7 +41,7 @@ def run(job: Job) -> None:
 
     with output_dir.claim(config["out"], f"{source.resolve().name}-applied", config["overwrite"]) as output:
         with console.working("Reading"):
-            encoder = _encoder_of(source)
+            encoder = read_encoder(source)
             corpus = read(encoder=encoder, **job.chosen("data") | job.privacy)
             reference = job.read_reference(encoder)
             job.refuse_changed_inputs(made_from := sources.describe(corpus, config))
@@ -67,17 +66,6 @@ def run(job: Job) -> None:
         if fitted is not None:
             write_fitted(fitted, output.draft)
     show_run(applied, output.folder)
-
-
-def _encoder_of(source: Path) -> Encoder:
-    """The model's text settings without torch, so that a wrong file or column is refused at once."""
-    try:
-        file = source / "model.json" if (source / "model.json").exists() else source / "model" / "model.json"
-        return Encoder.from_json(json.loads(file.read_text(encoding="utf-8"))["encoder"])
-    except (OSError, ValueError, KeyError, TypeError):
-        from topictorch.methods.registry import load
-
-        return load(source, "cpu").encoder  # which says what is wrong
 
 
 def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: np.ndarray | None) -> HeldOut | None:

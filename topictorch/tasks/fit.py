@@ -135,7 +135,8 @@ def check_memory(model: "TopicModel[Any]", job: Job, corpus: "Corpus") -> None:
     model.check_memory(corpus, job.config["device"], share=1 - job.config["holdout"])
     remedy = f"lower {model.option_names.size}, or fit a sample and score the rest in parts with task=apply"
     size = memory.Size.of(corpus.row_counts, model.first_k)
-    memory.check_scores(size, resolve_device("cpu"), copies=2, remedy=remedy)  # by row, and by topic
+    copies = 2 if corpus.groups is None and corpus.dates is None else 9  # adjusting them for means takes 7
+    memory.check_scores(size, resolve_device("cpu"), copies, remedy)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import gc
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -15,7 +15,7 @@ from topictorch import console
 from topictorch.errors import InputError
 from topictorch.results import sources
 from topictorch.results.options import export_formats
-from topictorch.settings import defaults, method_of, require, require_choice
+from topictorch.settings import defaults, method_of, require, require_choice, top_level_defaults
 from topictorch.storage.files import writing
 from topictorch.tasks import TASKS
 
@@ -24,6 +24,16 @@ if TYPE_CHECKING:
     from topictorch.methods.core.model import TopicModel
     from topictorch.methods.core.options import OptionNames
 
+_IN_PYTHON = (
+    "seed",
+    "device",
+    "threads",
+    "kernels",
+    "overwrite",
+    "export",
+    "checkpoints",
+    "checkpoint_minutes",
+)
 _SWITCHES = ("true", "false", "none", "on", "off", "yes", "no", "0")
 
 
@@ -178,10 +188,27 @@ class Job:
             raise InputError("reference_text= names a column of a reference corpus; add reference=FILE.")
         if config["task"] != "study":
             self.refuse("study", because="that belongs to a study; add task=study")
+        if config["task"] != "effects":
+            self.refuse(
+                "effects", because="that belongs to an analysis of effects; add task=effects run=FOLDER"
+            )
 
     @property
     def exports(self) -> list[str]:
         return export_formats(self.config["export"])
+
+
+def python_job(
+    task: str, out: Any, engine: str | Mapping[str, Any], report: Mapping[str, Any], options: dict[str, Any]
+) -> Job:
+    """The job behind a function of the Python interface. The top-level options are taken out of `options`."""
+    config = top_level_defaults() | {key: options.pop(key) for key in _IN_PYTHON if key in options}
+    if hasattr(config["seed"], "item"):  # a numpy number
+        config["seed"] = config["seed"].item()
+    engine = {"name": engine} if isinstance(engine, str) else {"name": "ray", **engine}
+    job = Job(config | {"task": task, "out": out, "engine": engine, "report": dict(report)})
+    job.check()
+    return job
 
 
 def load_torch() -> None:

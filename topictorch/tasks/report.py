@@ -8,7 +8,7 @@ from topictorch.report.run.terminal import show_files
 from topictorch.report.run.writing import write_report
 from topictorch.results import labels, output_dir, study_folder
 from topictorch.results.options import export_formats
-from topictorch.results.run_folder import own_copies, read_run, write_rows
+from topictorch.results.run_folder import COUNTS, MEANS, own_copies, read_run, write_rows
 from topictorch.results.saved_config import make_config_private
 from topictorch.tasks import study
 from topictorch.tasks.job import Job
@@ -40,8 +40,9 @@ def run(job: Job) -> None:
     job.check_exports(*finished.rows.shape)
     finished = finished.with_info(export=export_formats([*finished.info.export, *job.exports]))
 
+    private = [] if finished.options.excerpts else [COUNTS]
     with (
-        output_dir.amend(folder, anew=("figures/", "groups.csv")) as output,
+        output_dir.amend(folder, anew=("figures/", "groups.csv", MEANS, *private)) as output,
         console.working("Writing the report"),
     ):
         write_report(finished, output.draft)

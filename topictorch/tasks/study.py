@@ -7,32 +7,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from topictorch import console
-from topictorch.engines import ENGINES
 from topictorch.errors import InputError
 from topictorch.report.study.study import Study, open_study, write_report
 from topictorch.report.study.terminal import show_study
 from topictorch.results import output_dir, sources, study_folder
 from topictorch.results.options import ReportOptions
 from topictorch.selection.options import StudyOptions, as_list
-from topictorch.settings import defaults, require_choice
 from topictorch.tasks import fit
-from topictorch.tasks.job import Job, load_torch
+from topictorch.tasks.job import Job, load_torch, python_job
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
     from topictorch.methods.core.model import TopicModel
-
-# The options that tt.study takes beside those of study.*.
-_TOP_LEVEL = (
-    "seed",
-    "device",
-    "threads",
-    "kernels",
-    "overwrite",
-    "export",
-    "checkpoints",
-    "checkpoint_minutes",
-)
 
 
 def run(job: Job) -> None:
@@ -85,18 +71,8 @@ def study(
             )
     if out is not None:  # the command line's default lies under the working directory
         options.setdefault("checkpoints", Path(out) / study_folder.FITS / "checkpoints")
-    config = {
-        key: options.pop(key) if key in options and key in _TOP_LEVEL else value
-        for key, value in defaults("config").items()
-    }
-    if hasattr(config["seed"], "item"):  # a numpy number
-        config["seed"] = config["seed"].item()
-    engine = {"name": engine} if isinstance(engine, str) else {"name": "ray", **engine}
-    require_choice("engine", engine["name"], ENGINES)
-    config |= {"task": "study", "out": out, "engine": engine, "report": dict(report or {})}
-    job = Job(config)
-    job.check()
-    ReportOptions.of(config["report"])
+    job = python_job("study", out, engine, report or {}, options)
+    ReportOptions.of(job.config["report"])
     given = [] if methods is None else as_list(methods)
     classes = {each.name: each for each in given if isinstance(each, type) and issubclass(each, TopicModel)}
     if classes:

@@ -45,7 +45,7 @@ def run(jobs: list[Job]) -> None:
         if task == "fit":
             with _under_way(record := folder / _record_name(jobs)):
                 return _fit_and_compare(jobs, varied, folder, record)
-        for job in jobs if task in ("apply", "prepare") else []:
+        for job in jobs if task in ("apply", "prepare", "effects") else []:
             output_dir.check(job.folder, job.config["overwrite"])
         for job in jobs:
             import_module(f"topictorch.tasks.{task}").run(job)

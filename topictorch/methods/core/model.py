@@ -73,6 +73,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     finds_own_k: ClassVar[bool] = False
     is_nested: ClassVar[bool] = False  # whether a fit holds all smaller ones, which `truncated` gives
     is_mixture: ClassVar[bool] = False  # whether a document's words are its shares times `topic_word`
+    refits_from_own_topics: ClassVar[bool] = False  # or `refit` starts afresh
     heldout_measure: HeldOutMeasure = COMPLETION_PERPLEXITY
     option_names = OptionNames()
     description = descriptions.generic
@@ -460,12 +461,11 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
 
     @torch.inference_mode(False)  # or what this caches in `work` could not be updated by the next pass
     def snapshot(self) -> Self:
-        """The model that a fit would give if it ended now. It is good until the next pass."""
-        if self._encoder is not None or "_docs" not in vars(self):
-            return self
+        """A copy that shares the tensors. During a fit it is the model so far, until the next pass."""
         model = copy(self)
         model._buffers, model.summary = dict(self._buffers), deepcopy(self.summary)
-        model._finish()
+        if self._encoder is None and "_docs" in vars(self):
+            model._finish()
         return model
 
     def drop_work(self) -> None:

@@ -98,7 +98,7 @@ def scoring_prior(
 
 class MixtureModel(TopicModel[OptionsT]):
     learned: ClassVar[tuple[str, ...]] = ("word_topic", "alpha")
-    is_mixture = True
+    is_mixture = refits_from_own_topics = True
     word_topic: Tensor  # lambda (V, K): each topic's expected word counts, plus eta
     alpha: Tensor  # (K,)
 

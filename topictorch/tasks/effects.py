@@ -1,0 +1,162 @@
+"""task=effects and tt.effects: how a model's topics depend on the documents' other columns."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from topictorch import console
+from topictorch.analysis.estimates import Estimates
+from topictorch.analysis.options import EffectsOptions
+from topictorch.corpus import Corpus, read
+from topictorch.corpus.variants import encoded_by
+from topictorch.errors import InputError
+from topictorch.report.effects.effects import Effects, write_effects
+from topictorch.report.effects.terminal import show_effects
+from topictorch.results import output_dir, saved_config, sources
+from topictorch.results.options import ReportOptions
+from topictorch.results.run_folder import open_topics, read_encoder
+from topictorch.results.run_info import FIT_ONLY
+from topictorch.settings import top_level_defaults
+from topictorch.storage import drafts
+from topictorch.storage.checksums import digest
+from topictorch.storage.finished import FinishedWork
+from topictorch.tasks import batch
+from topictorch.tasks.job import Job, load_torch, python_job
+
+if TYPE_CHECKING:
+    from topictorch.analysis.effects import Sample
+    from topictorch.methods.core.model import TopicModel
+
+
+def run(job: Job) -> None:
+    config, options = job.config, EffectsOptions.of(job.config["effects"])
+    job.refuse("method", "k", "holdout", "reference", because="the run's model is used as it is")
+    job.refuse(*(f"data.{option}" for option in FIT_ONLY), because="the run's own text settings are used")
+    source, page = job.run_folder(), ReportOptions.of(config["report"]).write
+    earlier = open_topics(source)
+    options.merged(earlier.k)
+    if earlier.info.is_applied and options.refits is None:  # the topics come from other documents
+        options = replace(options, refits=0)
+    with output_dir.claim(config["out"], f"{source.resolve().name}-effects", config["overwrite"]) as output:
+        with console.working("Reading"):
+            corpus = _corpus_of(job, source, is_private=not earlier.options.excerpts)
+        load_torch()
+        from topictorch.analysis.effects import Sample
+        from topictorch.methods.registry import load
+
+        # A report made since may have chosen other clusters than the run's config.yaml has.
+        cluster = None if "cluster" in job.chosen("data") else earlier.info.columns["cluster"]
+        sample = Sample.of(corpus, corpus.row_counts, options, cluster)
+        with _recording(job, options) as finished:
+            model = load(source, config["device"])
+            estimates = _estimate(job, model, corpus, sample, options, finished, earlier.labels, quiet=False)
+            with console.working("Writing the results"):
+                write_effects(estimates, output.draft, page, job.exports)
+                saved_config.write_config(_config(job, options), output.draft)
+    show_effects(estimates, output.folder)
+
+
+def effects(
+    model: "TopicModel[Any]",
+    corpus: Corpus,
+    formula: str,
+    cluster: str | None = None,
+    refits: int | None = None,
+    *,
+    labels: Mapping[int, str] | None = None,
+    out: str | PathLike[str] | None = None,
+    engine: str | Mapping[str, Any] = "local",
+    progress: bool = True,
+    **options: Any,
+) -> Effects:
+    """Regress each topic on `formula`, whose names are columns of `corpus.rows`.
+
+    With `out`, write the folder that task=effects does. `engine` is as for `tt.study`. The further options
+    are those of `effects.*`, and seed, device, threads, kernels, overwrite, export and checkpoints.
+    """
+    from topictorch.analysis.effects import Sample
+
+    if not isinstance(corpus, Corpus):
+        raise InputError(f"effects takes a Corpus, not a {type(corpus).__name__}; see tt.Corpus.from_texts.")
+    options.setdefault("device", str(model.device))
+    options.setdefault("checkpoints", None if out is None else Path(out) / ".checkpoints")
+    job = python_job("effects", out, engine, {}, options)
+    chosen = EffectsOptions.of({**options, "formula": formula, "refits": refits})
+    corpus = encoded_by(corpus, model.encoder)
+    sample = Sample.of(corpus, corpus.row_counts, chosen, cluster)
+    sources.refuse_inside([out], [{"data": asdict(corpus.options)}])
+    claimed = nullcontext() if out is None else output_dir.claim(out, "", job.config["overwrite"])
+    with claimed as output, _recording(job, chosen) as finished:
+        estimates = _estimate(job, model, corpus, sample, chosen, finished, labels or {}, quiet=not progress)
+        if output is not None:
+            write_effects(estimates, output.draft, True, job.exports)
+    return Effects(estimates)
+
+
+def _corpus_of(job: Job, source: Path, is_private: bool) -> Corpus:
+    """The run's documents, read again, so that a column that was added to the file since can be used."""
+    stored, chosen = saved_config.read(source / saved_config.NAME), job.chosen("data")
+    options = stored["data"] | sources.stored_word_lists(source, stored, ()) | chosen
+    options |= {"cache": False} if is_private else job.privacy
+    if options["path"] == saved_config.MISSING:
+        raise InputError(
+            f"{source} was made in Python; name its documents with data.path=, or use tt.effects."
+        )
+    encoder = read_encoder(source)
+    # Only a reading from scratch cuts passages.
+    return encoded_by(read(**options), encoder) if options["passage"] else read(encoder=encoder, **options)
+
+
+def _estimate(
+    job: Job,
+    model: "TopicModel[Any]",
+    corpus: Corpus,
+    sample: "Sample",
+    options: EffectsOptions,
+    finished: FinishedWork,
+    labels: Mapping[int, str],
+    quiet: bool,
+) -> Estimates:
+    from topictorch.analysis.effects import Fits, estimate_effects
+    from topictorch.results.build import source_name
+
+    config, home = job.config, model.device
+    with job.threads_and_kernels(), batch.engine_for([job]) as engine, console.counter(quiet) as report:
+        fits = Fits(engine, finished, report, config["device"], config["kernels"])
+        try:
+            model.to(home if config["engine"]["name"] == "local" else "cpu")  # a worker has its own GPU
+            return estimate_effects(
+                model, corpus, sample, options, fits, config["seed"], labels, source_name(corpus)
+            )
+        finally:
+            model.to(home)
+
+
+@contextmanager
+def _recording(job: Job, options: EffectsOptions) -> Iterator[FinishedWork]:
+    """Where the refits are recorded as they end. The record goes once the block has ended well."""
+    parent = job.checkpoint_folder
+    folder = (
+        parent
+        and parent / f"effects-{digest(str(job.config['run']), repr(options), job.config['seed'])[:16]}"
+    )
+    try:
+        yield FinishedWork(folder)
+    except KeyboardInterrupt as stop:
+        if folder and folder.exists():
+            stop.add_note(f"The finished refits are in {folder}; the same command goes on with the rest.")
+        raise
+    if folder:
+        shutil.rmtree(folder, ignore_errors=True)
+        drafts.remove_if_empty([folder.parent])
+
+
+def _config(job: Job, options: EffectsOptions) -> dict[str, Any]:
+    """config.yaml, which repeats the analysis from any folder."""
+    config = {key: job.config[key] for key in top_level_defaults()} | {"out": None, "overwrite": False}
+    config |= {"data": job.chosen("data"), "effects": asdict(options)}
+    return saved_config.with_absolute_paths(config)
