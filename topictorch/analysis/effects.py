@@ -239,8 +239,8 @@ def _warn_of_lone_clusters(design: Design, variance: np.ndarray, cluster: str | 
         unit = f"value of {cluster}" if cluster else "document"
         named = listed([*lone[:5], *[f"{len(lone) - 5:,} more"] * (len(lone) > 5)])
         warn(
-            f"There are too few clusters for {named}: a level or term rests on a single {unit}, and so has no "
-            "interval. Join rare levels, or choose a finer data.cluster."
+            f"There are too few clusters for {named}: a level or term rests on a single {unit}, and so has "
+            "no interval. Join rare levels, or choose a finer data.cluster."
         )
 
 
