@@ -60,7 +60,7 @@ def texts(themed_texts):
 @pytest.fixture
 def corpus(texts):
     """A new one for each card, since a corpus keeps its uploads."""
-    return tt.Corpus.from_texts(texts)
+    return tt.Corpus.from_texts(texts, stem=False, min_df=5)  # the words are made up, and some are cut short
 
 
 @every_method
