@@ -23,6 +23,7 @@ from topictorch.report.layout import (
     panel_pages,
 )
 from topictorch.report.run.mix import mix_notice
+from topictorch.report.run.text import RunText
 from topictorch.report.style import ACCENT, INK, MUTED, PAGE_WIDTH, RULE, colour, figure_style, wrapped
 from topictorch.results.run import RunData
 
@@ -103,6 +104,7 @@ def _trends(run: RunData, topics: list[int]) -> Iterator[Figure]:
         f"gives their number in each {run.period}.{_intervals(run, table)}"
         + f" {strays:,} documents with stray dates are left out." * bool(strays)
         + " An open circle has no interval." * (0 < table["low"].null_count() < len(table))
+        + f" {RunText(run).adjustment(run.period)}"
     )
     if mix := mix_notice(run):
         caption += f" {mix.text} {mix.command()}"
@@ -140,11 +142,13 @@ def _groups(run: RunData, topics: list[int]) -> Iterator[Figure]:
         return
     by_topic = leading_groups(run.group_table, _GROUPS_IN_PANELS).partition_by("topic")
     shown, every = len(by_topic[0]), run.group_table.filter(topic=0)
+    column = run.info.columns["group"] or "group"
     caption = (
-        f"{_unit(run)} of each topic by {run.info.columns['group'] or 'group'}, in {every['n'].sum():,} "
+        f"{_unit(run)} of each topic by {column}, in {every['n'].sum():,} "
         f"documents.{_intervals(run, run.group_table)}"
         + f" Each panel has the {shown} of {len(every):,} groups whose intervals begin highest."
         * (shown < len(every))
+        + f" {RunText(run).adjustment(column)}"
     )
     for figure in (_group_panels if shown > _GROUPS_IN_ONE_CHART else _group_charts)(run, topics, by_topic):
         figure.set_label(caption)

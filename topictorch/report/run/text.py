@@ -22,6 +22,27 @@ _KOREAN = {
 }
 _DROPPED = {"rare": "too rare", "common": "too common", "beyond_max_words": "beyond the largest vocabulary"}
 
+# How the means by period or group were estimated, and why those of documents.csv can differ.
+_ADJUSTMENTS = {
+    "prior": (
+        "For these means, each document's shares were estimated with a prior centred on the mean of its "
+        "{by}, to a fixed point{citation}, so that differences between short texts are not shrunk.",
+        "They can differ from the means of documents.csv, where each row's own best estimate is pulled "
+        "towards the average, the more the shorter it is.",
+    ),
+    "extracts": (
+        "For these means, each document was scored as the mean of random extracts of equal length, so that "
+        "its length does not pass for a difference.",
+        "They can differ from the means of documents.csv, where each row is scored whole, and so depends on "
+        "its length.",
+    ),
+    "none": (
+        "These are plain means of the documents' own scores, which can understate differences between short "
+        "texts.",
+        "",
+    ),
+}
+
 
 def measure_rows(measurements: Measurements) -> list[tuple[str, str, str]]:
     """Each measure's label, value and better direction."""
@@ -60,6 +81,10 @@ class RunText:
     @property
     def references(self) -> list[str]:
         return references(self.paragraph, self.info.references)
+
+    def adjustment(self, by: str) -> str:
+        """How the means by a period or group were estimated, and why those of documents.csv can differ."""
+        return " ".join(_ADJUSTMENTS[self.run.adjustment]).format(by=by, citation="").strip()
 
     def intervals(self, table: pl.DataFrame) -> str:
         """What the intervals in a table of means allow for."""
@@ -258,6 +283,9 @@ class RunText:
             return []
         by = listed([name for name, _ in tables])
         sentences = [f"We report each topic's unweighted mean {run.score_name} {by}."]
+        names = " or ".join(name.removeprefix("by ") for name, _ in tables)
+        how, _ = _ADJUSTMENTS[run.adjustment]
+        sentences.append(how.format(by=names, citation=" (after Mimno & McCallum, 2008)"))
         if bounded := [name for name, table in tables if has_intervals(table)]:
             column = self.info.columns["cluster"]
             basis = (
