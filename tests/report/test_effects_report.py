@@ -1,4 +1,4 @@
-"""The words, tables, figures and page of effects, from estimates that are made up."""
+"""The words, tables, figures and page of effects, mostly from estimates that are made up."""
 
 import json
 import shutil
@@ -121,6 +121,8 @@ def test_the_paragraph_says_what_was_done_and_nothing_else():
     for part in ("fixed point", "jackknife", "200 random halves", "t on 59 degrees", "one half", "rescaled"):
         assert part in effects.paragraph
     assert [work.split(",")[0] for work in effects.references] == ["Holm", "Mimno"]
+    assert "split-half" not in effects.paragraph
+    assert "split-half" in tt.Effects(made_up(corrects_bias=True)).paragraph
 
     plain = made_up(refits=0, adjustment="extracts", correction="none", cluster=None)
     effects = tt.Effects(replace(plain, specifications=pl.DataFrame()))
@@ -199,6 +201,7 @@ def test_the_terminal_gives_the_clearest_effects_first(tmp_path, capsys):
     assert said.splitlines()[3].split()[-6:] == ["+27.0", "19.0", "to", "35.0", "<0.001", "*"]
     assert "20 clearest of 3,000 effects" in said
     assert "specifications.csv" in said
+    assert "with 30 terms" in said
     assert "report.html" not in said
     show_effects(odd(), tmp_path)
     assert "\x1b" not in capsys.readouterr().out
@@ -266,3 +269,16 @@ def test_merged_topics_missing_intervals_and_a_spline_alone_are_shown(open_effec
     curve = replace(estimates, effects=estimates.effects.filter(pl.col("term").str.contains("^(int|bs)")))
     assert "Along date" in open_effects_page(curve).locator("#finding").inner_text()
     assert "bs(date, df=3)[1]" in tt.Effects(curve).latex()
+
+
+@pytest.mark.parametrize("method", [tt.LDA, tt.LSA])
+def test_real_estimates_are_written_and_shown(method, themed_corpus, open_page, tmp_path):
+    model, folder = method(k=3).fit(themed_corpus), tmp_path / "effects"
+    effects = tt.effects(model, themed_corpus, "outlet * year", refits=2, vary=["k"], out=folder)
+    assert tt.open_effects(folder).table().equals(effects.table())
+    page = open_page(folder / "report.html")
+    contrast, _, interaction = page.locator("#effects summary").all_inner_texts()
+    assert contrast.startswith("Where outlet is <b>Herald</b> rather than $Times$")
+    assert interaction.startswith("For each unit of the term outlet[<b>Herald</b>]:year")
+    assert "also in an interaction" in page.locator("#finding").inner_text()
+    assert page.locator("#varied .dot").count() == 3

@@ -6,6 +6,7 @@ from datetime import date
 import polars as pl
 import pytest
 
+import topictorch as tt
 from topictorch.analysis.prevalence import leading_groups
 from topictorch.report.run import page as run_page
 
@@ -103,3 +104,15 @@ def test_a_page_that_cannot_hold_every_group_says_so(open_run, themed_run, monke
     page.click("#detail .dots + p button")
     assert len(names_in(page)) == 40
     assert "The highest 40 of 60 groups" in page.inner_text("#detail")
+
+
+def test_the_page_captions_and_paragraph_say_how_the_means_were_estimated(themed_corpus, themed_run):
+    weights = tt.Run.of(tt.NMF(k=3).fit(themed_corpus), themed_corpus, map_documents=0)
+    older = weights.with_info(adjustment="none")
+    for run, how in [(themed_run, "prior centred on"), (weights, "random extracts"), (older, "plain means")]:
+        figures, page = run.figures(), run.html()
+        captions = [figures[name].get_label() for name in ("trends", "groups")]
+        assert all(how in caption for caption in captions)
+        assert page.count(how) == 3  # over time, between groups, and in the paragraph
+        assert page.count("differ from the means of documents.csv") == (0 if run is older else 2)
+        assert ("Mimno, D." in page) == (run is themed_run)

@@ -141,8 +141,6 @@ def _band_panels(
         values = values.str.to_date()
         ticks = date_ticks(values[0], values[-1], precision(values))
     x = values.to_physical().cast(pl.Float64).to_numpy()
-    if len(x) == 2 and not ticks:
-        ticks = dict(zip(x, variable.values, strict=True))
     below, name = 0.12 + LINE * max(map(lines_in, ["", *ticks.values()])), shortened(variable.name, 100)
     for figure, panels in panel_pages(titles, 3, 0.45, 1.05, below, x=name, y=view.mean_name):
         for panel, axes in panels.items():

@@ -73,9 +73,9 @@ def latex(view: EffectsView) -> str:
     tables = [
         [
             r"\begin{table*}",
-            r"\centering\footnotesize",
+            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{'Effects, continued.' if number else _escaped(caption)}}}",
-            r"\begin{tabular}{lrrrrr}",
+            r"\smallskip\begin{tabular}{lrrrrr}",
             r"\hline " + " & ".join(map(_escaped, ["topic", *NUMBERS])) + r" \\",
             *page,
             r"\hline",

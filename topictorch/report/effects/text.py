@@ -8,7 +8,7 @@ from topictorch.citations import listed, references
 from topictorch.corpus.notes import counted
 from topictorch.report.effects.view import FRAGILE, LEVEL, WEAK_MATCH, EffectsView, Variable
 
-_MOST_FINDINGS, _MOST_NAMED = 6, 12
+_MOST_FINDINGS, _MOST_NAMED, _FEW_TERMS = 6, 12, 5
 _CORRECTIONS = {
     "holm": "Holm's method (Holm, 1979)",
     "bh": "the false discovery rate (Benjamini & Hochberg, 1995)",
@@ -109,6 +109,11 @@ class EffectsText:
                 f"{f'Topics {which} are' if len(fragile) > 1 else f'Topic {which} is'} fragile (stability "
                 f"under {FRAGILE}): another sample of such documents may give a different topic."
             )
+        if len(self.view.terms) > _FEW_TERMS and self.view.clear and info.correction != "none":
+            doubts.append(
+                f"The correction is within each term, so with {len(self.view.terms):,} terms an effect "
+                "or more may still be clear by chance."
+            )
         if not info.refits:
             doubts.append(
                 "The intervals take the topics as given, so they may be too narrow; set effects.refits= to "
@@ -143,15 +148,19 @@ class EffectsText:
             "Each specification is a fresh fit, and shows the topic whose scores correlate most with this "
             f"one's (r). A hollow point is a weak match, with r under {WEAK_MATCH}. Their intervals take "
             "their topics as given."
+            + " Only the main estimate is corrected for dilution by error in the topics."
+            * self.info.corrects_bias
         )
 
     @property
     def _left_out(self) -> str:
         info = self.info
-        reasons = [f"{info.unscored:,} with no word of the vocabulary"] * bool(info.unscored)
-        reasons += [f"{n:,} with no value for {column}" for column, n in info.missing.items()]
-        why = f": {listed(reasons)}" if reasons else ""
-        return f"{info.rows - info.n:,} of {counted(info.rows, 'row')}{why}"
+        counts = {"word of the vocabulary": info.unscored} if info.unscored else {}
+        counts |= {f"value for {column}": n for column, n in info.missing.items()}
+        rows = f"{info.rows - info.n:,} of {counted(info.rows, 'row')}"
+        if len(counts) < 2:
+            return rows + "".join(f", with no {lack}" for lack in counts)
+        return f"{rows}: {listed(f'{n:,} with no {lack}' for lack, n in counts.items())}"
 
     def _score_of(self, topic: str) -> str:
         return f"the {self.view.score_name} of topic {topic} ({self.view.names[topic]})"
@@ -213,8 +222,13 @@ class EffectsText:
                 f"For each term, the adjusted p-values correct for testing all {len(self.view.names):,} "
                 f"topics, by {_CORRECTIONS[info.correction]}."
             )
+        bias = (
+            "Error in the topics dilutes an effect, so the estimates were corrected for it by comparing the "
+            "halves with the whole (a split-half jackknife)."
+        )
         return [
             variance,
+            *[bias] * info.corrects_bias,
             f"There were {counted(info.clusters, 'cluster')}, each being {cluster}{copies}, and the 95% "
             f"intervals and p-values use Student's t on {info.clusters - 1:,} degrees of freedom.",
             corrected,
@@ -234,6 +248,8 @@ class EffectsText:
         return [
             f"To check robustness, we repeated the analysis {listed(ways)}.",
             "Each specification was a fresh fit, whose topics were matched to ours by the correlation of the "
-            "documents' scores; its intervals take its topics as given.",
+            "documents' scores; its intervals take its topics as given"
+            + ", and its estimates are not corrected for dilution" * self.info.corrects_bias
+            + ".",
             *[rescaled] * ("method" in varies),
         ]

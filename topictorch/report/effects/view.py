@@ -95,7 +95,10 @@ class EffectsView:
             by_topic = {part["topic"][0]: part for part in rows.partition_by("topic")}
             values = rows["value"].unique(maintain_order=True).to_list()
             places = self._places(rows["high"] - rows["mean"], rows["mean"])
-            variables[name] = Variable(name, self.info.variables[name], values, by_topic, places)
+            kind = self.info.variables[name]
+            if kind == "number" and len(values) == 2:  # as a treatment of 0 or 1, with nothing between
+                kind = "category"
+            variables[name] = Variable(name, kind, values, by_topic, places)
         return variables
 
     @cached_property

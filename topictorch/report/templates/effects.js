@@ -46,11 +46,10 @@ function bandChart({ kind, values, places }, points) {
   const side = (end) => ({ x, y: points.map((point) => point[end]), mode: "lines", line: { width: 0 }, hoverinfo: "skip" });
   const hovertext = points.map((point, i) => `<b>${plain(values[i])}</b><br>${plain(pointText(point, places, UNIT))}`);
   const line = { ...side(0), line: { color: accent, width: 1.8 }, hoverinfo: "text", hovertext };
-  const ticks = values.length === 2 ? { tickvals: x } : { nticks: kind === "date" ? 4 : 6 };
   return {
     traces: [side(1), { ...side(2), fill: "tonexty", fillcolor: `${accent}33` }, line],
     layout: {
-      xaxis: { type: kind === "date" ? "date" : "linear", ...ticks, showgrid: false, zeroline: false, tickangle: 0 },
+      xaxis: { ...(kind === "date" ? { type: "date", nticks: 4 } : { type: "linear", nticks: 6 }), showgrid: false, zeroline: false, tickangle: 0 },
       yaxis: { ticksuffix: UNIT, tickformat: "~g", rangemode: "tozero", nticks: 4, zerolinecolor: edge },
       hovermode: "closest", hoverdistance: 60,
     },
