@@ -65,7 +65,7 @@ def test_the_page_caption_and_terminal_give_the_command(themed_texts, open_run, 
     formula = f"`{column}` + bs(year, df=5)"
     assert shlex.split(command) == ["topictorch", "task=effects", "run=FOLDER", f"effects.formula={formula}"]
     assert [term[0].column for term in terms_of(formula, [column, "year"])[1:]] == [column, "year"]
-    assert run.figures()["trends"].get_label().endswith(command)
+    assert command in run.figures()["trends"].get_label()
     show_files(run, tmp_path)
     assert command.removeprefix("topictorch").replace("FOLDER", str(tmp_path)) in capsys.readouterr().out
 

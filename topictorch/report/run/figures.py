@@ -107,7 +107,7 @@ def _trends(run: RunData, topics: list[int]) -> Iterator[Figure]:
         + f" {RunText(run).adjustment(run.period)}"
     )
     if mix := mix_notice(run):
-        caption += f" {mix.text} {mix.command()}"
+        caption += f" {mix.text} {mix.command()}, with the run's folder for FOLDER."
     titles = ["Documents (n)", *(_title(run, topic) for topic in topics)]
     below = 0.12 + LINE * max(map(lines_in, ticks.values()))
     for figure, panels in panel_pages(titles, 3, left=0.4, height=0.62, below=below, y=_unit(run)):
