@@ -67,6 +67,8 @@ _WORKS = {
     "Mimno & McCallum, 2008": "Mimno, D., & McCallum, A. (2008). Topic models conditioned on arbitrary "
     "features with Dirichlet-multinomial regression. Proceedings of the 24th Conference on Uncertainty in "
     "Artificial Intelligence, 411-418.",
+    "Quenouille, 1949": "Quenouille, M. H. (1949). Approximate tests of correlation in time-series. Journal "
+    "of the Royal Statistical Society: Series B, 11(1), 68-84.",
     "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian "
     "Journal of Statistics, 6(2), 65-70.",
     "Benjamini & Hochberg, 1995": "Benjamini, Y., & Hochberg, Y. (1995). Controlling the false discovery "

@@ -122,7 +122,7 @@ def test_the_paragraph_says_what_was_done_and_nothing_else():
         assert part in effects.paragraph
     assert [work.split(",")[0] for work in effects.references] == ["Holm", "Mimno"]
     assert "split-half" not in effects.paragraph
-    assert "split-half" in tt.Effects(made_up(corrects_bias=True)).paragraph
+    assert tt.Effects(made_up(corrects_bias=True)).paragraph.count("split-half") == 1
 
     plain = made_up(refits=0, adjustment="extracts", correction="none", cluster=None)
     effects = tt.Effects(replace(plain, specifications=pl.DataFrame()))

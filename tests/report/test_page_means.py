@@ -90,9 +90,10 @@ def test_names_that_differ_only_in_their_long_middle_stay_whole(open_run, themed
 
 def test_a_chart_of_very_many_groups_says_what_it_shows_and_opens_to_all(open_run, themed_run):
     names = [str(number) for number in range(1, 61)]
-    run = with_design(themed_run, group=sorted(names * 5))
+    run = with_design(themed_run, group=pl.Series(names * 5).shuffle(0).to_list())
     page = open_run(run)
-    assert set(names_in(page)) == set(leading_groups(run.group_table).filter(topic=0)["group"])
+    as_held = run.group_table.with_columns(pl.col("mean", "low").round_sig_figs(4))  # the page's digits
+    assert set(names_in(page)) == set(leading_groups(as_held).filter(topic=0)["group"])
     assert "The highest 12 of 60 groups" in page.inner_text("#detail")
     page.press("#detail .dots + p button", "Enter")
     assert names_in(page) == names

@@ -148,7 +148,7 @@ class EffectsText:
             "Each specification is a fresh fit, and shows the topic whose scores correlate most with this "
             f"one's (r). A hollow point is a weak match, with r under {WEAK_MATCH}. Their intervals take "
             "their topics as given."
-            + " Only the main estimate is corrected for dilution by error in the topics."
+            + " Only the main estimate is corrected for the bias from error in the topics."
             * self.info.corrects_bias
         )
 
@@ -211,6 +211,10 @@ class EffectsText:
                 f"fitted again to each of {info.refits:,} random halves of the clusters (seed {info.seed}). "
                 "A topic's stability is its mean correlation with those refits."
             )
+            variance += info.corrects_bias * (
+                " The refits started from the model's own topics, and the split-half jackknife (Quenouille, "
+                "1949) removed the bias that error in the topics causes."
+            )
         else:
             variance = (
                 "Standard errors are cluster-robust, as in Stata (Cameron & Miller, 2015), and take the "
@@ -222,13 +226,8 @@ class EffectsText:
                 f"For each term, the adjusted p-values correct for testing all {len(self.view.names):,} "
                 f"topics, by {_CORRECTIONS[info.correction]}."
             )
-        bias = (
-            "Error in the topics dilutes an effect, so the estimates were corrected for it by comparing the "
-            "halves with the whole (a split-half jackknife)."
-        )
         return [
             variance,
-            *[bias] * info.corrects_bias,
             f"There were {counted(info.clusters, 'cluster')}, each being {cluster}{copies}, and the 95% "
             f"intervals and p-values use Student's t on {info.clusters - 1:,} degrees of freedom.",
             corrected,
@@ -249,7 +248,7 @@ class EffectsText:
             f"To check robustness, we repeated the analysis {listed(ways)}.",
             "Each specification was a fresh fit, whose topics were matched to ours by the correlation of the "
             "documents' scores; its intervals take its topics as given"
-            + ", and its estimates are not corrected for dilution" * self.info.corrects_bias
+            + ", and its estimates are not corrected for that bias" * self.info.corrects_bias
             + ".",
             *[rescaled] * ("method" in varies),
         ]
