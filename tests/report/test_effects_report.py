@@ -98,8 +98,8 @@ def test_the_finding_is_in_plain_sentences_and_percentage_points():
         "For each unit more of age, the share of topic 0 (word0, tax, law) is 0.42 percentage points lower "
         "(95% interval -0.62 to -0.22). The interval lies on that side of zero in 2 of 3 other "
         "specifications; the topic has no good match in 1.",
-        "Along date, the share of topic 2 (word2, tax, law) varies most: between 10.0% at 2016-01-01 and "
-        "30.0% at 2017-03-01.",
+        "Along date, the share of topic 2 (word2, tax, law) varies most clearly: between 10.0% at "
+        "2016-01-01 and 30.0% at 2017-03-01.",
         "Topic 2 is fragile (stability under 0.7): another sample of such documents may give a different "
         "topic.",
         "We left out 11 of 351 rows: 4 with no word of the vocabulary and 7 with no value for age.",
@@ -114,6 +114,12 @@ def test_an_effect_is_clear_only_after_the_correction():
     effects = estimates.effects.with_columns(p_adjusted=0.06)
     said = str(tt.Effects(replace(estimates, effects=effects)))
     assert said.startswith("No effect is clear, of the 6 estimated.\nThe nearest to it could be chance.")
+
+
+def test_a_curve_that_is_all_uncertainty_is_no_finding():
+    estimates = made_up()
+    vague = estimates.predictions.with_columns(low=0.0, high=0.5)
+    assert "every topic's intervals overlap" in str(tt.Effects(replace(estimates, predictions=vague)))
 
 
 def test_the_paragraph_says_what_was_done_and_nothing_else():

@@ -179,10 +179,19 @@ class EffectsText:
         )
 
     def _curve(self, variable: Variable) -> str:
-        topic, rows = next(iter(variable.by_topic.items()))
-        ends = rows.sort("mean").select("mean", "value")[[0, -1]].rows()
-        low, high = (f"{mean:z.{variable.places}f}{'%' * self.view.is_shares} at {at}" for mean, at in ends)
-        return f"Along {variable.name}, {self._score_of(topic)} varies most: between {low} and {high}."
+        """By the intervals' inner ends, or a stretch with hardly any documents would make the finding."""
+        floor, ceiling = pl.coalesce("low", "mean"), pl.coalesce("high", "mean")
+        rows = pl.concat(variable.by_topic.values())
+        gap = rows.select((floor.max() - ceiling.min()).over("topic")).to_series()
+        if not (gap > 0).any():
+            return f"Along {variable.name}, every topic's intervals overlap throughout."
+        rows = variable.by_topic[topic := rows["topic"][gap.arg_max() or 0]]
+        ends = (rows.top_k(1, by=end).row(0, named=True) for end in (-ceiling, floor))
+        unit = "%" * self.view.is_shares
+        low, high = (f"{end['mean']:z.{variable.places}f}{unit} at {end['value']}" for end in ends)
+        return (
+            f"Along {variable.name}, {self._score_of(topic)} varies most clearly: between {low} and {high}."
+        )
 
     def _estimates(self) -> list[str]:
         info = self.info
