@@ -17,6 +17,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("job", choices=[module.name for module in pkgutil.iter_modules(jobs.__path__)])
     add("--corpus", type=Path, help="a table of texts, or a token file (.npz); default: planted tokens")
     add("--text", default="text", help="the table's column of text (default: text)")
+    add("--by", help="the table's column of groups, for the job effects")
     add("--passage", type=positive, help="cut the texts into passages of this many words")
     add("--k", type=positive, nargs="+", default=[50], help="numbers of topics (default: 50)")
     add("--threads", type=positive, default=_cores(), help="for every library (default: all cores)")

@@ -61,6 +61,7 @@ class Bench:
     patience: float | None = None
     grace: float = 0.0
     cases: re.Pattern[str] | None = None
+    by: str | None = None
 
     @cached_property
     def tokens(self) -> Tokens:

@@ -53,6 +53,7 @@ def run(arguments: Namespace) -> None:
         patience=arguments.patience,
         grace=arguments.grace,
         cases=arguments.cases,
+        by=arguments.by,
     )
     if arguments.save_tokens:
         bench.tokens.save(arguments.save_tokens)
