@@ -22,8 +22,9 @@ MIN_DOCUMENTS = 10
 
 
 def read_texts(path: Path, text: str) -> Corpus:
-    """Without phrases, which no peer finds."""
-    corpus = None if path.suffix == ".npz" else read(path, text=text, phrases=False, cache=False)
+    """Without stems or phrases, which no peer finds."""
+    plain: Any = {"stem": False, "min_df": None, "phrases": False, "cache": False}
+    corpus = None if path.suffix == ".npz" else read(path, text=text, **plain)
     if corpus is None or corpus.texts is None:
         raise InputError(f"{path} holds no raw text; give --corpus a table of texts.")
     return corpus

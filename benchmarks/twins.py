@@ -34,7 +34,7 @@ class ScikitLearn:
 
         vectorizer = CountVectorizer(dtype=np.float32)
         vectorizer.vocabulary_ = {word: column for column, word in enumerate(model.vocabulary)}
-        idf = _array(model.idf) if model.weighting == "tfidf" else None
+        idf = _array(model.idf) if getattr(model, "weighting", None) == "tfidf" else None
         return cls(vectorizer, idf, _estimator(model), model.name == "fa")
 
     def of_counts(self, counts: Any) -> np.ndarray:

@@ -30,7 +30,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     if bench.by is None:
         raise InputError("Name the table's column of groups with --by.")
     warnings.simplefilter("ignore", tt.TopictorchWarning)
-    read = bench.corpus
+    read = tt.read(bench.path, text=bench.text, cache=False)
     used = (row_lengths(read.row_counts) > 0) & read.rows[bench.by].is_not_null().to_numpy()
     counts, groups = (
         read.row_counts[used],
