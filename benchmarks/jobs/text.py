@@ -28,7 +28,9 @@ def rows(bench: Bench) -> Iterator[Row]:
         )
         peer = bench.time(partial(vectorizer.fit_transform, texts))
     for case, phrases in (("words", False), ("words and RAKE phrases", True)):
-        seconds, ours = bench.time(partial(tt.Corpus.from_texts, texts, stem=False, min_df=None, phrases=phrases))
+        seconds, ours = bench.time(
+            partial(tt.Corpus.from_texts, texts, stem=False, min_df=None, phrases=phrases)
+        )
         yield Row(case, OURS, seconds, _size(ours.counts))
         if peer:
             yield Row(case, "scikit-learn, CountVectorizer of words", peer[0], _size(peer[1]))
