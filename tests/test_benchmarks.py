@@ -247,6 +247,19 @@ def test_no_timed_report_finds_its_corpus_already_summarised(run, table, monkeyp
     assert len(met) > 2 and not any(met)
 
 
+def test_the_coverage_job_finds_a_planted_effect(run):
+    (row,) = run("coverage", "--cases", "two groups, 100", "--peers")
+    assert 0 < row["quality"]["estimate / truth"] < 1.5
+
+
+def test_the_effects_job_shows_what_plain_means_lose(run, table, drawn):
+    leading = tt.LDA(k=4).fit(drawn.tokens.corpus()).transform(drawn.tokens.counts.astype(int)).argmax(1)
+    pl.read_csv(table).with_columns(group=leading.numpy()).write_csv(table)
+    rows = run("effects", "--corpus", table, "--by", "group", "--cases", "as given|cut to 8", "--peers")
+    ours, plain = (row["quality"]["slope"] for row in rows[1:])
+    assert abs(ours - 1) < abs(plain - 1)
+
+
 def test_the_codes_job_finds_themes_that_are_plain_to_see(run, tmp_path):
     pytest.importorskip("sklearn")
     with pytest.raises(tt.InputError, match=r"folder that holds some of .*bbc_news"):

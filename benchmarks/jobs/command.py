@@ -1,8 +1,8 @@
 """A whole `train.py` process, against peer_script.py, from a Parquet or CSV file to saved topics and scores.
 
 Cold is the first run after installing: no kernel is compiled. Warm has the kernels, but reads the corpus for
-the first time, and cached has read it before. Ours also finds stems and phrases, counts coherence, saves the model and,
-but for "no report", writes the report.
+the first time, and cached has read it before. Ours also finds stems and phrases, counts coherence, saves
+the model and, but for "no report", writes the report.
 """
 
 from collections.abc import Iterator

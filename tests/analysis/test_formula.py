@@ -208,6 +208,11 @@ def test_dates_enter_in_years_from_the_first():
         design("day", pl.DataFrame({"day": ["01/02/2020", "03/04/2020", "05/06/2020"]}))
 
 
+def test_a_few_far_strays_do_not_squeeze_a_grid():
+    (grid,) = design("x", pl.DataFrame({"x": [-5000, *range(400)]})).predictions()
+    assert 0 <= float(grid.values[0]) < 10 < 390 < float(grid.values[-1]) < 400
+
+
 def test_grids_cover_what_was_observed_and_survive_pickling():
     table = survey().with_columns(town=pl.Series([f"town {i % 60 if i < 300 else 59}" for i in range(400)]))
     made = pickle.loads(pickle.dumps(design("town + wave + age + income + day", table)))

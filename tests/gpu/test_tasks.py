@@ -91,6 +91,18 @@ def test_study_of_priors(cli, kernels_run):
     assert "triton" in {form for _, form in kernels_run}
 
 
+@pytest.mark.parametrize("name", ["lda", "plsa", "nmf"])
+def test_effects_equal_the_cpus(name, cli, kernels_run):
+    cli(f"method={name}", "k=3", *DATA, "report=none", "out=run")
+    effects = "task=effects", "run=run", "effects.formula=outlet", "effects.refits=2", "report=none"
+    cli(*effects, "effects.vary=[split]", "out=card")
+    assert "triton" in {form for _, form in kernels_run}
+    cli(*effects, "device=cpu", "out=cpu")
+    card, cpu = (tt.open_effects(folder).table()[["estimate", "se"]].to_numpy() for folder in ("card", "cpu"))
+    assert card == pytest.approx(cpu, abs=2e-3)
+    assert len(tt.open_effects("card").specifications()) == 6
+
+
 def test_sweep(cli):
     cli("-m", *DATA, "method=lda,lsa", "k=2,3", "holdout=0.1", "report=none", "out=sweep")
     runs = [row["run"] for row in table("sweep/comparison.csv")]

@@ -14,6 +14,14 @@ from topictorch.storage.finished import FinishedWork
 
 pytestmark = [pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")]
 STUDY = "task=study", "study.methods=[lsa,nmf,lda]", "study.k=[2,3,5]", "threads=1"
+EFFECTS = (
+    "task=effects",
+    "run=here/lda-k3",
+    "effects.formula=outlet",
+    "effects.refits=4",
+    "effects.vary=[k,text]",
+)
+EFFECTS += "report=none", "threads=1"
 
 
 def contents(folder, *names):
@@ -21,13 +29,14 @@ def contents(folder, *names):
 
 
 # One test, since every start of a worker costs seconds.
-def test_studies_and_sweeps_on_two_gpus(cli, quick, themed_texts, monkeypatch):
+def test_studies_sweeps_and_effects_on_two_gpus(cli, quick, themed_texts, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "98,99")  # which no machine has, so fits run on the CPU
     home = Path.home()
     rays_files = set(home.glob("*ray*"))
     handler = signal.getsignal(signal.SIGTERM)
     cli(*STUDY, *quick, "device=cpu", "out=here")
     cli("-m", "method=lsa,nmf", "k=3", *quick, "device=cpu", "threads=1", "out=swept-here")
+    cli(*EFFECTS, "device=cpu", "out=effects-here")
 
     def where(shared, _):
         import os
@@ -60,6 +69,7 @@ def test_studies_and_sweeps_on_two_gpus(cli, quick, themed_texts, monkeypatch):
         assert "2 CPU workers" in said
         assert "Failed" not in said
         assert not victims
+        cli(*EFFECTS, "engine=ray", "out=effects-there")
         cli("-m", "method=lsa,nmf", "k=3,900", *quick, "engine=ray", "threads=1", "out=swept-there", status=1)
         assert "k must be from 1 to 30" in Path("swept-there/comparison.csv").read_text()
         for folder, engine_name in (("swept-here", "local"), ("swept-there", "ray")):
@@ -81,6 +91,8 @@ def test_studies_and_sweeps_on_two_gpus(cli, quick, themed_texts, monkeypatch):
     assert contents("there", *files) == contents("here", *files)
     files = "lsa-k3/topics.csv", "nmf-k3/documents.csv"
     assert contents("swept-there", *files) == contents("swept-here", *files)
+    files = "effects.csv", "specifications.csv"
+    assert contents("effects-there", *files) == contents("effects-here", *files)
 
 
 def test_a_gpu_is_never_chosen_by_number(cli, quick):

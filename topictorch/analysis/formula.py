@@ -19,7 +19,7 @@ from scipy.linalg.lapack import dpotrf
 
 from topictorch.analysis.covariates import covariate_of
 from topictorch.analysis.formula_grammar import ARITHMETIC, BASES, Factor, as_typed, column_named, terms_of
-from topictorch.analysis.prevalence import in_natural_order
+from topictorch.analysis.prevalence import in_natural_order, main_range
 from topictorch.corpus.columns import as_strings, find_column
 from topictorch.corpus.notes import counted, excerpt
 from topictorch.errors import InputError
@@ -337,12 +337,12 @@ def _commonest(values: pl.Series) -> pl.Series:
 
 
 def _points(values: pl.Series) -> pl.Series:
-    """The values if they are few, and otherwise round numbers at even steps from the least to the most."""
+    """The values if they are few, and otherwise round numbers at even steps over their main range."""
     distinct = values.unique().sort()
     if len(distinct) <= _MOST_POINTS:
         return distinct
-    x = distinct.to_physical().to_numpy()
-    points, step = np.linspace(x[0], x[-1], _MOST_POINTS, retstep=True)
+    x = np.sort(values.to_physical().to_numpy())
+    points, step = np.linspace(*main_range(x, np.ones(len(x))), _MOST_POINTS, retstep=True)
     decimals = 0 if (x == x.round()).all() else 1 - math.floor(math.log10(step))
     points[1:-1] = points[1:-1].round(decimals) + 0.0  # -0 is 0
-    return pl.Series(points.astype(x.dtype)).cast(values.dtype)
+    return pl.Series(points.astype(x.dtype)).cast(values.dtype).unique(maintain_order=True)

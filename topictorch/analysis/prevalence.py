@@ -99,14 +99,18 @@ def has_intervals(table: pl.DataFrame) -> bool:
     return table["low"].is_not_null().any()
 
 
+def main_range(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """Of ascending values, without the outer 1% of the documents if those would squeeze the rest."""
+    reached = counts.cumsum()
+    first, last = values[np.searchsorted(reached, np.array([0.01, 0.99]) * reached[-1])]
+    return (first, last) if 0 < 2 * (last - first) < np.ptp(values) else (values[0], values[-1])
+
+
 def without_strays(table: pl.DataFrame) -> pl.DataFrame:
-    """For charts: without the first and last 1% of the documents, if those would squeeze the rest."""
+    """For charts."""
     periods = table.filter(topic=0)
-    days, reached = periods["period"].to_physical().to_numpy(), periods["n"].cum_sum().to_numpy()
-    first, last = days[np.searchsorted(reached, np.array([0.01, 0.99]) * reached[-1])]
-    if first == last or np.ptp(days) <= 2 * (last - first):
-        return table
-    return table.filter(pl.col("period").to_physical().is_between(first, last))
+    ends = main_range(periods["period"].to_physical().to_numpy(), periods["n"].to_numpy())
+    return table.filter(pl.col("period").to_physical().is_between(*ends))
 
 
 def with_gaps(table: pl.DataFrame, period: str) -> pl.DataFrame:

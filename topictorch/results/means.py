@@ -25,7 +25,7 @@ class Means:
     def key(groups: pl.Series, clusters: pl.Series) -> str:
         levels = prevalence.in_natural_order(groups.drop_nulls().unique()).cast(pl.String).to_list()
         ranks = (each.rank("dense").fill_null(0).to_numpy().astype(np.int64) for each in (groups, clusters))
-        return digest(groups.name, levels, *ranks)
+        return digest(groups.name, levels, *ranks)[:32]
 
     def can_give(self, groups: pl.Series, clusters: pl.Series) -> bool:
         return self.counts is not None or self.key(groups, clusters) in self.tables

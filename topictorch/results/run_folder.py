@@ -145,6 +145,9 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
     folder = Path(path).expanduser()
     drafts.recover(folder)
     file, listed = folder / "run.json", read_manifest(folder)
+    names = listed or [
+        f"{INTERNAL}/{each.name}" for each in folder.glob(f"{INTERNAL}/*")
+    ]  # a draft has no list
 
     def checked(name: str) -> Path:
         nonlocal file
@@ -169,7 +172,7 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
         )
         stored_means = {
             name.removeprefix(MEANS).removesuffix(".parquet"): _read_table(checked(name))
-            for name in listed
+            for name in names
             if name.startswith(MEANS)
         }
         has_maps = n_rows is None and (folder / _MAPS).exists()
@@ -183,7 +186,7 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
         info, measurements, rows, design, candidates, similarity, typical, snippets, named, options, maps
     )
     means = Means(tables=stored_means)
-    if f"{COUNTS}.parquet" in listed:
+    if f"{COUNTS}.parquet" in names:
         means = Means(
             partial(_read_model, folder.absolute(), listed),
             partial(_read_counts, folder.absolute(), listed),

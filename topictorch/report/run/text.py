@@ -220,7 +220,8 @@ class RunText:
             steps.append(_KOREAN[corpus["korean"]])
         if self.info.segmented:
             steps.append(f"split {_SEGMENTERS[self.info.segmented]}")
-        steps += [f"removed {listed(lists)} stop words"] * bool(lists)
+        if lists:
+            steps.append(f"removed {listed(lists)} stop words")
         if corpus["phrases"]:
             found = ["found by RAKE (Rose et al., 2010) with a frequency threshold"] * self.info.found_phrases
             origin = " or ".join(found + ["from our own list"] * bool(data["phrase_list"]))
