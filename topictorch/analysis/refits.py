@@ -110,11 +110,13 @@ def topic_error(refits: dict[int, Entry], estimate: np.ndarray, outcomes: np.nda
 
     Error in the topics also dilutes an effect, twice as much on half the documents. So where refits start
     from the model's topics, and a `WHOLE` one is their baseline, the split-half jackknife measures that.
+    A half's own rows show too little of it, for the start has seen the other half; all the rows can show too
+    much, for unseen documents are scored worse. So it takes the mean of the two.
     """
     halves = [entry for number, entry in sorted(refits.items()) if number != WHOLE]
     baseline, bias = estimate, np.zeros_like(estimate)
     if WHOLE in refits:
         baseline = refits[WHOLE]["all"]
-        bias = 2 * np.mean([entry["own"] for entry in halves], 0) - baseline
+        bias = np.mean([entry["own"] + entry["all"] / 2 for entry in halves], 0) - baseline
     variance = np.mean([((entry["all"] - baseline) @ outcomes) ** 2 for entry in halves], 0)
     return TopicError(variance, bias @ outcomes, np.mean([entry["correlation"] for entry in halves], 0))
