@@ -69,6 +69,9 @@ _WORKS = {
     "Artificial Intelligence, 411-418.",
     "Quenouille, 1949": "Quenouille, M. H. (1949). Approximate tests of correlation in time-series. Journal "
     "of the Royal Statistical Society: Series B, 11(1), 68-84.",
+    "Carter et al., 2017": "Carter, A. V., Schnepel, K. T., & Steigerwald, D. G. (2017). Asymptotic "
+    "behavior of a t-test robust to cluster heterogeneity. Review of Economics and Statistics, 99(4), "
+    "698-709.",
     "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian "
     "Journal of Statistics, 6(2), 65-70.",
     "Benjamini & Hochberg, 1995": "Benjamini, Y., & Hochberg, Y. (1995). Controlling the false discovery "

@@ -58,6 +58,15 @@ def test_length_does_not_pass_for_an_effect(method, long):
         assert np.abs(difference(own, x) / own.std(0)).max() > 0.3
 
 
+@pytest.mark.parametrize("method", [tt.NMF, tt.LSA])
+def test_a_few_one_word_rows_leave_the_others_scores_alone(method, long):
+    model, groups = method(k=10).fit(long.corpus()), np.r_[long.x, [0] * 30].astype(int)
+    counts = sparse.vstack([long.counts, cut(long.counts[:30], 1, np.random.default_rng(0))], "csr")
+    own, scores = model.transform(long.counts).numpy(), Scorer(counts).scores(model, by_group(groups))[:1000]
+    spread = model.transform(counts).numpy().std(0)
+    assert (np.abs(difference(scores, long.x) - difference(own, long.x)) < 0.2 * spread).all()
+
+
 @given(st.integers(0, 1000), st.integers(1, 12))
 def test_extracts_have_one_length_and_only_their_documents_tokens(seed, length):
     random = np.random.default_rng(seed)

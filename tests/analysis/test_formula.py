@@ -54,7 +54,7 @@ def assert_agrees_with_statsmodels(ours, theirs, seed):
     coefficients, _, rank, _ = np.linalg.lstsq(made.matrix, frame["y"], rcond=None)
     assert rank == len(set(made.terms)) == made.matrix.shape[1] == expected.df_model + 1
     np.testing.assert_allclose(made.matrix @ coefficients, expected.fittedvalues, atol=1e-6)
-    assert [grid.variable for grid in made.predictions()] == made.variables
+    assert [grid.variable for grid in made.grids] == made.variables
     parsers = {
         "party": str,
         "sex": str,
@@ -62,7 +62,7 @@ def assert_agrees_with_statsmodels(ours, theirs, seed):
         "treated": lambda text: text == "true",
         "day": lambda text: (date.fromisoformat(text) - START).days / 365.25,
     }
-    for grid in made.predictions():
+    for grid in made.grids:
         for at in {0, len(grid.values) // 2, len(grid.values) - 1}:
             changed = frame.assign(**{grid.variable: parsers.get(grid.variable, float)(grid.values[at])})
             assert grid.rows[at] @ coefficients == pytest.approx(expected.predict(changed).mean(), abs=1e-5)
@@ -155,7 +155,7 @@ def test_every_format_gives_the_same_design(tmp_path, suffix):
     made, expected = design(formula, rows), design(formula, table)
     assert (made.terms, made.missing) == (expected.terms, {"party": 1, "age": 1})
     np.testing.assert_array_equal(made.matrix, expected.matrix)
-    assert [grid.values for grid in made.predictions()] == [grid.values for grid in expected.predictions()]
+    assert [grid.values for grid in made.grids] == [grid.values for grid in expected.grids]
 
 
 def test_rows_without_a_covariate_are_left_out_and_counted():
@@ -209,14 +209,14 @@ def test_dates_enter_in_years_from_the_first():
 
 
 def test_a_few_far_strays_do_not_squeeze_a_grid():
-    (grid,) = design("x", pl.DataFrame({"x": [-5000, *range(400)]})).predictions()
+    (grid,) = design("x", pl.DataFrame({"x": [-5000, *range(400)]})).grids
     assert 0 <= float(grid.values[0]) < 10 < 390 < float(grid.values[-1]) < 400
 
 
 def test_grids_cover_what_was_observed_and_survive_pickling():
     table = survey().with_columns(town=pl.Series([f"town {i % 60 if i < 300 else 59}" for i in range(400)]))
     made = pickle.loads(pickle.dumps(design("town + wave + age + income + day", table)))
-    town, wave, *others = made.predictions()
+    town, wave, *others = made.grids
     assert (town.kind, len(town.values), town.values[:2]) == ("category", 50, ["town 0", "town 1"])
     assert "town 59" in town.values
     assert (wave.kind, wave.values) == ("number", ["1", "2", "10"])

@@ -124,16 +124,17 @@ def test_a_curve_that_is_all_uncertainty_is_no_finding():
 
 def test_the_paragraph_says_what_was_done_and_nothing_else():
     effects = tt.Effects(made_up())
-    for part in ("fixed point", "jackknife", "200 random halves", "t on 59 degrees", "one half", "rescaled"):
+    for part in ("fixed point", "jackknife", "200 random halves", "effective", "one half", "rescaled"):
         assert part in effects.paragraph
-    assert [work.split(",")[0] for work in effects.references] == ["Holm", "Mimno"]
+    assert [work.split(",")[0] for work in effects.references] == ["Carter", "Holm", "Mimno"]
     assert "split-half" not in effects.paragraph
     assert tt.Effects(made_up(corrects_bias=True)).paragraph.count("split-half") == 1
 
-    plain = made_up(refits=0, adjustment="extracts", correction="none", cluster=None)
+    plain = made_up(refits=0, jackknife=False, adjustment="extracts", correction="none", cluster=None)
     effects = tt.Effects(replace(plain, specifications=pl.DataFrame()))
     for part in ("extracts of equal length", "as in Stata", "topics as given", "not corrected", "copies"):
         assert part in effects.paragraph
+    assert "t on 59 degrees" in effects.paragraph
     for part in ("prior", "jackknife", "specification", "town"):
         assert part not in effects.paragraph
     assert [work.split(",")[0] for work in effects.references] == ["Cameron"]
@@ -256,7 +257,7 @@ def test_a_hundred_topics_and_thirty_terms_fit_a_phone(open_effects_page):
 
 
 def test_merged_topics_missing_intervals_and_a_spline_alone_are_shown(open_effects_page, tmp_path):
-    estimates = made_up(refits=0)
+    estimates = made_up(refits=0, jackknife=False)
     merged = pl.col("topic").cast(pl.String).replace("1", "1+3")
     blank = {name: pl.lit(None, pl.Float64) for name in ("low", "high")}
     estimates = replace(

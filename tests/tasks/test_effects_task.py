@@ -66,7 +66,24 @@ def test_a_column_that_was_added_after_the_fit_can_be_used(cli, fitted):
 def test_topics_from_other_documents_are_taken_as_given(cli, fitted):
     cli("task=apply", "run=run", "data.path=themes.csv", "report=none", "out=applied")
     cli("task=effects", "run=applied", "effects.formula=outlet", "report=none", "out=found")
-    assert tt.open_effects("found").estimates.info.refits == 0
+    assert "are the cluster jackknife's, and take the topics as given" in tt.open_effects("found").paragraph
+
+
+def test_other_texts_in_the_file_are_refused_until_it_is_named(cli, fitted):
+    themes = pl.read_csv("themes.csv", infer_schema=False)
+    themes.with_columns(pl.col("text").reverse()).write_csv("themes.csv")
+    assert "other documents or words" in cli(*EFFECTS, status=2).err
+    cli(*EFFECTS, "data.path=themes.csv")
+
+
+@pytest.mark.parametrize(
+    "option", ["holdout=0.2", "data.passage=20", "data.pool=date", "data.deduplicate=true", "data.stem=true"]
+)
+def test_any_run_knows_its_own_file_and_clusters_can_be_dropped(cli, quick, option):
+    cli(*quick, "k=3", "data.cluster=date", option, "out=run")
+    cli(*EFFECTS, "out=clustered")
+    cli(*EFFECTS, "data.cluster=null", "out=single")
+    assert [tt.open_effects(out).table()["clusters"][0] for out in ("clustered", "single")] == [150, 300]
 
 
 @pytest.mark.parametrize(
@@ -75,6 +92,7 @@ def test_topics_from_other_documents_are_taken_as_given(cli, fitted):
         (["task=effects", "run=run"], "effects.formula"),
         ([*EFFECTS, "k=5"], "the run's model is used as it is"),
         ([*EFFECTS, "data.stem=false"], "the run's own text settings"),
+        ([*EFFECTS, "export=[xlsx]"], "only figures"),
         ([*EFFECTS, "data.cluster=outlet"], "at least 3 clusters"),
     ],
 )
@@ -121,3 +139,5 @@ def test_a_private_run_holds_no_counts_and_keeps_its_adjusted_means(cli, short):
     np.testing.assert_array_equal(means("run"), adjusted)
     assert "plain means" in "".join(vars(cli("task=report", "run=run", "data.group=half")).values())
     np.testing.assert_allclose(means("run"), plain_means("run", "half"), atol=1e-6)
+    cli("task=report", "run=run", "data.group=wave")
+    np.testing.assert_array_equal(means("run"), adjusted)

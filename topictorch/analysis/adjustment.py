@@ -29,6 +29,8 @@ _LEAST_SHARE = 1e-4  # in a prior, since a linear prediction can fall below zero
 _PROBE, _PROBE_ROUNDS, _SAMPLE = 0.1, 6, 5000
 _MOST_EXTRACTS = 16  # of a document
 _SHORTER = 0.02  # the share of the documents that may be shorter than an extract
+_TELLING_LENGTH, _SHORTER_IF_TINY = 15, 0.1  # so that a few one-word rows do not set the length for all
+_MOST_SPREAD = 2  # of the extracts' means, as a multiple of the documents' own scores'
 
 Predict = Callable[[Tensor], Tensor]  # from scores (N, K) to a regression's fitted values
 
@@ -118,11 +120,14 @@ class Scorer:
         means -= means.mean(0)
         centred = own - own.mean(0)
         slope = (means * centred).sum(0) / centred.square().sum(0).clamp(min=1e-30)
-        return means.div_(slope.clamp(min=1e-3)).add_(own.mean(0))
+        # Where the own scores mostly tell length, the slope is near 0, and would blow noise up.
+        least = means.norm(dim=0) / centred.norm(dim=0).clamp(min=1e-30) / _MOST_SPREAD
+        return means.div_(slope.maximum(least).clamp(min=1e-30)).add_(own.mean(0))
 
     @cached_property
     def _extracts(self) -> list[tuple[slice, Any, Any]] | None:
-        length = int(np.quantile(self.lengths, _SHORTER, method="lower"))
+        shortest, short = np.quantile(self.lengths, [_SHORTER, _SHORTER_IF_TINY], method="lower")
+        length = int(max(shortest, min(short, _TELLING_LENGTH)))
         if length == self.lengths.max():
             return None
         random = np.random.default_rng(self.seed)

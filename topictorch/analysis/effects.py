@@ -18,6 +18,7 @@ from topictorch.analysis.regression import Regression, corrected
 from topictorch.citations import listed
 from topictorch.corpus import Corpus
 from topictorch.corpus.columns import require_column
+from topictorch.corpus.notes import counted
 from topictorch.corpus.roles import cluster_numbers, labels_of
 from topictorch.corpus.source import as_given
 from topictorch.corpus.variants import role_column
@@ -72,16 +73,15 @@ class Sample:
     scored: np.ndarray
     cluster: str | None
     clusters: np.ndarray  # of every input row, numbered from 0
+    unclustered: int  # the rows in use that have no value for `cluster`
 
     @classmethod
-    def of(cls, corpus: Corpus, counts: Any, options: EffectsOptions, cluster: str | None) -> "Sample":
-        columns, scored = as_given(corpus.rows, corpus.options.id), np.diff(counts.indptr) > 0
-        date, labels = role_column(corpus, "date"), corpus.clusters
+    def of(cls, corpus: Corpus, options: EffectsOptions, cluster: str | None) -> "Sample":
+        columns, scored = as_given(corpus.rows, corpus.options.id), np.diff(corpus.row_counts.indptr) > 0
+        date, labels = role_column(corpus, "date"), None
         dates = {} if date is None or corpus.dates is None else {date: corpus.dates}
         design = design_of(options.formula, columns, scored, options.reference, dates)
-        if cluster is None:
-            cluster = role_column(corpus, "cluster")
-        else:
+        if cluster is not None:
             labels = labels_of(columns[cluster := require_column(columns, cluster, "cluster")], "cluster")
         clusters = np.unique(cluster_numbers(labels, copy_numbers(corpus)), return_inverse=True)[1]
         if (found := len(np.unique(clusters[design.used]))) < _FEWEST_CLUSTERS:
@@ -89,7 +89,8 @@ class Sample:
                 f"An interval needs at least {_FEWEST_CLUSTERS} clusters, and {cluster or 'the corpus'} has "
                 f"{found}; set data.cluster to a column with more values, or to null."
             )
-        return cls(design, scored, cluster, clusters)
+        unclustered = 0 if labels is None else labels.filter(design.used).null_count()
+        return cls(design, scored, cluster, clusters, unclustered)
 
 
 def estimate_effects(
@@ -101,36 +102,49 @@ def estimate_effects(
     seed: int,
     labels: Mapping[int, str],
     source: str,
+    is_applied: bool = False,
 ) -> Estimates:
-    """`corpus` is in the model's terms."""
-    design, grids = sample.design, sample.design.predictions()
+    """`corpus` is in the model's terms. If it `is_applied`, the topics come from other documents."""
+    design, grids = sample.design, sample.design.grids
     sets = [[topic] for topic in range(model.k)] + options.merged(model.k)
     outcomes = np.array([[topic in topics for topics in sets] for topic in range(model.k)], float)
-    contrasts = np.vstack([np.eye(len(design.terms)), *(grid.rows for grid in grids)])
     regression = Regression(
-        design.matrix, np.unique(sample.clusters[design.used], return_inverse=True)[1], contrasts
+        design.matrix,
+        clusters=np.unique(sample.clusters[design.used], return_inverse=True)[1],
+        contrasts=np.vstack([np.eye(len(design.terms)), *(grid.rows for grid in grids)]),
+        jackknife=options.refits != 0,
     )
     adjusted = Scorer(corpus.row_counts[design.used], seed).adjusted(model, by_regression(design.matrix))
     shared = refits.Refitting(
-        model, replace(corpus, texts=None), sample.clusters, design.used, regression, adjusted.scores, seed,
-        fits.device, fits.kernels,
-    )  # fmt: skip
-    wanted = refits.default_refits(model, corpus) if options.refits is None else options.refits
+        model=model,
+        corpus=replace(corpus, texts=None),
+        clusters=sample.clusters,
+        used=design.used,
+        regression=regression,
+        scores=adjusted.scores,
+        seed=seed,
+        device=fits.device,
+        kernels=fits.kernels,
+    )
+    wanted = options.refits
+    if wanted is None:
+        wanted = 0 if is_applied else refits.default_refits(model, corpus)
 
-    with record_warnings() as warnings:
+    with record_warnings(quietly=True) as warnings:  # the page needs them, even if the user hides them
         scores = adjusted.scores @ outcomes
-        estimate, stability = regression.estimate(scores), None
-        variance = regression.variance(scores, adjusted.reliability, jackknife=wanted > 0)
-        _warn_of_lone_clusters(design, variance, sample.cluster)
-        if done := _refit(shared, wanted, fits) if wanted else {}:
+        estimate, variance = regression.estimate(scores), regression.variance(scores, adjusted.reliability)
+        _warn_of_clusters(sample, variance)
+        topics = _topics(model, sets, labels).with_columns(
+            mean=scores.mean(0), stability=pl.lit(None, pl.Float64)
+        )
+        done = _refit(shared, wanted, fits) if wanted else {}
+        if done:
             error = refits.topic_error(done, regression.estimate(adjusted.scores), outcomes)
             estimate, variance = estimate - error.bias, variance + error.variance
-            stability = error.stability @ outcomes / outcomes.sum(0)
-        topics = _topics(model, sets, labels).with_columns(
-            mean=scores.mean(0),
-            stability=pl.lit(stability, pl.Float64) if stability is None else pl.Series(stability),
-        )
+            topics = topics.with_columns(stability=error.stability @ outcomes / outcomes.sum(0))
         varied = _vary(shared, corpus, outcomes, options.vary, fits, design.terms, topics["topic"])
+    for warning in warnings:
+        warn(warning)
 
     info = EffectsInfo(
         formula=options.formula,
@@ -153,10 +167,25 @@ def estimate_effects(
         basis_terms=[term for term, is_basis in zip(design.terms, design.is_basis, strict=True) if is_basis],
         variables={grid.variable: grid.kind for grid in grids},
         warnings=warnings,
+        jackknife=regression.jackknife,
+        unclustered=sample.unclustered,
         corrects_bias=refits.WHOLE in done,
     )
+    return Estimates(
+        info, topics, *_tables(info, topics, design, regression, estimate, np.sqrt(variance)), varied
+    )
+
+
+def _tables(
+    info: EffectsInfo,
+    topics: pl.DataFrame,
+    design: Design,
+    regression: Regression,
+    estimate: np.ndarray,
+    se: np.ndarray,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The effects and the predictions, which are the contrasts in that order."""
     terms, points = slice(len(design.terms)), slice(len(design.terms), None)
-    se = np.sqrt(variance)
     low, high, p = (
         estimate - regression.margin(se),
         estimate + regression.margin(se),
@@ -169,23 +198,23 @@ def estimate_effects(
             name: values[terms]
             for name, values in dict(estimate=estimate, se=se, low=low, high=high, p=p).items()
         },
-        p_adjusted=np.array([corrected(row, options.correction) for row in p[terms]]),
+        p_adjusted=np.array([corrected(row, info.correction) for row in p[terms]]),
     ).with_columns(n=pl.lit(info.n, pl.Int64), clusters=pl.lit(info.clusters, pl.Int64))
-    values = [(grid.variable, value) for grid in grids for value in grid.values]
+    values = [(grid.variable, value) for grid in design.grids for value in grid.values]
     predictions = _by_topic(
         topics.select("topic"),
         pl.DataFrame(values, dict.fromkeys(("variable", "value"), pl.String), orient="row"),
         **{
-            name: each[points].clip(*RANGES[model.scores])
+            name: each[points].clip(*RANGES[info.scores])
             for name, each in dict(mean=estimate, low=low, high=high).items()
         },
     )
-    return Estimates(info, topics, effects, predictions, varied)
+    return effects, predictions
 
 
 def _refit(shared: refits.Refitting, wanted: int, fits: Fits) -> dict[int, Entry]:
     """By their numbers: whole pairs of halves, and the baseline if the method has one."""
-    numbers = [refits.WHOLE] * shared.model.refits_from_own_topics + [*range(wanted + wanted % 2)]
+    numbers = range(refits.WHOLE if shared.model.refits_from_own_topics else 0, wanted + wanted % 2)
     fingerprint = shared.fingerprint(fits.engine.device_type)
     keyed = {digest(fingerprint, number)[:32]: number for number in numbers}
     outcomes = dict(fits.map("Refitting", refits.refit, shared, keyed))
@@ -215,7 +244,9 @@ def _vary(
     tables = [pl.DataFrame(schema={"topic": topics.dtype} | _SPECIFICATIONS)]
     if not (choices := specifications.specifications(shared.model, corpus, vary)):
         return tables[0]
-    shared = replace(shared, regression=replace(shared.regression, contrasts=np.eye(len(terms))))
+    shared = replace(
+        shared, regression=replace(shared.regression, contrasts=np.eye(len(terms)), jackknife=True)
+    )
     fingerprint = digest(shared.fingerprint(fits.engine.device_type), outcomes.ravel(), repr(corpus.options))
     keyed = {digest(fingerprint, choice.name)[:32]: choice for choice in choices}
     texts = corpus if "text" in vary else shared.corpus
@@ -234,7 +265,11 @@ def _vary(
     return pl.concat(tables)
 
 
-def _warn_of_lone_clusters(design: Design, variance: np.ndarray, cluster: str | None) -> None:
+def _warn_of_clusters(sample: Sample, variance: np.ndarray) -> None:
+    design, cluster = sample.design, sample.cluster
+    if sample.unclustered:
+        rows = counted(sample.unclustered, "row")
+        warn(f"{cluster} is missing in {rows}, so each is a cluster of its own.")
     if lone := [term for term, row in zip(design.terms, variance, strict=False) if np.isnan(row).any()]:
         unit = f"value of {cluster}" if cluster else "document"
         named = listed([*lone[:5], *[f"{len(lone) - 5:,} more"] * (len(lone) > 5)])

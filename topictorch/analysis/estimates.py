@@ -31,6 +31,8 @@ class EffectsInfo:
     basis_terms: list[str]  # those of splines and polynomials, which mean nothing alone
     variables: dict[str, str]  # each one's kind: "category", "number" or "date"
     warnings: list[str]
+    jackknife: bool = True  # whether errors are the cluster jackknife's, and not Stata's
+    unclustered: int = 0  # rows in the regression with no value for `cluster`
     corrects_bias: bool = False  # for error in the topics, by the split-half jackknife
 
 

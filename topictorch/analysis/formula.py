@@ -60,11 +60,7 @@ class Design:
     missing: dict[str, int]  # eligible rows left out, under each column that they lack
     variables: list[str]
     references: dict[str, str]  # each category's reference level
-    grids: list[Grid] = field(default_factory=list, repr=False)
-
-    def predictions(self) -> list[Grid]:
-        """One for each variable."""
-        return self.grids
+    grids: list[Grid] = field(default_factory=list, repr=False)  # one for each variable
 
 
 @dataclass(frozen=True)

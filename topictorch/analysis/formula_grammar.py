@@ -220,7 +220,9 @@ def column_named(name: str, columns: Sequence[str], option: str, formula: str = 
     likely = unquoted or get_close_matches(name, columns, n=1, cutoff=0.6)
     listed = ", ".join(excerpt(column, 40) for column in columns[:20]) + ", …" * (len(columns) > 20)
     hint = f"did you mean {as_typed(likely[0])}?" if likely else f"choose among {listed}."
-    raise InputError(f"{option} names {excerpt(name)}, but the data has no such column; {hint}")
+    raise InputError(
+        f"{option} names {excerpt(name)}, but the data has no such column beside its text; {hint}"
+    )
 
 
 def _crossed(left: list[Term], right: list[Term]) -> list[Term]:

@@ -86,7 +86,7 @@ def refit(shared: Refitting, number: int) -> Entry:
     half, corpus = shared.half(number), shared.corpus
     with kernels.use(shared.kernels), record_warnings(quietly=True):
         original = shared.model.to(kernels.resolve_device(shared.device))
-        model = original.refit(corpus.documents_as_rows(half[corpus.source_rows]))
+        model = original.refit(corpus.subset(half))
         near = shared.scores if original.refits_from_own_topics else None
         scores = shared.scorer.scores(model, shared.predict, near)
     scores, correlation = aligned(scores, shared.scores, model.scores == "signed")

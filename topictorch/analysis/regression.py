@@ -10,6 +10,7 @@ from scipy.stats import false_discovery_control
 
 _SLIGHT_LEVERAGE = 0.002  # leaving such a cluster out changes the others' fit by next to nothing
 _NULL = 1e-8
+_CONTRASTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,7 @@ class Regression:
     design: np.ndarray  # (N, P), of full rank
     clusters: np.ndarray  # (N,), numbered from 0
     contrasts: np.ndarray  # (C, P): the combinations of coefficients that are wanted
+    jackknife: bool = True  # otherwise errors and intervals are Stata's, which need many, even clusters
 
     @cached_property
     def n_clusters(self) -> int:
@@ -27,10 +29,9 @@ class Regression:
         basis, contrasts = self._orthonormal
         return contrasts @ (basis.T @ scores)
 
-    def variance(self, scores: np.ndarray, reliability: np.ndarray, jackknife: bool) -> np.ndarray:
+    def variance(self, scores: np.ndarray, reliability: np.ndarray) -> np.ndarray:
         """(C, K); NaN for a contrast that rests on a single cluster.
 
-        It is Stata's cluster-robust variance, or the `jackknife`'s, which holds with few clusters too.
         A score that partly follows its own prediction adds only its `reliability` to what is known.
         """
         (basis, contrasts), (n, p), g = self._orthonormal, self.design.shape, self.n_clusters
@@ -40,14 +41,14 @@ class Regression:
         order = np.argsort(self.clusters, kind="stable")
         starts = np.searchsorted(self.clusters[order], np.arange(g + 1))
         is_known = np.ones(len(contrasts), bool)
-        for cluster in np.flatnonzero(leverage > (_SLIGHT_LEVERAGE if jackknife else 1 - _NULL)):
+        for cluster in np.flatnonzero(leverage > (_SLIGHT_LEVERAGE if self.jackknife else 1 - _NULL)):
             rows = order[starts[cluster] : starts[cluster + 1]]
             own, weighted = basis[rows], basis[rows] * reliability[rows, None]
             sizes, directions = np.linalg.eigh(information - weighted.T @ own)
             is_known &= np.abs(contrasts @ directions[:, sizes < _NULL]).sum(1) < 1e-6 * np.abs(
                 contrasts
             ).sum(1)
-            if jackknife:  # the residuals of a fit without this cluster
+            if self.jackknife:  # the residuals of a fit without this cluster
                 inverse = directions / np.where(sizes < _NULL, np.inf, sizes) @ directions.T
                 residuals[rows] += weighted @ (inverse @ (own.T @ residuals[rows]))
         weights = np.linalg.solve(information, contrasts.T)
@@ -55,15 +56,30 @@ class Regression:
         for topic, residual in enumerate(residuals.T):
             totals = sparse.csr_array((residual[order], order, starts), (g, n)) @ basis
             variance[:, topic] = (weights * (totals.T @ totals @ weights)).sum(0)
-        factor = (g - 1) / g if jackknife else g / (g - 1) * (n - 1) / (n - p)
+        factor = (g - 1) / g if self.jackknife else g / (g - 1) * (n - 1) / (n - p)
         return np.where(is_known[:, None], factor * variance.clip(0), np.nan)
+
+    @cached_property
+    def freedom(self) -> np.ndarray:
+        """(C, 1): one less than the clusters, or than the number that in effect carry each contrast.
+
+        That is few for a rare level, however many there are in all (Carter, Schnepel and Steigerwald 2017).
+        """
+        (basis, contrasts), n = self._orthonormal, len(self.clusters)
+        effective = np.full(len(contrasts), float(self.n_clusters))
+        by_cluster = sparse.csr_array((np.ones(n), (self.clusters, np.arange(n))))
+        for start in range(0, len(contrasts) if self.jackknife else 0, _CONTRASTS_AT_ONCE):
+            block = slice(start, start + _CONTRASTS_AT_ONCE)
+            parts = by_cluster @ np.square(basis @ contrasts[block].T)
+            effective[block] = parts.sum(0) ** 2 / np.square(parts).sum(0)
+        return (effective[:, None] - 1).clip(1)
 
     def margin(self, error: np.ndarray) -> np.ndarray:
         """Half a 95% interval."""
-        return stdtrit(self.n_clusters - 1, 0.975) * error
+        return stdtrit(self.freedom, 0.975) * error
 
     def p_values(self, estimate: np.ndarray, error: np.ndarray) -> np.ndarray:
-        return 2 * stdtr(self.n_clusters - 1, -np.abs(estimate) / np.maximum(error, 1e-300))
+        return 2 * stdtr(self.freedom, -np.abs(estimate) / np.maximum(error, 1e-300))
 
     @cached_property
     def _orthonormal(self) -> tuple[np.ndarray, np.ndarray]:

@@ -61,7 +61,7 @@ def estimate_under(shared: tuple[Refitting, Corpus, np.ndarray], specification: 
         is_estimated, fitted = np.diff(corpus.row_counts.indptr) > 0, corpus
         if specification.varies == "split":
             is_estimated &= ~(half := refitting.half(0))
-            fitted = corpus.documents_as_rows(half[corpus.source_rows])
+            fitted = corpus.subset(half)
         if specification.method is None:
             model = original.build(specification.k, original.seed, **asdict(original.options))
         else:
@@ -88,9 +88,7 @@ def estimate_under(shared: tuple[Refitting, Corpus, np.ndarray], specification: 
     ]
     return {
         "estimate": regression.estimate(scores),
-        "margin": regression.margin(
-            np.sqrt(regression.variance(scores, adjusted.reliability, jackknife=True))
-        ),
+        "margin": regression.margin(np.sqrt(regression.variance(scores, adjusted.reliability))),
         "similarity": (_standardised(scores) * _standardised(ours @ outcomes)).mean(0),
         "words": [
             " + ".join(dict.fromkeys(", ".join(nearest_words[topic]) for topic in np.flatnonzero(column)))

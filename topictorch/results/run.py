@@ -243,12 +243,13 @@ class RunData:
 
     @property
     def adjusted_tables(self) -> dict[str, pl.DataFrame]:
-        """Those that the run keeps, by their keys in `means`."""
+        """Those that the run keeps, by their keys in `means`. Without counts, none could be made again."""
+        if self.means.counts is None:
+            return self.means.tables
         clusters = self.design["cluster"]
         return {
             self.means.key(keys, clusters): self.means.by(keys, self.scores, clusters, self.kind)
             for keys in self._groupings.values()
-            if self.means.can_give(keys, clusters)
         }
 
     @cached_property

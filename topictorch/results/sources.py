@@ -111,11 +111,20 @@ def refuse_changed(run: Path, config: Mapping[str, Any], overrides: Collection[s
     is_alike = "data.path" in inherited and not is_named_anew and then["preparation"] == now["preparation"]
     # A list of words may have been changed in config.yaml on purpose.
     if is_alike and then["corpus"] != now["corpus"] and is_untouched(run / "config.yaml"):
-        path = inherited["data.path"]["path"]
-        raise InputError(
-            f"{run} was made from other documents or words than {path} gives now; to use it as it "
-            f"is, add {console.option('data.path', path)}."
-        )
+        raise _other_documents(run, inherited["data.path"]["path"])
+
+
+def refuse_other_documents(run: Path, corpus: "Corpus") -> None:
+    """Refuse the run's own file, read again, if its words have changed. Other columns may."""
+    if _read(run).get("corpus", corpus.fingerprint) != corpus.fingerprint:
+        raise _other_documents(run, str(corpus.options.path))
+
+
+def _other_documents(run: Path, path: str) -> InputError:
+    return InputError(
+        f"{run} was made from other documents or words than {path} gives now; to use it as it "
+        f"is, add {console.option('data.path', path)}."
+    )
 
 
 def _read(run: Path) -> Sources:

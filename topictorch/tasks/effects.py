@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,15 +12,15 @@ from topictorch import console
 from topictorch.analysis.estimates import Estimates
 from topictorch.analysis.options import EffectsOptions
 from topictorch.corpus import Corpus, read
-from topictorch.corpus.variants import encoded_by
+from topictorch.corpus.variants import encoded_by, role_column
 from topictorch.errors import InputError
 from topictorch.report.effects.effects import Effects, write_effects
 from topictorch.report.effects.terminal import show_effects
 from topictorch.results import output_dir, saved_config, sources
-from topictorch.results.options import ReportOptions
+from topictorch.results.options import FIGURE_EXPORTS, ReportOptions
 from topictorch.results.run_folder import open_topics, read_encoder
 from topictorch.results.run_info import FIT_ONLY
-from topictorch.settings import top_level_defaults
+from topictorch.settings import require, top_level_defaults
 from topictorch.storage import drafts
 from topictorch.storage.checksums import digest
 from topictorch.storage.finished import FinishedWork
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from topictorch.analysis.effects import Sample
     from topictorch.methods.core.model import TopicModel
 
+_KEEP_THE_DOCUMENTS = {"cluster", "group", "metadata", "cache"}  # data options
+
 
 def run(job: Job) -> None:
     config, options = job.config, EffectsOptions.of(job.config["effects"])
@@ -39,8 +41,8 @@ def run(job: Job) -> None:
     source, page = job.run_folder(), ReportOptions.of(config["report"]).write
     earlier = open_topics(source)
     options.merged(earlier.k)
-    if earlier.info.is_applied and options.refits is None:  # the topics come from other documents
-        options = replace(options, refits=0)
+    if tables := [suffix for suffix in job.exports if suffix not in FIGURE_EXPORTS]:
+        raise InputError(f"task=effects exports only figures, not {tables[0]}; its tables are CSV files.")
     with output_dir.claim(config["out"], f"{source.resolve().name}-effects", config["overwrite"]) as output:
         with console.working("Reading"):
             corpus = _corpus_of(job, source, is_private=not earlier.options.excerpts)
@@ -49,11 +51,20 @@ def run(job: Job) -> None:
         from topictorch.methods.registry import load
 
         # A report made since may have chosen other clusters than the run's config.yaml has.
-        cluster = None if "cluster" in job.chosen("data") else earlier.info.columns["cluster"]
-        sample = Sample.of(corpus, corpus.row_counts, options, cluster)
+        cluster = job.chosen("data").get("cluster", earlier.info.columns["cluster"])
+        sample = Sample.of(corpus, options, cluster)
         with _recording(job, options) as finished:
             model = load(source, config["device"])
-            estimates = _estimate(job, model, corpus, sample, options, finished, earlier.labels, quiet=False)
+            estimates = _estimate(
+                job,
+                model,
+                corpus,
+                sample,
+                options,
+                finished,
+                earlier.labels,
+                is_applied=earlier.info.is_applied,
+            )
             with console.working("Writing the results"):
                 write_effects(estimates, output.draft, page, job.exports)
                 saved_config.write_config(_config(job, options), output.draft)
@@ -79,7 +90,12 @@ def effects(
     are those of `effects.*`, and seed, device, threads, kernels, overwrite, export and checkpoints.
     """
     from topictorch.analysis.effects import Sample
+    from topictorch.methods.core.model import TopicModel
 
+    if not isinstance(model, TopicModel):
+        raise InputError(f"effects takes a fitted model, not a {type(model).__name__}; see tt.load.")
+    require(cluster is None or isinstance(cluster, str), "cluster", type(cluster).__name__, "a column's name")
+    require(isinstance(labels or {}, Mapping), "labels", labels, "a dict such as {0: 'Budget'}")
     if not isinstance(corpus, Corpus):
         raise InputError(f"effects takes a Corpus, not a {type(corpus).__name__}; see tt.Corpus.from_texts.")
     options.setdefault("device", str(model.device))
@@ -87,7 +103,7 @@ def effects(
     job = python_job("effects", out, engine, {}, options)
     chosen = EffectsOptions.of({**options, "formula": formula, "refits": refits})
     corpus = encoded_by(corpus, model.encoder)
-    sample = Sample.of(corpus, corpus.row_counts, chosen, cluster)
+    sample = Sample.of(corpus, chosen, role_column(corpus, "cluster") if cluster is None else cluster)
     sources.refuse_inside([out], [{"data": asdict(corpus.options)}])
     claimed = nullcontext() if out is None else output_dir.claim(out, "", job.config["overwrite"])
     with claimed as output, _recording(job, chosen) as finished:
@@ -108,7 +124,10 @@ def _corpus_of(job: Job, source: Path, is_private: bool) -> Corpus:
         )
     encoder = read_encoder(source)
     # Only a reading from scratch cuts passages.
-    return encoded_by(read(**options), encoder) if options["passage"] else read(encoder=encoder, **options)
+    corpus = encoded_by(read(**options), encoder) if options["passage"] else read(encoder=encoder, **options)
+    if chosen.keys() <= _KEEP_THE_DOCUMENTS:
+        sources.refuse_other_documents(source, corpus)
+    return corpus
 
 
 def _estimate(
@@ -119,7 +138,8 @@ def _estimate(
     options: EffectsOptions,
     finished: FinishedWork,
     labels: Mapping[int, str],
-    quiet: bool,
+    quiet: bool = False,
+    is_applied: bool = False,
 ) -> Estimates:
     from topictorch.analysis.effects import Fits, estimate_effects
     from topictorch.results.build import source_name
@@ -130,7 +150,7 @@ def _estimate(
         try:
             model.to(home if config["engine"]["name"] == "local" else "cpu")  # a worker has its own GPU
             return estimate_effects(
-                model, corpus, sample, options, fits, config["seed"], labels, source_name(corpus)
+                model, corpus, sample, options, fits, config["seed"], labels, source_name(corpus), is_applied
             )
         finally:
             model.to(home)

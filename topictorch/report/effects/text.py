@@ -39,6 +39,8 @@ class EffectsText:
         clear, total = len(self.view.clear), len(self.view.ranked)
         if not total:
             return "The formula has no term that means something alone, so see its predictions."
+        if all(row["low"] is None for row in self.view.ranked):
+            return "No effect has an interval, so none could be tested."
         if not clear:
             return f"No effect is clear, of the {total:,} estimated."
         return f"{clear:,} of {counted(total, 'effect')} {'is' if clear == 1 else 'are'} clear."
@@ -114,7 +116,7 @@ class EffectsText:
                 f"The correction is within each term, so with {len(self.view.terms):,} terms an effect "
                 "or more may still be clear by chance."
             )
-        if not info.refits:
+        if not info.refits and not info.jackknife:  # otherwise the topics come from other documents
             doubts.append(
                 "The intervals take the topics as given, so they may be too narrow; set effects.refits= to "
                 "include the topics' own uncertainty."
@@ -212,7 +214,13 @@ class EffectsText:
     def _intervals(self) -> list[str]:
         info = self.info
         cluster = f"the documents with one value of {info.cluster}" if info.cluster else "a document"
-        copies = " with any copies of it" * (not info.cluster)
+        if not info.cluster:
+            cluster += " with any copies of it"
+        elif info.unclustered:
+            cluster += f" or one of the {info.unclustered:,} with none"
+        freedom = f"{info.clusters - 1:,} degrees of freedom"
+        if info.jackknife:
+            freedom = "degrees of freedom from each term's effective clusters (Carter et al., 2017)"
         if info.refits:
             variance = (
                 "Standard errors include the uncertainty of the topics themselves: the variance is the "
@@ -224,6 +232,8 @@ class EffectsText:
                 " The refits started from the model's own topics, and the split-half jackknife (Quenouille, "
                 "1949) removed the bias that error in the topics causes."
             )
+        elif info.jackknife:
+            variance = "Standard errors are the cluster jackknife's, and take the topics as given."
         else:
             variance = (
                 "Standard errors are cluster-robust, as in Stata (Cameron & Miller, 2015), and take the "
@@ -237,8 +247,8 @@ class EffectsText:
             )
         return [
             variance,
-            f"There were {counted(info.clusters, 'cluster')}, each being {cluster}{copies}, and the 95% "
-            f"intervals and p-values use Student's t on {info.clusters - 1:,} degrees of freedom.",
+            f"There were {counted(info.clusters, 'cluster')}, each being {cluster}, and the 95% "
+            f"intervals and p-values use Student's t on {freedom}.",
             corrected,
         ]
 
