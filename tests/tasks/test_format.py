@@ -22,7 +22,8 @@ def test_a_kept_run_gives_its_report_and_tables_again(cli, kept):
     tables = [kept / f"{name}.csv" for name in ("topics", "topic_summary", "trends", "groups")]
     for file in tables:
         file.unlink()
-    assert cli("task=report", f"run={kept}").err == ""
+    (warning,) = cli("task=report", f"run={kept}").err.splitlines()
+    assert "these are plain means" in warning  # as they were, for it holds no counts
     for file in tables:
         assert_same_table(file, 1e-7)
     page = (kept / "report.html").read_text(encoding="utf-8")

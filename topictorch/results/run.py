@@ -236,7 +236,7 @@ class RunData:
         if all(self.means.can_give(keys, self.design["cluster"]) for keys in self._groupings.values()):
             return self.info.adjustment
         warn(
-            "This run holds no word counts, being private or older, so these are plain means of its scores. "
+            "This run is private, older or without its model, so these are plain means of its scores. "
             "Differences between short texts come out too small; use task=effects, or fit it again."
         )
         return "none"

@@ -186,7 +186,7 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
         info, measurements, rows, design, candidates, similarity, typical, snippets, named, options, maps
     )
     means = Means(tables=stored_means)
-    if f"{COUNTS}.parquet" in names:
+    if f"{COUNTS}.parquet" in names and (folder / "model").exists():
         means = Means(
             partial(_read_model, folder.absolute(), listed),
             partial(_read_counts, folder.absolute(), listed),
