@@ -42,7 +42,7 @@ def means_by(
     _, first, unit = np.unique(unit_keys, return_index=True, return_inverse=True)
     unit_level, unit_size = level[first], np.bincount(unit)
     n, n_units = np.bincount(level), np.bincount(unit_level)
-    by_unit, by_level = _summing(unit, len(first)), _summing(unit_level, len(levels))
+    by_unit, by_level = summing(unit, len(first)), summing(unit_level, len(levels))
 
     mean, spread = np.empty((2, len(levels), scores.width))
     for start in range(0, scores.width, _TOPICS_AT_ONCE):
@@ -173,6 +173,6 @@ def fitting_period(dates: pl.Series, clusters: pl.Series) -> str:
     return chosen
 
 
-def _summing(index: np.ndarray, size: int) -> sparse.csr_array:
+def summing(index: np.ndarray, size: int) -> sparse.csr_array:
     """The matrix that adds up the rows that have the same `index`."""
     return sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index)))), (size, len(index)))

@@ -8,6 +8,8 @@ from scipy import sparse
 from scipy.special import stdtr, stdtrit
 from scipy.stats import false_discovery_control
 
+from topictorch.analysis.prevalence import summing
+
 _SLIGHT_LEVERAGE = 0.002  # leaving such a cluster out changes the others' fit by next to nothing
 _NULL = 1e-8
 _CONTRASTS_AT_ONCE = 16
@@ -65,9 +67,9 @@ class Regression:
 
         That is few for a rare level, however many there are in all (Carter, Schnepel and Steigerwald 2017).
         """
-        (basis, contrasts), n = self._orthonormal, len(self.clusters)
+        basis, contrasts = self._orthonormal
         effective = np.full(len(contrasts), float(self.n_clusters))
-        by_cluster = sparse.csr_array((np.ones(n), (self.clusters, np.arange(n))))
+        by_cluster = summing(self.clusters, self.n_clusters)
         for start in range(0, len(contrasts) if self.jackknife else 0, _CONTRASTS_AT_ONCE):
             block = slice(start, start + _CONTRASTS_AT_ONCE)
             parts = by_cluster @ np.square(basis @ contrasts[block].T)
