@@ -84,6 +84,14 @@ _WORKS = {
     "1-30.",
     "Fu et al. (2021)": "Fu, Q., Zhuang, Y., Gu, J., Zhu, Y., & Guo, X. (2021). Agreeing to disagree: "
     "Choosing among eight topic-modeling methods. Big Data Research, 23, 100173.",
+    "Chang et al., 2009": "Chang, J., Boyd-Graber, J., Gerrish, S., Wang, C., & Blei, D. M. (2009). Reading "
+    "tea leaves: How humans interpret topic models. Advances in Neural Information Processing Systems, 22.",
+    "Krippendorff, 2004": "Krippendorff, K. (2004). Content analysis: An introduction to its methodology "
+    "(2nd ed.). Sage.",
+    "Hubert & Arabie, 1985": "Hubert, L., & Arabie, P. (1985). Comparing partitions. Journal of "
+    "Classification, 2(1), 193-218.",
+    "Bischof & Airoldi, 2012": "Bischof, J. M., & Airoldi, E. M. (2012). Summarizing topical content with "
+    "word frequency and exclusivity. Proceedings of the 29th International Conference on Machine Learning.",
     "Zhu & Ghodsi, 2006": "Zhu, M., & Ghodsi, A. (2006). Automatic dimensionality selection from the scree "
     "plot via the use of profile likelihood. Computational Statistics & Data Analysis, 51(2), 918-930.",
 }

@@ -48,7 +48,7 @@ def test_dates_are_shown_as_finely_as_they_are_known(open_run, themed_run, dates
     assert {
         source.split(" · ")[1]
         for source in page.evaluate(
-            "TOPICS.flatMap((topic) => topic.poles[0].typical.map((each) => each.source))"
+            "DATA.topics.flatMap((topic) => topic.poles[0].typical.map((each) => each.source))"
         )
     } == cited
 

@@ -92,7 +92,7 @@ def test_a_later_report_draws_no_map_again_unless_its_options_change(cli, quick,
 def test_one_short_label_in_excels_code_page(tmp_path, label, encoding):
     (tmp_path / "labels.csv").write_bytes(f'topic,label,words\r\n0,{label},"tax, war"\r\n'.encode(encoding))
     with pytest.warns(tt.TopictorchWarning, match="save it as CSV UTF-8"):
-        assert labels.read(tmp_path / "labels.csv", 1) == {0: label}
+        assert labels.read(tmp_path / "labels.csv", 1).labels == {0: label}
 
 
 @pytest.mark.filterwarnings("ignore:.*is not in UTF-8")
@@ -106,7 +106,7 @@ def test_labels_as_spreadsheets_save_them(tmp_path, encoding, separator, end):
         ["2", "", ""],
     ]
     (tmp_path / "labels.csv").write_bytes(end.join(map(separator.join, lines)).encode(encoding))
-    assert labels.read(tmp_path / "labels.csv", 3) == {0: "=NA", 1: 'Économie, "marché"'}
+    assert labels.read(tmp_path / "labels.csv", 3).labels == {0: "=NA", 1: 'Économie, "marché"'}
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_labels_may_be_typed_by_hand_in_short_rows(tmp_path):
     (tmp_path / "labels.csv").write_text(
         'topic,label,words\n2, War and peace\n\n0,,"tax, law"\n1\n3,Trade,x\n'
     )
-    assert labels.read(tmp_path / "labels.csv", 4) == {2: "War and peace", 3: "Trade"}
+    assert labels.read(tmp_path / "labels.csv", 4).labels == {2: "War and peace", 3: "Trade"}
 
 
 def test_a_run_of_the_first_release_gains_what_it_did_not_record():

@@ -10,8 +10,9 @@ import polars as pl
 from topictorch import __version__
 from topictorch.analysis import refits, specifications
 from topictorch.analysis.adjustment import Scorer, adjustment_of, by_regression
-from topictorch.analysis.estimates import EffectsInfo, Estimates
+from topictorch.analysis.estimates import EffectsInfo, Estimates, KnownTopics
 from topictorch.analysis.formula import Design, design_of
+from topictorch.analysis.merging import Merging, membership
 from topictorch.analysis.options import EffectsOptions
 from topictorch.analysis.prevalence import RANGES, copy_numbers
 from topictorch.analysis.regression import Regression, corrected
@@ -100,14 +101,14 @@ def estimate_effects(
     options: EffectsOptions,
     fits: Fits,
     seed: int,
-    labels: Mapping[int, str],
+    known: KnownTopics,
     source: str,
     is_applied: bool = False,
 ) -> Estimates:
     """`corpus` is in the model's terms. If it `is_applied`, the topics come from other documents."""
-    design, grids = sample.design, sample.design.grids
-    sets = [[topic] for topic in range(model.k)] + options.merged(model.k)
-    outcomes = np.array([[topic in topics for topics in sets] for topic in range(model.k)], float)
+    design, grids, merging = sample.design, sample.design.grids, known.merging
+    further = [topics for topics in options.merged(model.k) if topics not in merging.members]
+    outcomes = membership(model.k, merging.members + further)
     regression = Regression(
         design.matrix,
         clusters=np.unique(sample.clusters[design.used], return_inverse=True)[1],
@@ -134,7 +135,7 @@ def estimate_effects(
         scores = adjusted.scores @ outcomes
         estimate, variance = regression.estimate(scores), regression.variance(scores, adjusted.reliability)
         _warn_of_clusters(sample, variance)
-        topics = _topics(model, sets, labels).with_columns(
+        topics = _topics(model, merging, further, known.labels).with_columns(
             mean=scores.mean(0), stability=pl.lit(None, pl.Float64)
         )
         done = _refit(shared, wanted, fits) if wanted else {}
@@ -170,6 +171,9 @@ def estimate_effects(
         jackknife=regression.jackknife,
         unclustered=sample.unclustered,
         corrects_bias=refits.WHOLE in done,
+        merged=merging.sums,
+        hidden=sorted(merging.hide),
+        fragile=known.fragile,
     )
     return Estimates(
         info, topics, *_tables(info, topics, design, regression, estimate, np.sqrt(variance)), varied
@@ -279,16 +283,19 @@ def _warn_of_clusters(sample: Sample, variance: np.ndarray) -> None:
         )
 
 
-def _topics(model: TopicModel[Any], sets: list[list[int]], labels: Mapping[int, str]) -> pl.DataFrame:
-    """A topic without a label is named by its first words."""
+def _topics(
+    model: TopicModel[Any], merging: Merging, further: list[list[int]], labels: Mapping[int, str]
+) -> pl.DataFrame:
+    """Those that are shown, and then the `further` sums. One without a label is named by its first words."""
     words = model.top_words(10)
     names = [labels.get(topic) or ", ".join(words[topic][:3]) for topic in range(model.k)]
-    numbers = [*range(model.k)] if len(sets) == model.k else ["+".join(map(str, each)) for each in sets]
+    sums = ["+".join(map(str, each)) for each in further]
     return pl.DataFrame(
         {
-            "topic": numbers,
-            "label": [" + ".join(names[topic] for topic in each) for each in sets],
-            "words": [" + ".join(", ".join(words[topic]) for topic in each) for each in sets],
+            "topic": [*map(str, merging.numbers), *sums] if sums else merging.numbers,
+            "label": [merging.merge.get(topic, names[topic]) for topic in merging.numbers]
+            + [" + ".join(names[topic] for topic in each) for each in further],
+            "words": [" + ".join(", ".join(words[at]) for at in each) for each in merging.members + further],
         }
     )
 

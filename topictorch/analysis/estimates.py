@@ -1,12 +1,23 @@
 """What an analysis of effects found, as typed data. It needs no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 
+from topictorch.analysis.merging import Merging
+
 # How scores were made comparable between documents: see adjustment.py.
 Adjustment = Literal["prior", "extracts", "none"]
+
+
+@dataclass(frozen=True)
+class KnownTopics:
+    """What a run knows of the topics, beyond their model."""
+
+    labels: dict[int, str]
+    merging: Merging
+    fragile: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -34,11 +45,14 @@ class EffectsInfo:
     jackknife: bool = True  # whether errors are the cluster jackknife's, and not Stata's
     unclustered: int = 0  # rows in the regression with no value for `cluster`
     corrects_bias: bool = False  # for error in the topics, by the split-half jackknife
+    merged: list[list[int]] = field(default_factory=list)  # by labels.csv: each is shown as its first
+    hidden: list[int] = field(default_factory=list)
+    fragile: list[int] = field(default_factory=list)  # as task=validate found
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """`topic` is a number; if any are merged it is text, such as "2" or "3+7". A missing interval is null."""
+    """`topic` is a number, or with effects.merge text such as "2" or "3+7". A missing interval is null."""
 
     info: EffectsInfo
     topics: pl.DataFrame  # topic, label, words, mean, stability (its mean correlation with its refits)

@@ -95,6 +95,11 @@ def check_size(name: str, levels: int, k: int) -> None:
         )
 
 
+def first_topic(table: pl.DataFrame) -> pl.DataFrame:
+    """A row for each period or group."""
+    return table.filter(pl.col("topic") == pl.col("topic").min())
+
+
 def has_intervals(table: pl.DataFrame) -> bool:
     return table["low"].is_not_null().any()
 
@@ -108,7 +113,7 @@ def main_range(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
 
 def without_strays(table: pl.DataFrame) -> pl.DataFrame:
     """For charts."""
-    periods = table.filter(topic=0)
+    periods = first_topic(table)
     ends = main_range(periods["period"].to_physical().to_numpy(), periods["n"].to_numpy())
     return table.filter(pl.col("period").to_physical().is_between(*ends))
 

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 
 from topictorch.analysis import prevalence
+from topictorch.analysis.merging import Merging
+from topictorch.results import merged
 from topictorch.storage.checksums import digest
 
 
@@ -30,9 +32,22 @@ class Means:
     def can_give(self, groups: pl.Series, clusters: pl.Series) -> bool:
         return self.counts is not None or self.key(groups, clusters) in self.tables
 
-    def by(self, groups: pl.Series, scores: pl.DataFrame, clusters: pl.Series, kind: str) -> pl.DataFrame:
-        """As `prevalence.means_by`, but of adjusted scores. Only a new table needs torch."""
-        if (key := self.key(groups, clusters)) not in self.tables:
+    def by(
+        self, groups: pl.Series, scores: pl.DataFrame, clusters: pl.Series, kind: str, merging: Merging
+    ) -> pl.DataFrame:
+        """As `prevalence.means_by`, but of the adjusted and merged scores. Only a new table needs torch."""
+        own, *summed = self.to_keep(groups, scores, clusters, kind, merging).values()
+        if summed:
+            return summed[0]
+        return _added_up(own, groups, scores, clusters, kind, merging) if merging else own
+
+    def to_keep(
+        self, groups: pl.Series, scores: pl.DataFrame, clusters: pl.Series, kind: str, merging: Merging
+    ) -> dict[str, pl.DataFrame]:
+        """By their keys: the table of the model's own topics, and that of any sums if it can be had."""
+        wanted = {(key := self.key(groups, clusters)): Merging(merging.k)}
+        wanted |= {digest(key, merging.members)[:32]: merging} if merging.sums else {}
+        if self.counts is not None and (lacking := [key for key in wanted if key not in self.tables]):
             from topictorch.analysis.adjustment import Scorer, by_group
 
             used = groups.is_not_null() & scores.to_series().is_not_null()
@@ -41,14 +56,48 @@ class Means:
             scorer = Scorer(counts if used.all() else counts[used.to_numpy()], model.seed)
             numbers = groups.rank("dense").to_numpy().astype(np.int64) - 1
             adjusted = scorer.adjusted(model, by_group(numbers), scores.filter(used).to_numpy())
-            table = pl.from_numpy(adjusted.scores, orient="row")
-            self.tables[key] = prevalence.means_by(groups, table, clusters, kind, adjusted.reliability)
-        return self.tables[key]
+            for key in lacking:
+                table = pl.from_numpy(wanted[key].add_up(adjusted.scores), orient="row")
+                self.tables[key] = prevalence.means_by(groups, table, clusters, kind, adjusted.reliability)
+        return {key: self.tables[key] for key in wanted if key in self.tables}
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         assert self.model and self.counts
         return self.model(), self.counts()
+
+
+def _added_up(
+    own: pl.DataFrame,
+    groups: pl.Series,
+    scores: pl.DataFrame,
+    clusters: pl.Series,
+    kind: str,
+    merging: Merging,
+) -> pl.DataFrame:
+    """The merged table from that of the model's `own` topics, for a run that has no counts.
+
+    Means add up exactly. The members' errors cancel as far as those of their plain scores do.
+    """
+
+    def margins(table: pl.DataFrame, k: int) -> np.ndarray:
+        mean, low, high = table.select("mean", "low", "high").to_numpy().T
+        return np.maximum(mean - low, high - mean).reshape(-1, k)  # one end may have been cut off
+
+    mean = merging.add_up(own["mean"].to_numpy().reshape(-1, merging.k))
+    margin = merging.add_up(margins(own, merging.k))
+    if merging.sums:
+        apart = margins(prevalence.means_by(groups, scores, clusters, "signed"), merging.k)
+        together = prevalence.means_by(groups, merged.scores(scores, merging), clusters, "signed")
+        margin *= (margins(together, len(merging.members)) + 1e-12) / (merging.add_up(apart) + 1e-12)
+    low, high = np.clip([mean - margin, mean + margin], *prevalence.RANGES[kind])
+    return own.filter(pl.col("topic").is_in(merging.numbers)).with_columns(
+        pl.col("topic").rank("dense").cast(pl.Int64) - 1,
+        *(
+            pl.Series(name, values.ravel(), nan_to_null=True)
+            for name, values in dict(mean=mean, low=low, high=high).items()
+        ),
+    )
 
 
 def given(value: Any) -> Any:

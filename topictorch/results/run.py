@@ -1,6 +1,6 @@
 """A fitted model's results on a corpus: all that its tables, figures and report are made from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,16 +10,17 @@ import polars as pl
 
 from topictorch.analysis import prevalence
 from topictorch.analysis.estimates import Adjustment
+from topictorch.analysis.merging import Merging
 from topictorch.corpus import cache
 from topictorch.corpus.columns import require_column
 from topictorch.corpus.roles import cluster_numbers, labels_of
 from topictorch.corpus.source import as_given
-from topictorch.errors import warn
+from topictorch.errors import InputError, warn
 from topictorch.measures import MEASURES
-from topictorch.results import maps, privacy
+from topictorch.results import maps, merged, privacy
 from topictorch.results.means import Means
 from topictorch.results.options import ReportOptions
-from topictorch.results.run_info import Measurements, RunInfo
+from topictorch.results.run_info import Measurements, RunInfo, Validated
 from topictorch.settings import require
 
 NEAR_DUPLICATE = 0.8  # the cosine of two topics' word weights
@@ -29,13 +30,18 @@ WEAK_IN_WINDOWS, WEAK_IN_DOCUMENTS = 0.0, 0.1
 LINKED = 0.2  # the least cosine for a line on the map of topics
 GENERAL = 0.5  # of the median topic's unevenness over the documents
 TINY = 0.1  # of an even share
+FRAGILE = 0.8  # of the refits, if fewer find a topic again
 TABLE_WORDS = 25
 CANDIDATES = 200  # of a topic's heaviest words; the most distinctive of all its words would be rare noise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RunData:
-    """Users get it as a `tt.Run`, which can also draw and export itself."""
+    """Users get it as a `tt.Run`, which can also draw and export itself.
+
+    It has the model's own topics, and what a reader sees is made from its copy `shown`. In that copy a topic
+    is a position among those that are left; only the finished tables have its number.
+    """
 
     info: RunInfo
     measurements: Measurements
@@ -50,6 +56,11 @@ class RunData:
     stored_maps: maps.Maps = field(default_factory=maps.Maps)  # drawn by an earlier report
     index: Any = None  # pandas', if the rows came from pandas
     means: Means = field(default_factory=Means)
+    validated: Validated | None = None
+    merge: dict[int, str] = field(default_factory=dict)  # with `hide`, as in labels.csv
+    hide: frozenset[int] = frozenset()
+    stored_merging: Merging | None = None  # that of the documents' tables in the folder it was read from
+    origin: "RunData | None" = None  # the run of which this is the `shown` copy
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -64,6 +75,20 @@ class RunData:
             require(topic in range(self.k), "A label's topic", topic, f"from 0 to {self.k - 1}")
         named = self.labels | {int(topic): str(label).strip() for topic, label in labels.items()}
         return replace(self, labels={topic: label for topic, label in named.items() if label})
+
+    def with_topics(self, merge: Mapping[str, Iterable[int]] | None = None, hide: Iterable[int] = ()) -> Self:
+        """A copy in which only these topics are merged or hidden, as in merge={"Economy": [3, 7]}."""
+        merging = Merging.of(self.k, merge or {}, hide)
+        if merging.sums and self.kind == "signed":
+            raise InputError(
+                f"{self.info.title}'s topics are axes with two ends, which cannot be added up; merge none, "
+                "or hide those that you do not need."
+            )
+        return replace(self, merge=merging.merge, hide=merging.hide)
+
+    def labelled_like(self, other: "RunData") -> Self:
+        """A copy with all that the labels.csv of `other` says. It may have fewer topics."""
+        return self.with_labels(other.labels).with_topics(other.merging.named, other.hide)
 
     def with_options(self, **report_options: Any) -> Self:
         """A copy with other `report.*` settings, such as period="month" or excerpts=False."""
@@ -103,7 +128,54 @@ class RunData:
         run, clusters = self._with_role("cluster", column)
         return replace(run, design=self.design.with_columns(cluster_numbers(clusters, self.design["copies"])))
 
+    @cached_property
+    def shown(self) -> "RunData":
+        """Its merged topics are added up, and its hidden ones are gone."""
+        if not (merging := self.merging):
+            return self
+        names, sizes = self.labels | self.merge, self.measurements.sizes
+        scores = merged.scores(self.scores, merging)
+        return replace(
+            self,
+            measurements=merged.measurements(self.measurements, merging),
+            rows=self.rows.drop(self.scores.columns).hstack(scores),
+            candidates=merged.candidates(self.candidates, sizes, merging),
+            similarity=merged.similarity(self.similarity, self.candidates, sizes, merging),
+            typical=merged.typical(self.typical, scores, merging),
+            labels={at: names[number] for at, number in enumerate(merging.numbers) if number in names},
+            stored_maps=maps.Maps(),
+            merge={},
+            hide=frozenset(),
+            origin=self,
+        )
+
     # What the tables, figures and page share.
+
+    @cached_property
+    def merging(self) -> Merging:
+        return Merging(self.k, self.merge, self.hide)
+
+    @property
+    def members(self) -> list[list[int]]:
+        """The model's topics behind each of these."""
+        return self._merged_by.members
+
+    @property
+    def numbers(self) -> list[int]:
+        return self._merged_by.numbers
+
+    @cached_property
+    def recurs(self) -> list[float | None] | None:
+        """The share of refits that find each topic again, if known. That of a sum is not."""
+        if not (known := self.validated and self.validated.recurs):
+            return None
+        return [None if others else known[first] for first, *others in self.members]
+
+    @property
+    def fragile(self) -> list[int]:
+        """The numbers of the topics that too few refits find again."""
+        shares = zip(self.numbers, self.recurs or [], strict=False)
+        return [number for number, share in shares if share is not None and share < FRAGILE]
 
     @property
     def k(self) -> int:
@@ -142,7 +214,7 @@ class RunData:
 
     def top_words(self, n: int = 10, pole: str = "positive") -> list[list[str]]:
         lists: list[list[str]] = [[] for _ in range(self.k)]
-        for topic, word in self.word_table(n, pole).select("topic", "word").iter_rows():
+        for topic, word in self._heaviest(n, pole).select("topic", "word").iter_rows():
             lists[topic].append(word)
         return lists
 
@@ -170,7 +242,7 @@ class RunData:
 
     @cached_property
     def flags(self) -> list[list[str]]:
-        measured = self.measurements.by_topic
+        measured, fragile = self.measurements.by_topic, set(self.fragile)
         flags: list[list[str]] = [[] for _ in range(self.k)]
         for topic, size in enumerate(self.measurements.sizes):
             near, anywhere = measured["c_npmi"][topic], measured["c_npmi_document"][topic]
@@ -178,11 +250,13 @@ class RunData:
                 flags[topic].append("general")
             if near is not None and near < WEAK_IN_WINDOWS and (anywhere or 0) < WEAK_IN_DOCUMENTS:
                 flags[topic].append("weak")
-            if self.kind != "signed" and size < TINY / self.k:
+            if self.kind != "signed" and size < TINY / self._merged_by.k:
                 flags[topic].append("tiny")
+            if self.numbers[topic] in fragile:
+                flags[topic].append("fragile")
             for other in self.neighbours[topic, :1]:
                 if self.similarity[topic, other] >= NEAR_DUPLICATE:
-                    flags[topic].append(f"near-duplicate of {other}")
+                    flags[topic].append(f"near-duplicate of {self.numbers[other]}")
         return flags
 
     @property
@@ -200,19 +274,21 @@ class RunData:
         }
         measured: dict[str, Any] = {"size": self.measurements.sizes}
         measured |= {name: self.measurements.by_topic[name] for name in self.topic_measures}
+        measured |= {"recurs": self.recurs} if self.recurs else {}
+        sums = {"merged": ["+".join(map(str, each)) if each[1:] else None for each in self.members]}
         return pl.DataFrame(
             {
-                "topic": range(self.k),
+                "topic": self.numbers,
                 "label": pl.Series([self.labels.get(topic) for topic in range(self.k)], dtype=pl.String),
                 **{name: pl.Series(values, dtype=pl.Float64) for name, values in measured.items()},
                 "flags": pl.Series(["; ".join(flags) or None for flags in self.flags], dtype=pl.String),
                 **words,
+                **(sums if self._merged_by.sums else {}),
             }
         )
 
     def word_table(self, n: int = TABLE_WORDS, pole: str = "positive") -> pl.DataFrame:
-        top = self.candidates.filter(pl.col("pole") == pole, pl.col("rank") <= n)
-        return self._labelled(top.select("topic", "rank", "word", "weight"))
+        return self._numbered(self._heaviest(n, pole).select("topic", "rank", "word", "weight"))
 
     @cached_property
     def period(self) -> str | None:
@@ -233,6 +309,8 @@ class RunData:
     @cached_property
     def adjustment(self) -> Adjustment:
         """How the scores behind those two tables were made comparable between documents."""
+        if self.origin is not None and self.origin.period == self.period:
+            return self.origin.adjustment  # which warns once
         if all(self.means.can_give(keys, self.design["cluster"]) for keys in self._groupings.values()):
             return self.info.adjustment
         warn(
@@ -248,8 +326,9 @@ class RunData:
             return self.means.tables
         clusters = self.design["cluster"]
         return {
-            self.means.key(keys, clusters): self.means.by(keys, self.scores, clusters, self.kind)
+            key: table
             for keys in self._groupings.values()
+            for key, table in self.means.to_keep(keys, self.scores, clusters, self.kind, self.merging).items()
         }
 
     @cached_property
@@ -257,6 +336,11 @@ class RunData:
         rows = maps.sample_rows(self.scored, self.options.map_documents, self.info.seed)
         if len(rows) < maps.FEWEST_DOCUMENTS or self.k < 2:
             return None
+        if self.origin is not None:  # the documents stay where the model's own topics put them
+            drawn = self.origin.document_map
+            return drawn and replace(
+                drawn, leading=maps.leading_topics(self.scores[rows].to_numpy(), self.kind)
+            )
         stored, starts = self.stored_maps.documents, self.options.map_starts
         if stored and len(stored.trial_divergences) == starts and np.array_equal(stored.rows, rows):
             return stored
@@ -272,7 +356,7 @@ class RunData:
         words = [self.top_words(3, pole) for pole in self.poles]
         clusters = []
         for topic, is_negative in sorted(set(zip(leading.tolist(), negative.tolist(), strict=True))):
-            number, name = str(topic), self.names[topic]
+            number, name = str(self.numbers[topic]), self.names[topic]
             if self.kind == "signed":
                 number += "\N{MINUS SIGN}" if is_negative else "+"
                 # A label names the whole axis, so the words must say which end this is.
@@ -291,11 +375,21 @@ class RunData:
     @cached_property
     def _general_topics(self) -> list[int]:
         """Large topics whose share hardly varies. Unevenness is 0 if it is constant, 1 if all or none."""
+        if self.origin is not None:
+            general = set(self.origin._general_topics)
+            return [at for at, topics in enumerate(self.members) if general.issuperset(topics)]
         if self.kind != "shares" or self.k < 2 or self.scored.sum() < 2:
             return []
         mean, variance = (np.array(table.row(0)) for table in (self.scores.mean(), self.scores.var(ddof=0)))
         unevenness = variance / np.maximum(mean * (1 - mean), 1e-30)
         return np.flatnonzero((unevenness < GENERAL * np.median(unevenness)) & (mean >= 1 / self.k)).tolist()
+
+    @cached_property
+    def _merged_by(self) -> Merging:
+        return Merging(self.k) if self.origin is None else self.origin.merging
+
+    def _heaviest(self, n: int, pole: str) -> pl.DataFrame:
+        return self.candidates.filter(pl.col("pole") == pole, pl.col("rank") <= n)
 
     def _has(self, role: str) -> bool:
         return role in self.design.columns and self.design[role].filter(self.scored).is_not_null().any()
@@ -308,14 +402,17 @@ class RunData:
     def _means(self, by: str) -> pl.DataFrame | None:
         if by not in self._groupings:
             return None
-        means = prevalence.means_by if self.adjustment == "none" else self.means.by
-        return self._labelled(means(self._groupings[by], self.scores, self.design["cluster"], self.kind))
+        keys, clusters = self._groupings[by], self.design["cluster"]
+        if self.adjustment == "none":
+            return self._numbered(prevalence.means_by(keys, self.scores, clusters, self.kind))
+        scores = (self.origin or self).scores
+        return self._numbered(self.means.by(keys, scores, clusters, self.kind, self._merged_by))
 
-    def _labelled(self, table: pl.DataFrame) -> pl.DataFrame:
-        if not self.labels:
-            return table
+    def _numbered(self, table: pl.DataFrame) -> pl.DataFrame:
+        """From positions to numbers, with the labels if there are any."""
         label = pl.col("topic").replace_strict(self.labels, default=None, return_dtype=pl.String)
-        return table.with_columns(label=label)
+        table = table.with_columns(label=label) if self.labels else table
+        return table.with_columns(topic=pl.Series(self.numbers).gather(table["topic"]))
 
     def _with_role(self, role: str, column: str | None) -> tuple[Self, pl.Series | None]:
         """As if the fit had named `column`, and the labels that it would have read."""

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from topictorch.analysis.merging import Merging
 from topictorch.corpus import Encoder
 from topictorch.errors import InputError, warn
 from topictorch.results import exports, labels, migrations
@@ -19,7 +20,7 @@ from topictorch.results.maps import Maps
 from topictorch.results.means import Means
 from topictorch.results.options import TABLE_EXPORTS, ReportOptions
 from topictorch.results.run import RunData
-from topictorch.results.run_info import FORMAT, Measurements, RunInfo
+from topictorch.results.run_info import FORMAT, Measurements, RunInfo, Validated
 from topictorch.storage import drafts
 from topictorch.storage.checksums import damaged_run, is_untouched, read_manifest, verify
 from topictorch.storage.files import read_versioned, write_json, write_text, writing
@@ -27,6 +28,7 @@ from topictorch.storage.files import read_versioned, write_json, write_text, wri
 INTERNAL = "internal"  # what task=report and task=apply need, beyond the files that users read
 _MAPS, _FITTED, _SIMILARITY = (f"{INTERNAL}/{name}" for name in ("maps.json", "fitted.npy", "similarity.npy"))
 COUNTS, MEANS = f"{INTERNAL}/counts", f"{INTERNAL}/means-"  # the beginnings of their files' names
+_OWN_SCORES = f"{INTERNAL}/scores.parquet"  # of the model's topics, while the documents' tables have others
 _UNREADABLE = OSError, EOFError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError
 
 
@@ -47,22 +49,33 @@ def write_rows(run: RunData, draft: Path) -> None:
     """The files that may hold the documents' text."""
     _write_table(run.typical, draft / INTERNAL / "typical.parquet")
     _write_table(run.snippets, draft / INTERNAL / "snippets.parquet")
+    _write_scores(run, draft)
+
+
+def _write_scores(run: RunData, draft: Path) -> None:
     write_documents(run, draft / "documents.csv")
     write_documents(run, draft / "documents.parquet")
+    if run.merging:
+        _write_table(run.scores, draft / _OWN_SCORES)
 
 
 def write_tables(run: RunData, draft: Path) -> None:
     """The files that follow the labels and the report's options."""
-    write_json(draft / "run.json", run.info.to_json() | {"report": asdict(run.options)})
+    stored = run.info.to_json() | {"report": asdict(run.options)}
+    stored |= {"merging": {"merge": run.merging.named, "hide": sorted(run.hide)}} if run.merging else {}
+    write_json(draft / "run.json", stored | ({"validated": asdict(run.validated)} if run.validated else {}))
+    if run.stored_merging not in (None, run.merging):
+        _write_scores(run, draft)
     _write_table(run.design, draft / INTERNAL / "design.parquet")
     for key, means in run.adjusted_tables.items():
         _write_table(means, draft / f"{MEANS}{key}.parquet")
+    shown = run.shown
     tables = {
-        "topics": run.word_table(),
-        "topics_negative": run.word_table(pole="negative") if run.kind == "signed" else None,
-        "topic_summary": run.topic_table,
-        "trends": run.trend_table,
-        "groups": run.group_table,
+        "topics": shown.word_table(),
+        "topics_negative": shown.word_table(pole="negative") if run.kind == "signed" else None,
+        "topic_summary": shown.topic_table,
+        "trends": shown.trend_table,
+        "groups": shown.group_table,
     }
     for name, table in tables.items():
         if table is not None:
@@ -74,6 +87,7 @@ def write_tables(run: RunData, draft: Path) -> None:
 
 def write_documents(run: RunData, file: Path) -> None:
     """The documents' scores, in the format that the file's ending names."""
+    run = run.shown
     with writing(file):
         match file.suffix.lower():
             case ".csv":
@@ -166,6 +180,11 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
         file = folder / "documents.parquet"
         rows = _read_table(file if n_rows == 0 else checked(file.name), n_rows)
         similarity = np.load(checked(_SIMILARITY))
+        merging = Merging.of(len(similarity), **stored.get("merging", {"merge": {}, "hide": []}))
+        if merging:
+            own_scores = _read_table(checked(_OWN_SCORES), n_rows)
+            rows = rows.drop(rows.columns[-len(merging.members) :]).hstack(own_scores)
+        validated = Validated(**stored["validated"]) if "validated" in stored else None
         design, candidates, typical, snippets = (
             _read_table(checked(f"{INTERNAL}/{name}.parquet"))
             for name in ("design", "candidates", "typical", "snippets")
@@ -181,10 +200,10 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
         raise
     except _UNREADABLE:
         raise damaged_run(file) from None
-    named = labels.read(folder / labels.NAME, len(similarity))
     run = RunData(
-        info, measurements, rows, design, candidates, similarity, typical, snippets, named, options, maps
+        info, measurements, rows, design, candidates, similarity, typical, snippets, {}, options, maps
     )
+    run = labels.applied(folder / labels.NAME, replace(run, validated=validated, stored_merging=merging))
     means = Means(tables=stored_means)
     if f"{COUNTS}.parquet" in names and (folder / "model").exists():
         means = Means(

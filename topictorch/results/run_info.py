@@ -63,6 +63,15 @@ class RunInfo:
 
 
 @dataclass(frozen=True)
+class Validated:
+    """What task=validate found, as far as the run's own report tells of it."""
+
+    recurs: list[float]  # the share of refits that find each of the model's topics again; empty if none ran
+    description: str  # for a paper
+    references: list[str]  # which that cites
+
+
+@dataclass(frozen=True)
 class HeldOut:
     """The method's own measure of documents that it was not fitted to."""
 

@@ -1,37 +1,35 @@
 """task=effects and tt.effects: how a model's topics depend on the documents' other columns."""
 
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from topictorch import console
-from topictorch.analysis.estimates import Estimates
+from topictorch.analysis.estimates import Estimates, KnownTopics
+from topictorch.analysis.merging import Merging
 from topictorch.analysis.options import EffectsOptions
-from topictorch.corpus import Corpus, read
+from topictorch.corpus import Corpus
 from topictorch.corpus.variants import encoded_by, role_column
 from topictorch.errors import InputError
 from topictorch.report.effects.effects import Effects, write_effects
 from topictorch.report.effects.terminal import show_effects
 from topictorch.results import output_dir, saved_config, sources
 from topictorch.results.options import FIGURE_EXPORTS, ReportOptions
-from topictorch.results.run_folder import open_topics, read_encoder
+from topictorch.results.run import RunData
+from topictorch.results.run_folder import open_topics
 from topictorch.results.run_info import FIT_ONLY
 from topictorch.settings import require, top_level_defaults
-from topictorch.storage import drafts
-from topictorch.storage.checksums import digest
 from topictorch.storage.finished import FinishedWork
 from topictorch.tasks import batch
 from topictorch.tasks.job import Job, load_torch, python_job
+from topictorch.tasks.rereading import corpus_of, recording
 
 if TYPE_CHECKING:
     from topictorch.analysis.effects import Sample
     from topictorch.methods.core.model import TopicModel
-
-_KEEP_THE_DOCUMENTS = {"cluster", "group", "metadata", "cache"}  # data options
 
 
 def run(job: Job) -> None:
@@ -45,7 +43,7 @@ def run(job: Job) -> None:
         raise InputError(f"task=effects exports only figures, not {tables[0]}; its tables are CSV files.")
     with output_dir.claim(config["out"], f"{source.resolve().name}-effects", config["overwrite"]) as output:
         with console.working("Reading"):
-            corpus = _corpus_of(job, source, is_private=not earlier.options.excerpts)
+            corpus = corpus_of(job, source, is_private=not earlier.options.excerpts)
         load_torch()
         from topictorch.analysis.effects import Sample
         from topictorch.methods.registry import load
@@ -53,7 +51,7 @@ def run(job: Job) -> None:
         # A report made since may have chosen other clusters than the run's config.yaml has.
         cluster = job.chosen("data").get("cluster", earlier.info.columns["cluster"])
         sample = Sample.of(corpus, options, cluster)
-        with _recording(job, options) as finished:
+        with recording(job, repr(options)) as finished:
             model = load(source, config["device"])
             estimates = _estimate(
                 job,
@@ -62,7 +60,7 @@ def run(job: Job) -> None:
                 sample,
                 options,
                 finished,
-                earlier.labels,
+                _known(model, earlier),
                 is_applied=earlier.info.is_applied,
             )
             with console.working("Writing the results"):
@@ -78,7 +76,7 @@ def effects(
     cluster: str | None = None,
     refits: int | None = None,
     *,
-    labels: Mapping[int, str] | None = None,
+    labels: Mapping[int, str] | RunData | None = None,
     out: str | PathLike[str] | None = None,
     engine: str | Mapping[str, Any] = "local",
     progress: bool = True,
@@ -86,6 +84,7 @@ def effects(
 ) -> Effects:
     """Regress each topic on `formula`, whose names are columns of `corpus.rows`.
 
+    `labels` names the topics. It may be the model's run, whose merged and hidden topics then count too.
     With `out`, write the folder that task=effects does. `engine` is as for `tt.study`. The further options
     are those of `effects.*`, and seed, device, threads, kernels, overwrite, export and checkpoints.
     """
@@ -95,7 +94,7 @@ def effects(
     if not isinstance(model, TopicModel):
         raise InputError(f"effects takes a fitted model, not a {type(model).__name__}; see tt.load.")
     require(cluster is None or isinstance(cluster, str), "cluster", type(cluster).__name__, "a column's name")
-    require(isinstance(labels or {}, Mapping), "labels", labels, "a dict such as {0: 'Budget'}")
+    known = _known(model, labels or {})
     if not isinstance(corpus, Corpus):
         raise InputError(f"effects takes a Corpus, not a {type(corpus).__name__}; see tt.Corpus.from_texts.")
     options.setdefault("device", str(model.device))
@@ -106,28 +105,21 @@ def effects(
     sample = Sample.of(corpus, chosen, role_column(corpus, "cluster") if cluster is None else cluster)
     sources.refuse_inside([out], [{"data": asdict(corpus.options)}])
     claimed = nullcontext() if out is None else output_dir.claim(out, "", job.config["overwrite"])
-    with claimed as output, _recording(job, chosen) as finished:
-        estimates = _estimate(job, model, corpus, sample, chosen, finished, labels or {}, quiet=not progress)
+    with claimed as output, recording(job, repr(chosen)) as finished:
+        estimates = _estimate(job, model, corpus, sample, chosen, finished, known, quiet=not progress)
         if output is not None:
             write_effects(estimates, output.draft, True, job.exports)
     return Effects(estimates)
 
 
-def _corpus_of(job: Job, source: Path, is_private: bool) -> Corpus:
-    """The run's documents, read again, so that a column that was added to the file since can be used."""
-    stored, chosen = saved_config.read(source / saved_config.NAME), job.chosen("data")
-    options = stored["data"] | sources.stored_word_lists(source, stored, ()) | chosen
-    options |= {"cache": False} if is_private else job.privacy
-    if options["path"] == saved_config.MISSING:
-        raise InputError(
-            f"{source} was made in Python; name its documents with data.path=, or use tt.effects."
-        )
-    encoder = read_encoder(source)
-    # Only a reading from scratch cuts passages.
-    corpus = encoded_by(read(**options), encoder) if options["passage"] else read(encoder=encoder, **options)
-    if chosen.keys() <= _KEEP_THE_DOCUMENTS:
-        sources.refuse_other_documents(source, corpus)
-    return corpus
+def _known(model: "TopicModel[Any]", labels: Mapping[int, str] | RunData) -> KnownTopics:
+    if not isinstance(labels, RunData):
+        require(isinstance(labels, Mapping), "labels", labels, "a run, or a dict such as {0: 'Budget'}")
+        return KnownTopics(dict(labels), Merging(model.k))
+    if labels.top_words() != model.top_words():
+        raise InputError("labels= is the run of another model; give this model's run, or a dict.")
+    fragile = [topic for topic in labels.fragile if [topic] in labels.merging.members]
+    return KnownTopics(labels.labels, labels.merging, fragile)
 
 
 def _estimate(
@@ -137,7 +129,7 @@ def _estimate(
     sample: "Sample",
     options: EffectsOptions,
     finished: FinishedWork,
-    labels: Mapping[int, str],
+    known: KnownTopics,
     quiet: bool = False,
     is_applied: bool = False,
 ) -> Estimates:
@@ -150,29 +142,10 @@ def _estimate(
         try:
             model.to(home if config["engine"]["name"] == "local" else "cpu")  # a worker has its own GPU
             return estimate_effects(
-                model, corpus, sample, options, fits, config["seed"], labels, source_name(corpus), is_applied
+                model, corpus, sample, options, fits, config["seed"], known, source_name(corpus), is_applied
             )
         finally:
             model.to(home)
-
-
-@contextmanager
-def _recording(job: Job, options: EffectsOptions) -> Iterator[FinishedWork]:
-    """Where the refits are recorded as they end. The record goes once the block has ended well."""
-    parent = job.checkpoint_folder
-    folder = (
-        parent
-        and parent / f"effects-{digest(str(job.config['run']), repr(options), job.config['seed'])[:16]}"
-    )
-    try:
-        yield FinishedWork(folder)
-    except KeyboardInterrupt as stop:
-        if folder and folder.exists():
-            stop.add_note(f"The finished refits are in {folder}; the same command goes on with the rest.")
-        raise
-    if folder:
-        shutil.rmtree(folder, ignore_errors=True)
-        drafts.remove_if_empty([folder.parent])
 
 
 def _config(job: Job, options: EffectsOptions) -> dict[str, Any]:

@@ -79,13 +79,17 @@ def read_delimited(file: File, request: Request) -> pl.DataFrame:
     return headers.to_table(body, layout.header, layout.n_above, file.name, request)
 
 
-def read_columns(file: File, names: list[str]) -> pl.DataFrame | None:
-    """These columns of a CSV file that is no corpus, as text; None if it has no header with them all."""
+def read_columns(file: File, names: list[str], others: bool = False) -> pl.DataFrame | None:
+    """These columns of a CSV file that is no corpus, as text; None if it has no header with them all.
+
+    With `others`, its further columns follow.
+    """
     request = Request(DataOptions.of({}), Log(), Scratch(file.path.parent), [names])  # nothing is unpacked
     if layout_of(file, request) is None:
         return None
     table = read_delimited(file, request)
-    return table.select(request.text_columns(table.columns))
+    found = request.text_columns(table.columns) or []
+    return table.select(*found, *(column for column in table.columns if others and column not in found))
 
 
 def _first_rows(file: File) -> dict[str, list[list[str]]]:

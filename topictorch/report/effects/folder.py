@@ -40,7 +40,7 @@ def read_estimates(path: str | PathLike[str]) -> Estimates:
     try:
         stored = read_versioned(file, FORMAT)
         verify(file, read_manifest(folder).get(DESCRIPTION))
-        info = EffectsInfo(**{field.name: stored[field.name] for field in fields(EffectsInfo)})
+        info = EffectsInfo(**{f.name: stored[f.name] for f in fields(EffectsInfo) if f.name in stored})
         columns = {
             name: [pl.Series(c["name"], c["values"], _TYPES[c["type"]]) for c in stored["tables"][name]]
             for name in _TABLES

@@ -109,7 +109,8 @@ class EffectsText:
             which = listed(fragile[:_MOST_NAMED] + more)
             doubts.append(
                 f"{f'Topics {which} are' if len(fragile) > 1 else f'Topic {which} is'} fragile (stability "
-                f"under {FRAGILE}): another sample of such documents may give a different topic."
+                f"under {FRAGILE}{', or as task=validate found' * bool(info.fragile)}): another sample of "
+                "such documents may give a different topic."
             )
         if len(self.view.terms) > _FEW_TERMS and self.view.clear and info.correction != "none":
             doubts.append(
@@ -202,6 +203,12 @@ class EffectsText:
             f"in {counted(info.n, 'document')}, with {counted(info.k, f'{info.method} topic')}, in "
             f"topictorch {info.version}."
         ]
+        for topics in info.merged:
+            sentences.append(f"Topic {topics[0]} stands for the sum of topics {listed(map(str, topics))}.")
+        if info.hidden:
+            sentences.append(
+                f"We set aside topic{'s' * (len(info.hidden) > 1)} {listed(map(str, info.hidden))}."
+            )
         if merged := [topic for topic in self.view.names if "+" in topic]:
             sentences.append(f"We also analysed sums of topics: {listed(merged)}.")
         if info.n < info.rows:

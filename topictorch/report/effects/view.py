@@ -57,8 +57,9 @@ class EffectsView:
 
     @cached_property
     def fragile(self) -> list[str]:
-        stability = self.topics["stability"].cast(pl.Float64)
-        return self.topics["topic"].filter(stability < FRAGILE).to_list()
+        is_unstable = pl.col("stability").cast(pl.Float64) < FRAGILE
+        is_listed = pl.col("topic").is_in(list(map(str, self.info.fragile)))
+        return self.topics.filter(is_unstable | is_listed)["topic"].to_list()
 
     def title(self, topic: str) -> str:
         return f"{topic} {self.names[topic]}" + " (fragile)" * (topic in self.fragile)

@@ -11,7 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from topictorch.analysis import PERIODS
-from topictorch.analysis.prevalence import has_intervals, leading_groups, with_gaps, without_strays
+from topictorch.analysis.prevalence import (
+    first_topic,
+    has_intervals,
+    leading_groups,
+    with_gaps,
+    without_strays,
+)
 from topictorch.errors import warn
 from topictorch.report.layout import (
     LETTERS_AN_INCH,
@@ -40,7 +46,7 @@ _SHIFTS = sorted(
 
 def draw_all(run: RunData) -> dict[str, Figure]:
     """What overruns a page goes on in further figures, such as trends_2."""
-    topics = _chosen_topics(run)
+    run, topics = run.shown, _chosen_topics(run)
     texts = [*run.names, *(word for pole in run.poles for top in run.top_words(10, pole) for word in top)]
     if run.group_table is not None:
         texts += run.group_table["group"].unique().cast(pl.String).to_list()
@@ -60,10 +66,15 @@ def draw_all(run: RunData) -> dict[str, Figure]:
 
 
 def _chosen_topics(run: RunData) -> list[int]:
+    """By their positions among those shown. A member stands for its merged topic."""
     asked = run.options.figure_topics or []
     if beyond := [topic for topic in asked if topic >= run.k]:
         warn(f"The figures leave out topic {beyond[0]}, since topics run from 0 to {run.k - 1}.")
-    return [topic for topic in asked if topic < run.k] or list(range(min(run.k, MOST_TOPICS)))
+    if hidden := [topic for topic in asked if topic in run.hide]:
+        warn(f"The figures leave out topic {hidden[0]}, since it is hidden.")
+    positions = run.merging.positions
+    chosen = dict.fromkeys(positions[topic] for topic in asked if topic in positions)
+    return list(chosen or range(min(run.shown.k, MOST_TOPICS)))
 
 
 def _topics(run: RunData, topics: list[int]) -> Iterator[Figure]:
@@ -79,7 +90,7 @@ def _topics(run: RunData, topics: list[int]) -> Iterator[Figure]:
         figure = Figure((PAGE_WIDTH, tall + 0.55))
         axes = figure.add_axes(fractions(figure, 0.36, 0.45, 1.5, tall))
         axes.barh(y, [100 * sizes[topics[row]] for row in rows], 0.12, color=ACCENT)
-        axes.set_yticks(y, [str(topics[row]) for row in rows])
+        axes.set_yticks(y, [str(run.numbers[topics[row]]) for row in rows])
         axes.set(ylim=(tall, 0), xlim=(0, 105 * max(*sizes, 1e-9)), xlabel=f"% of {run.size_name}")
         axes.xaxis.set_major_locator(MaxNLocator(4))
         for row, middle in zip(rows, y, strict=True):
@@ -98,7 +109,7 @@ def _trends(run: RunData, topics: list[int]) -> Iterator[Figure]:
     periods, sizes = by_topic[0]["period"], by_topic[0]["n"].fill_null(0).to_numpy()
     days, ticks = periods.to_physical().to_numpy(), date_ticks(periods[0], periods[-1], run.period)
     step = PERIODS[run.period][1]
-    strays = run.trend_table.filter(topic=0)["n"].sum() - sizes.sum()
+    strays = first_topic(run.trend_table)["n"].sum() - sizes.sum()
     caption = (
         f"{_unit(run)} of each topic by {run.period}, in {sizes.sum():,} documents; the first panel "
         f"gives their number in each {run.period}.{_intervals(run, table)}"
@@ -141,7 +152,7 @@ def _groups(run: RunData, topics: list[int]) -> Iterator[Figure]:
     if run.group_table is None:
         return
     by_topic = leading_groups(run.group_table, _GROUPS_IN_PANELS).partition_by("topic")
-    shown, every = len(by_topic[0]), run.group_table.filter(topic=0)
+    shown, every = len(by_topic[0]), first_topic(run.group_table)
     column = run.info.columns["group"] or "group"
     caption = (
         f"{_unit(run)} of each topic by {column}, in {every['n'].sum():,} "
@@ -216,7 +227,7 @@ def _document_map(run: RunData, shown: list[int]) -> Iterator[Figure]:
         f"t-SNE map of {len(document_map.rows):,} of {run.scored.sum():,} documents, coloured by their "
         f"leading topic (KL divergence {document_map.divergence:.2f})."
     )
-    colours = [colour(topic) for topic in document_map.leading]
+    colours = [colour(run.numbers[topic]) for topic in document_map.leading]
     x, y = document_map.points.T
     axes.scatter(x, y, s=7 if len(colours) > 500 else 18, c=colours, linewidths=0, alpha=0.85)
     clusters = [cluster for cluster in run.map_clusters if cluster.topic in shown]
@@ -235,9 +246,9 @@ def _topic_map(run: RunData, shown: list[int]) -> Iterator[Figure]:
     sizes = np.array(run.measurements.sizes)
     areas = 8 + sizes / max(sizes.max(), 1e-30) * min(600, 15_000 / run.k)
     x, y = points.T
-    axes.scatter(x, y, s=areas, c=[colour(topic) for topic in range(run.k)], linewidths=0, alpha=0.8)
+    axes.scatter(x, y, s=areas, c=[colour(number) for number in run.numbers], linewidths=0, alpha=0.8)
     in_turn = sorted(shown, key=lambda topic: topic not in run.labels)
-    _name_points(axes, [(str(topic), run.names[topic], points[topic]) for topic in in_turn])
+    _name_points(axes, [(str(run.numbers[topic]), run.names[topic], points[topic]) for topic in in_turn])
     yield figure
 
 
@@ -293,7 +304,7 @@ def _unit(run: RunData) -> str:
 
 
 def _title(run: RunData, topic: int) -> str:
-    return f"{topic} {run.names[topic]}"
+    return f"{run.numbers[topic]} {run.names[topic]}"
 
 
 def _which(run: RunData, shown: int) -> str:

@@ -10,7 +10,14 @@ from topictorch.report.html import render
 from topictorch.report.run.mix import mix_notice
 from topictorch.report.run.text import RunText
 from topictorch.results import maps
-from topictorch.results.run import CANDIDATES, NEAR_DUPLICATE, WEAK_IN_DOCUMENTS, WEAK_IN_WINDOWS, RunData
+from topictorch.results.run import (
+    CANDIDATES,
+    FRAGILE,
+    NEAR_DUPLICATE,
+    WEAK_IN_DOCUMENTS,
+    WEAK_IN_WINDOWS,
+    RunData,
+)
 
 SHOWN_WORDS, SLIDER_STEPS = 15, 10
 _SEARCHED_WORDS, _NOTEBOOK_TOPICS = 50, 50
@@ -29,7 +36,8 @@ _PERIOD_NAMES = {
 }
 
 
-def run_page(run: RunData) -> str:
+def run_page(whole: RunData) -> str:
+    run = whole.shown
     topics = _topics(run)
     data = {
         "scoreName": run.score_name,
@@ -47,7 +55,8 @@ def run_page(run: RunData) -> str:
         "run.html",
         data,
         run=run,
-        text=RunText(run),
+        whole=whole,
+        text=RunText(whole),
         mix=mix_notice(run),
         scored=int(run.scored.sum()),
         quotes=run.quotes,
@@ -56,6 +65,7 @@ def run_page(run: RunData) -> str:
         steps=SLIDER_STEPS,
         candidates=CANDIDATES,
         searched=_SEARCHED_WORDS,
+        fragile=FRAGILE,
         near_duplicate=NEAR_DUPLICATE,
         weak=(WEAK_IN_WINDOWS, WEAK_IN_DOCUMENTS),
         trial_steps=maps.EXAGGERATED_STEPS + maps.TRIAL_STEPS,
@@ -64,9 +74,10 @@ def run_page(run: RunData) -> str:
 
 def notebook_table(run: RunData) -> str:
     """A row for each topic, with no script."""
+    run = run.shown
     table = run.topic_table.drop(set(run.topic_measures) - {"c_npmi"})
     table = table.select(column.name for column in table if column.is_not_null().any())
-    formats = {"size": "{:.1%}", "c_npmi": "{:.3f}"}
+    formats = {"size": "{:.1%}", "c_npmi": "{:.3f}", "recurs": "{:.0%}"}
     rows = [
         ["" if value is None else formats.get(name, "{}").format(value) for name, value in row.items()]
         for row in table.head(_NOTEBOOK_TOPICS).iter_rows(named=True)
@@ -96,10 +107,15 @@ def _topics(run: RunData) -> list[dict[str, Any]]:
         typical.get((row["topic"], row["pole"]), []).append(quoted)
     return [
         {
+            "number": run.numbers[topic],
+            "members": run.members[topic],
+            "recurs": run.recurs and run.recurs[topic],
             "name": run.names[topic],
             "label": run.labels.get(topic, ""),
             "flags": run.flags[topic],
-            "near": [[int(o), round(float(run.similarity[topic, o]), 2)] for o in run.neighbours[topic]],
+            "near": [
+                [run.numbers[o], round(float(run.similarity[topic, o]), 2)] for o in run.neighbours[topic]
+            ],
             "size": run.measurements.sizes[topic],
             **{name: run.measurements.by_topic[name][topic] for name in ("c_npmi", "c_v")},
             "poles": [
@@ -140,12 +156,12 @@ def _trends(run: RunData) -> dict[str, Any] | None:
     table, period = run.trend_table, run.period
     if table is None or period is None:
         return None
-    dated, table = table.filter(topic=0)["n"].sum(), prevalence.without_strays(table)
+    dated, table = prevalence.first_topic(table)["n"].sum(), prevalence.without_strays(table)
     if len(table) > _MOST_TREND_POINTS and period != "decade":
         names = list(PERIODS)
         return _trends(run.with_options(period=names[names.index(period) + 1]))
     table = prevalence.with_gaps(table, period)
-    first = table.filter(topic=0)
+    first = prevalence.first_topic(table)
     unit = max(period, prevalence.precision(run.design["date"]), key=list(PERIODS).index)
     return {
         "period": period,
@@ -192,7 +208,7 @@ def _document_map(run: RunData) -> dict[str, Any] | None:
     texts = dict(run.snippets.iter_rows()) if run.quotes else {}
     clusters = [
         {
-            "topic": cluster.topic,
+            "topic": run.numbers[cluster.topic],
             "isNegative": cluster.is_negative,
             "number": cluster.number,
             "name": cluster.name,

@@ -40,25 +40,25 @@ class Run(RunData):
 
     def topics(self) -> "pd.DataFrame":
         """A row for each topic: its label, size, coherence, flags and top words."""
-        return exports.to_pandas(self.topic_table)
+        return exports.to_pandas(self.shown.topic_table)
 
     def words(self, n: int = TABLE_WORDS, pole: str = "positive") -> "pd.DataFrame":
         require_choice("pole", pole, self.poles)
-        return exports.to_pandas(self.word_table(n, pole))
+        return exports.to_pandas(self.shown.word_table(n, pole))
 
     def documents(self) -> "pd.DataFrame":
         """A row for each input row: id, your columns, status and the scores. pandas' index is kept."""
-        frame = exports.to_pandas(self.rows)
+        frame = exports.to_pandas(self.shown.rows)
         return frame if self.index is None else frame.set_axis(self.index)
 
     def trends(self, period: str | None = None) -> "pd.DataFrame":
-        table = (self.with_options(period=period) if period else self).trend_table
+        table = (self.with_options(period=period) if period else self).shown.trend_table
         if table is None:
             raise InputError("These documents have no dates; name the column with date= when you read them.")
         return exports.to_pandas(table)
 
     def groups(self, column: str | None = None) -> "pd.DataFrame":
-        table = (self.grouped_by(column) if column else self).group_table
+        table = (self.grouped_by(column) if column else self).shown.group_table
         if table is None:
             raise InputError('These documents have no groups; name a column, as in groups("outlet").')
         return exports.to_pandas(table)

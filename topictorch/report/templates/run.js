@@ -1,10 +1,10 @@
 // A run's page: its controls change `view`, and `show` brings the page into line with it.
 const CARDS_AT_FIRST = innerWidth > 760 ? 20 : 6;
 const SETTINGS = {
-  topic: { initial: 0, isValid: (topic) => topic in TOPICS },
+  topic: { initial: EVERY_TOPIC[0], isValid: (topic) => topic in TOPICS },
   search: { initial: "" },
   order: { initial: "number", isValid: (order) => Object.hasOwn(ORDERS, order) },
-  lean: { initial: 0, isValid: (step) => step in TOPICS[0].poles[0].rankings },
+  lean: { initial: 0, isValid: (step) => step in DATA.topics[0].poles[0].rankings },
   pick: { initial: "", isValid: (key) => CLUSTERS.map(clusterKey).includes(key) },
   document: { initial: 0, isValid: (row) => MAPPED.some((each) => each.row === row) },
 };
@@ -36,7 +36,7 @@ function showControls() {
   const values = { "#search": view.search, "#order": view.order, "#slider": String(view.lean), "#highlight": view.pick };
   for (const [control, value] of Object.entries(values)) if ($(control) && $(control).value !== value) $(control).value = value;
   $("#order option").textContent = terms.length ? "best match first" : "by number";
-  $("#found").textContent = terms.length ? `${topics.length} of ${TOPICS.length} topics match${isPartial ? " some of the words; none has all" : ""}` : "";
+  $("#found").textContent = terms.length ? `${topics.length} of ${EVERY_TOPIC.length} topics match${isPartial ? " some of the words; none has all" : ""}` : "";
 }
 
 function show(changed) {

@@ -106,11 +106,11 @@ function startDocumentMap() {
 
 function topicMap() {
   const map = DATA.topicMap, box = $("#topic-map"), { edge, ofTopic } = colours();
-  const largest = Math.max(...TOPICS.map((topic) => topic.size)) || 1;
-  const widest = Math.min(48, box.clientWidth / 12, 1500 / TOPICS.length + 4);
-  const sizes = TOPICS.map(({ size }) => 4 + widest * Math.sqrt(size / largest));
-  const marks = TOPICS.map(({ name, label }, topic) =>
-    ({ number: String(topic), isLink: true, name, x: map.x[topic], y: map.y[topic], radius: sizes[topic] / 2, isLabelled: Boolean(label) }));
+  const largest = Math.max(...DATA.topics.map((topic) => topic.size)) || 1;
+  const widest = Math.min(48, box.clientWidth / 12, 1500 / EVERY_TOPIC.length + 4);
+  const sizes = DATA.topics.map(({ size }) => 4 + widest * Math.sqrt(size / largest));
+  const marks = DATA.topics.map(({ number, name, label }, place) =>
+    ({ number: String(number), isLink: true, name, x: map.x[place], y: map.y[place], radius: sizes[place] / 2, isLabelled: Boolean(label) }));
   marks.sort((a, b) => b.isLabelled - a.isLabelled || b.radius - a.radius);
   const { layout, config, listen } = mapChart(box, map, marks, Infinity, "topic_map");
   const along = (values) => map.links.flatMap(([one, other]) => [values[one], values[other], null]);
@@ -119,11 +119,11 @@ function topicMap() {
     {
       x: map.x, y: map.y, mode: "markers", marker: { color: EVERY_TOPIC.map(ofTopic), size: sizes, line: { width: 0 } },
       hoverinfo: "text",
-      hovertext: TOPICS.map((topic, i) => `<b>${plain(shortened(titleOf(i), 60))}</b><br>${plain(percent(topic.size))}`),
+      hovertext: DATA.topics.map((topic) => `<b>${plain(shortened(titleOf(topic.number), 60))}</b><br>${plain(percent(topic.size))}`),
     },
   ];
   const drawn = () => listen({
-    click: (event) => visit(`#topic-${event.points[0].pointIndex}`),
+    click: (event) => visit(`#topic-${EVERY_TOPIC[event.points[0].pointIndex]}`),
     clickannotation: (event) => visit(`#topic-${event.annotation.name}`),
   });
   return { traces, layout, config, drawn };
@@ -131,5 +131,5 @@ function topicMap() {
 
 function startTopicMap() {
   chart($("#topic-map"), topicMap).after(numbers("the map of the topics", ["topic", "size", "closest", "cosine"], () =>
-    TOPICS.map(({ size, near: [[other, cosine]] }, topic) => [topicLink(topic), percent(size), String(other), cosine.toFixed(2)])));
+    DATA.topics.map(({ number, size, near: [[other, cosine]] }) => [topicLink(number), percent(size), String(other), cosine.toFixed(2)])));
 }

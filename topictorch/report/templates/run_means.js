@@ -54,13 +54,13 @@ function trendTraces(points) {
 }
 
 function trendChart(topic) {
-  const { period, values } = DATA.trends;
+  const { period, values } = DATA.trends, points = values[TOPICS[topic].place];
   const box = element("div", { className: "trend", role: "img", ariaLabel: `Chart of topic ${topic} by ${period}` });
   chart(box, () => {
     const yaxis = { tickformat: AS_SHARES ? "~%" : "~g", rangemode: "tozero", nticks: 4, zerolinecolor: colours().edge };
-    return { traces: trendTraces(values[topic]), layout: { xaxis: dateAxis(box.clientWidth), yaxis, hovermode: "closest", hoverdistance: 60 } };
+    return { traces: trendTraces(points), layout: { xaxis: dateAxis(box.clientWidth), yaxis, hovermode: "closest", hoverdistance: 60 } };
   });
-  const rows = () => values[topic].map((point, place) => [place, ...point]).filter(([, mean]) => mean !== null);
+  const rows = () => points.map((point, place) => [place, ...point]).filter(([, mean]) => mean !== null);
   return [box, meanNumbers(topic, period, DATA.trends, rows)];
 }
 
@@ -82,7 +82,7 @@ function leadingGroups(rows, count) {
 }
 
 function groupChart(topic) {
-  const { column, count, held, shown, values } = DATA.groups, rows = values[topic];
+  const { column, count, held, shown, values } = DATA.groups, rows = values[TOPICS[topic].place];
   const box = element("div", { className: "chart dots" }), said = element("span"), toggle = element("button");
   const show = (isWhole) => {
     const drawn = isWhole ? rows : leadingGroups(rows, shown);

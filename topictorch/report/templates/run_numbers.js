@@ -1,5 +1,7 @@
 // How a run's topics and numbers are written.
-const TOPICS = DATA.topics, EVERY_TOPIC = TOPICS.map((_, topic) => topic);
+// By number, which has gaps where topics are merged or hidden. The charts' lists go by `place`.
+const TOPICS = Object.fromEntries(DATA.topics.map((topic, place) => [topic.number, { ...topic, place }]));
+const EVERY_TOPIC = DATA.topics.map((topic) => topic.number);
 const AS_SHARES = DATA.scoreName === "share", IS_SIGNED = DATA.scoreName === "score";
 const [SCALE, UNIT] = AS_SHARES ? [100, "%"] : [1, ""];
 const titleOf = (topic) => `${topic} · ${TOPICS[topic].name}`;

@@ -15,7 +15,7 @@ const folded = remembering((text) =>
 
 let lexicon; // built at the first search, so that the page opens without it
 function buildLexicon() {
-  const texts = TOPICS.flatMap((topic) => [topic.label, ...topic.poles.flatMap((pole) => pole.words)]);
+  const texts = DATA.topics.flatMap((topic) => [topic.label, ...topic.poles.flatMap((pole) => pole.words)]);
   const stems = new Map(DATA.stems.map((pair) => pair.map(folded)));
   return { words: new Set(texts.map(folded)), stems, allStems: new Set(stems.values()) };
 }
@@ -43,8 +43,8 @@ function fitOf(term, text) {
 
 // Lower is better, and Infinity if the topic lacks the term.
 function costOf(term, number) {
-  const { label, poles } = TOPICS[number], inLabel = fitOf(term, label);
-  if (term === String(number) || inLabel <= WITHIN) return 0;
+  const { label, poles, members } = TOPICS[number], inLabel = fitOf(term, label);
+  if (members.map(String).includes(term) || inLabel <= WITHIN) return 0;
   const costs = poles.flatMap((pole) => pole.words.map((word, place) => fitOf(term, word) * PLACES + place + 1));
   return Math.min(inLabel * PLACES, ...costs);
 }

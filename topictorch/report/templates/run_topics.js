@@ -23,7 +23,7 @@ function listedWords(pole, count) {
 }
 
 function showList() {
-  const largest = Math.max(...TOPICS.map((topic) => topic.size)) || 1;
+  const largest = Math.max(...DATA.topics.map((topic) => topic.size)) || 1;
   const rows = shownTopics().map((number) => {
     const { label, poles, size } = TOPICS[number];
     const words = poles.map((pole, i) =>
@@ -100,7 +100,9 @@ function topicInFull(number) {
     element("dl", { className: "figures" },
       figure(`of ${DATA.sizeName}`, percent(topic.size)),
       figure("NPMI coherence", topic.c_npmi?.toFixed(3) ?? "–"),
-      figure("C_v", topic.c_v?.toFixed(2) ?? "–")),
+      figure("C_v", topic.c_v?.toFixed(2) ?? "–"),
+      topic.recurs !== null && figure("of refits find it again", `${Math.round(100 * topic.recurs)}%`),
+      topic.members.length > 1 && figure("topics added up", topic.members.join(" + "))),
     element("div", { className: "parts" },
       element("div", { className: "columns" }, words, words.length > 1 ? means : element("div", {}, isWide ? means : near)),
       element("div", {}, typical, isWide && near)));
