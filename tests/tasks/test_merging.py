@@ -147,8 +147,6 @@ def test_new_documents_and_repeats_keep_the_merging(run, cli, fitted):
 @pytest.mark.parametrize(
     ("rows", "said"),
     [
-        ("1,,3,", "one name"),
-        ("1,Trade,,\n2,,trade,", "one name"),
         ("1,,,maybe", "write x"),
         ("1,,a,x\n2,,a,", "take it out of the merge"),
         ("1,,a,\n1,,b,", "two values of merge"),
@@ -160,6 +158,13 @@ def test_unclear_merging_is_refused(run, rows, said):
     (run / "labels.csv").write_text(f"topic,label,merge,hide\n{rows}\n")
     with pytest.raises(InputError, match=said):
         tt.open_run(run)
+
+
+@pytest.mark.parametrize("rows", ["1,,3,", "2,Trade,,\n1,,Trade,", "1,,Econmy,\n2,,Economy,\n3,,Economy,"])
+def test_a_name_that_merges_nothing_is_pointed_out(run, rows):
+    (run / "labels.csv").write_text(f"topic,label,merge,hide\n{rows}\n")
+    with pytest.warns(tt.TopictorchWarning, match="beside topic 1 alone"):
+        assert 1 not in tt.open_run(run).merge
 
 
 def test_an_unknown_column_is_named(tmp_path):

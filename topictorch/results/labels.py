@@ -73,22 +73,21 @@ def read(path: Path, k: int) -> Labels:
                 raise InputError(f"{path} gives topic {topic} {two}; keep one.")
             if cell == "#NAME?":
                 warn(f"Excel took the {column} of topic {topic} for a formula; type an apostrophe before it.")
-    return Labels(cells["label"], _merged(path, cells["merge"], cells["label"]), _hidden(path, cells["hide"]))
+    return Labels(cells["label"], _merged(path, cells["merge"]), _hidden(path, cells["hide"]))
 
 
-def _merged(path: Path, cells: dict[int, str], labels: dict[int, str]) -> dict[str, list[int]]:
+def _merged(path: Path, cells: dict[int, str]) -> dict[str, list[int]]:
     """Names that differ only in case or spacing are one."""
     named: dict[str, list[int]] = {}
     for topic, name in sorted(cells.items()):
-        named.setdefault(folded(normalize("NFC", name)), []).append(topic)
-    for name, (topic, *others) in named.items():
-        points_at = [at for at, label in labels.items() if folded(label) == name and at not in cells]
-        if not others and (points_at or name.removesuffix(".0").isdecimal()):
-            raise InputError(
-                f"{path} has {cells[topic]!r} under merge beside topic {topic} alone; write one name, such "
-                "as Economy, beside each of the topics that are to be added up."
+        named.setdefault(folded(normalize("NFKC", name)), []).append(topic)
+    for topic, *others in named.values():
+        if not others:
+            warn(
+                f"{path} has {cells[topic]!r} under merge beside topic {topic} alone, so nothing is added to "
+                "it; write one name, such as Economy, beside each of the topics that belong together."
             )
-    return {cells[topics[0]]: topics for topics in named.values()}
+    return {cells[topics[0]]: topics for topics in named.values() if len(topics) > 1}
 
 
 def _hidden(path: Path, cells: dict[int, str]) -> list[int]:

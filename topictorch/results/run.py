@@ -18,19 +18,13 @@ from topictorch.corpus.source import as_given
 from topictorch.errors import InputError, warn
 from topictorch.measures import MEASURES
 from topictorch.results import maps, merged, privacy
+from topictorch.results.flags import FRAGILE, NEAR_DUPLICATE, TINY, general_topics, is_weak
 from topictorch.results.means import Means
 from topictorch.results.options import ReportOptions
 from topictorch.results.run_info import Measurements, RunInfo, Validated
 from topictorch.settings import require
 
-NEAR_DUPLICATE = 0.8  # the cosine of two topics' word weights
-# A topic is weak if its NPMI is under both of these. Over short windows alone, rare words that belong
-# together may never meet, and many good topics would be flagged.
-WEAK_IN_WINDOWS, WEAK_IN_DOCUMENTS = 0.0, 0.1
 LINKED = 0.2  # the least cosine for a line on the map of topics
-GENERAL = 0.5  # of the median topic's unevenness over the documents
-TINY = 0.1  # of an even share
-FRAGILE = 0.8  # of the refits, if fewer find a topic again
 TABLE_WORDS = 25
 CANDIDATES = 200  # of a topic's heaviest words; the most distinctive of all its words would be rare noise
 
@@ -104,6 +98,11 @@ class RunData:
         Every private run is made here, so this also empties the corpus cache, which holds their terms.
         """
         cache.clear()
+        # The counts would give a short text away.
+        return replace(self.without_quotations(), means=Means(tables=self.adjusted_tables))
+
+    def without_quotations(self) -> Self:
+        """A copy with no excerpts, and none of the columns that may hold text."""
         info = self.info
         modelled = [*(info.data["text"] or ()), *info.fitted_text]
         dropped = privacy.text_columns(self.rows, self.design["copies"], modelled, info.columns.values())
@@ -114,7 +113,6 @@ class RunData:
             rows=self.rows.drop(dropped),
             typical=self.typical.with_columns(pl.col("pieces").list.head(0)),
             snippets=self.snippets.clear(),
-            means=Means(tables=self.adjusted_tables),  # the counts would give a short text away
         )
 
     def grouped_by(self, column: str | None) -> Self:
@@ -242,21 +240,19 @@ class RunData:
 
     @cached_property
     def flags(self) -> list[list[str]]:
-        measured, fragile = self.measurements.by_topic, set(self.fragile)
-        flags: list[list[str]] = [[] for _ in range(self.k)]
+        measured, fragile, flags = self.measurements.by_topic, set(self.fragile), []
+        general = set(general_topics((self.origin or self).scores) if self.kind == "shares" else ())
         for topic, size in enumerate(self.measurements.sizes):
-            near, anywhere = measured["c_npmi"][topic], measured["c_npmi_document"][topic]
-            if topic in self._general_topics:
-                flags[topic].append("general")
-            if near is not None and near < WEAK_IN_WINDOWS and (anywhere or 0) < WEAK_IN_DOCUMENTS:
-                flags[topic].append("weak")
-            if self.kind != "signed" and size < TINY / self._merged_by.k:
-                flags[topic].append("tiny")
-            if self.numbers[topic] in fragile:
-                flags[topic].append("fragile")
+            raised = {
+                "general": general.issuperset(self.members[topic]),
+                "weak": is_weak(measured["c_npmi"][topic], measured["c_npmi_document"][topic]),
+                "tiny": self.kind != "signed" and size < TINY / self._merged_by.k,
+                "fragile": self.numbers[topic] in fragile,
+            }
             for other in self.neighbours[topic, :1]:
-                if self.similarity[topic, other] >= NEAR_DUPLICATE:
-                    flags[topic].append(f"near-duplicate of {self.numbers[other]}")
+                is_twin = self.similarity[topic, other] >= NEAR_DUPLICATE
+                raised[f"near-duplicate of {self.numbers[other]}"] = is_twin
+            flags.append([flag for flag, is_raised in raised.items() if is_raised])
         return flags
 
     @property
@@ -371,18 +367,6 @@ class RunData:
         if self.stored_maps.topics is not None:
             return self.stored_maps.topics
         return maps.map_topics(self.similarity, self.info.seed) if self.k > 2 else None
-
-    @cached_property
-    def _general_topics(self) -> list[int]:
-        """Large topics whose share hardly varies. Unevenness is 0 if it is constant, 1 if all or none."""
-        if self.origin is not None:
-            general = set(self.origin._general_topics)
-            return [at for at, topics in enumerate(self.members) if general.issuperset(topics)]
-        if self.kind != "shares" or self.k < 2 or self.scored.sum() < 2:
-            return []
-        mean, variance = (np.array(table.row(0)) for table in (self.scores.mean(), self.scores.var(ddof=0)))
-        unevenness = variance / np.maximum(mean * (1 - mean), 1e-30)
-        return np.flatnonzero((unevenness < GENERAL * np.median(unevenness)) & (mean >= 1 / self.k)).tolist()
 
     @cached_property
     def _merged_by(self) -> Merging:

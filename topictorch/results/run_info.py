@@ -45,6 +45,7 @@ class RunInfo:
     held_out: int = 0  # documents
     resumed_at: int | None = None  # the passes that a checkpoint held
     export: list[str] = field(default_factory=list)
+    k_reason: str = ""  # for a paper: how a study chose the number of topics
 
     @property
     def is_applied(self) -> bool:
