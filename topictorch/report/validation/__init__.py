@@ -1,0 +1,1 @@
+"""A validation's page, tables and text, and the page for its coders."""
