@@ -171,8 +171,9 @@ def test_terms_are_alike_by_a_word_or_a_stem(first, second, expected):
 
 
 def test_an_intruder_is_low_unlike_the_five_and_of_their_form_and_frequency():
-    own = WordList("run", 0, ["tax", "taxes", "budget", "tax cut", "debt", "loan", "bank", "army"])
-    other = WordList("run", 1, ["army", "banks", "air force", "#navy", "война", "war", "rifle", "troops"])
+    own = WordList("run", 0, ["tax", "taxes", "budget", "tax cut", "debt", "loan", "bank", "army"], [0.5] * 8)
+    words = ["army", "banks", "air force", "#navy", "война", "war", "rifle", "great", "troops"]
+    other = WordList("run", 1, words, [0.1 if word == "great" else 0.5 for word in words])
     frequency = dict.fromkeys([*own.words, *other.words], 100) | {"war": 5000, "rifle": 2, "troops": 60}
     for seed in range(10):
         tasks = intrusion.word_tasks([[own, other]], frequency, 2, np.random.default_rng(seed))
@@ -184,7 +185,7 @@ def test_an_intruder_is_low_unlike_the_five_and_of_their_form_and_frequency():
 def test_the_intruders_place_is_even_over_many_topics():
     random = np.random.default_rng(0)
     words = ["".join(letters) for letters in random.choice(list("abcdefghijklmnop"), (3000, 8))]
-    lists = [WordList("run", topic, words[topic::300]) for topic in range(300)]
+    lists = [WordList("run", topic, words[topic::300], [1] * 10) for topic in range(300)]
     tasks = intrusion.word_tasks(
         [lists], dict(zip(words, random.integers(5, 500, 3000), strict=True)), 200, random
     )

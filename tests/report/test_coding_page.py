@@ -111,6 +111,13 @@ def test_a_coder_reloads_goes_back_skips_and_saves_unfinished(open_tasks, tmp_pa
     assert [*answers.chosen.values()] == [changed] != [first[0].intruder]
 
 
+def test_a_double_click_skips_no_task(open_tasks):
+    page = open_tasks()
+    page.locator("#options label").first.click()
+    page.dblclick("#next")
+    assert page.text_content("#place") == "Word task 2 of 3"
+
+
 def test_coders_and_pages_keep_their_progress_apart(open_tasks, tmp_path):
     page = open_tasks()
     first = on_screen(page)

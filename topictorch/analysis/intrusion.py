@@ -35,6 +35,7 @@ class WordList:
     run: str
     topic: int
     words: Sequence[str]  # all that rank high in it, heaviest first
+    exclusivity: Sequence[float]  # the part of each word's weight that falls to this topic
 
     @cached_property
     def distinct(self) -> Option:
@@ -148,15 +149,20 @@ def _intruding_word(
     forms = set(map(_form, five))
     others = [lists[i] for i in random.permutation(len(lists)) if lists[i].topic != own.topic]
 
-    def oddness(word: str) -> tuple[bool, bool, float]:
-        distance = abs(math.log((1 + frequency.get(word, 0)) / (1 + frequency.get(model, 0))))
-        # A coder may remember a word from another task.
-        return word not in twins, _form(word) not in forms, distance + seen.get(word, 0) / 2
+    def oddness(word: str, exclusivity: float) -> tuple[bool, bool, float]:
+        rarity = abs(math.log((1 + frequency.get(word, 0)) / (1 + frequency.get(model, 0))))
+        familiarity = abs(seen.get(word, 0) + 1 - seen.get(model, 1))  # from the page's other tasks
+        # A word that all topics use, such as "great", would fit in anywhere.
+        return word not in twins, _form(word) not in forms, rarity + familiarity / 2 - exclusivity
 
     for top in _TOP:
-        words = [word for other in others[:_MOST_SOURCES] for word in other.words[:top]]
-        words += [word for word in twins if any(word in other.words[:top] for other in others)]
-        for word in sorted((word for word in words if word not in high), key=oddness):
+        ranked = sorted(
+            (oddness(word, exclusivity), word)
+            for place, other in enumerate(others)
+            for word, exclusivity in zip(other.words[:top], other.exclusivity, strict=False)
+            if word not in high and (place < _MOST_SOURCES or word in twins)
+        )
+        for _, word in ranked:
             if not any(are_alike(word, other) for other in own.words[:_COMPARED_WORDS]):
                 return word
     return None

@@ -140,6 +140,9 @@ function on(selector, type, act) {
 
 on("#start", "submit", () => begin($("#name").value.trim().replace(/\s+/g, " ")));
 on("#task", "submit", () => go(work.place + 1));
+$("#next").addEventListener("click", (event) => {
+  if (event.detail > 1 && !$("#options :checked")) event.preventDefault(); // a double click must not skip a task
+});
 on("[data-back]", "click", () => go(work.place - 1));
 on("[data-skipped]", "click", () => go(Math.max(inOrder().findIndex(isOpen), 0)));
 on("[data-save]", "click", save);

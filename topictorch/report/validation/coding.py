@@ -59,7 +59,7 @@ def coding_page(tasks: CodingTasks) -> str:
         "tasks": [{"number": n, "text": task.text, "options": task.options} for n, task in asked.items()],
     }
     kinds = {task.kind for task in asked.values()}
-    work = load(CodingTasks.of((), asked.values()), "you")
+    work = load(CodingTasks.of((), asked.values()))
     return render("coding.html", data, page=tasks.page, language=tasks.language, load=work, kinds=kinds)
 
 
@@ -70,8 +70,8 @@ def _word_lists(name: str, run: RunData) -> dict[tuple[int, int], WordList]:
     sign = pl.when(pl.col("pole") == "positive").then(1).otherwise(-1)
     ranked = run.candidates.with_columns(sign=sign).sort("topic", "sign", "rank")
     ranked = ranked.filter(pl.col("rank") <= high, pl.col("weight") * pl.col("sign") > 0)
-    lists = ranked.group_by("topic", "sign", maintain_order=True).agg("word")
-    return {(topic, pole): WordList(name, run.numbers[topic], words) for topic, pole, words in lists.rows()}
+    lists = ranked.group_by("topic", "sign", maintain_order=True).agg("word", "exclusivity")
+    return {(topic, pole): WordList(name, run.numbers[topic], *words) for topic, pole, *words in lists.rows()}
 
 
 def _on_untested_topics(runs: Mapping[str, RunData], tasks: list[Task], most: int) -> Iterator[str]:
