@@ -174,7 +174,7 @@ def test_an_intruder_is_low_unlike_the_five_and_of_their_form_and_frequency():
     own = WordList("run", 0, ["tax", "taxes", "budget", "tax cut", "debt", "loan", "bank", "army"], [0.5] * 8)
     words = ["army", "banks", "air force", "#navy", "война", "war", "rifle", "great", "troops"]
     other = WordList("run", 1, words, [0.1 if word == "great" else 0.5 for word in words])
-    frequency = dict.fromkeys([*own.words, *other.words], 100) | {"war": 5000, "rifle": 2, "troops": 60}
+    frequency = dict.fromkeys([*own.words, *other.words], 100) | {"war": 5000, "rifle": 2, "troops": 90}
     for seed in range(10):
         tasks = intrusion.word_tasks([[own, other]], frequency, 2, np.random.default_rng(seed))
         (task,) = (task for task in tasks if task.topic == 0)

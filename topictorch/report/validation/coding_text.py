@@ -20,7 +20,9 @@ _DESIGNS = {
 
 def load(tasks: CodingTasks) -> str:
     kinds = [counted(tasks.count(kind), f"{kind} task") for kind in OPTIONS if tasks.count(kind)]
-    return f"{listed(kinds)}, about {counted(tasks.minutes, 'minute')} for each coder" if kinds else "no tasks"
+    if not kinds:
+        return "no tasks"
+    return f"{listed(kinds)}, about {counted(tasks.minutes, 'minute')} for each coder"
 
 
 def findings(judged: Judgements) -> list[str]:
