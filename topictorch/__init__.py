@@ -21,6 +21,7 @@ _HOMES = {
     "Pass": "methods.core.model",
     "TopicTransformer": "transformer",
     "effects": "tasks.effects",
+    "validate": "tasks.validate",
     "load": "methods.registry",
     "LDA": "methods.lda",
     "LSA": "methods.lsa",
@@ -41,6 +42,8 @@ _HOMES = {
     "open_study": "report.study.study",
     "Effects": "report.effects.effects",
     "open_effects": "report.effects.effects",
+    "Validation": "report.validation.validation",
+    "open_validation": "report.validation.validation",
 }
 
 __all__ = list(_HOMES)

@@ -18,8 +18,8 @@ from topictorch.settings import CONF
 
 # Hydra's grammar gives meaning to commas, brackets, "=" and "${", and rejects most of Unicode.
 # The values of these options are taken as typed.
-_PATHS = sources.INPUTS | {"out", "checkpoints"}
-_COLUMNS = {"reference_text", "effects.formula"} | {
+_PATHS = sources.INPUTS | {"out", "checkpoints", "validate.answers", "validate.compare"}
+_COLUMNS = {"reference_text", "effects.formula", "validate.codes"} | {
     f"data.{name}" for name in ("text", "id", "date", "group", "cluster", "pool", "sheet")
 }
 _SINGLE_PATHS = {"out", "run", "reference", "checkpoints", "data.path"}  # brackets in these make no list

@@ -23,6 +23,7 @@ _EXAMPLES = """\
   {command} -m method=lda,nmf k=10,20,50       # a sweep, with a subfolder for each job
   {command} task=study data.path=articles.csv  # compare the methods, and choose k
   {command} task=effects run=runs/nmf30 effects.formula="outlet + bs(date, df=5)"
+  {command} task=validate run=runs/nmf30 validate.codes=policy_area
   {command} task=apply run=runs/nmf30 data.path=new.csv out=runs/new
   {command} task=report run=runs/nmf30         # again, after editing labels.csv
   {command} --config-path runs/nmf30           # repeat a run from its config.yaml

@@ -89,7 +89,7 @@ class Job:
         return model
 
     def chosen(self, group: str) -> dict[str, Any]:
-        """The options of "data" or "report" that the user gave, by typing them or in a config.yaml."""
+        """The options of a group such as "data" that the user gave, by typing them or in a config.yaml."""
         usual = defaults(f"{group}/default")
         return {
             key: value
@@ -192,6 +192,8 @@ class Job:
             self.refuse(
                 "effects", because="that belongs to an analysis of effects; add task=effects run=FOLDER"
             )
+        if config["task"] != "validate":
+            self.refuse("validate", because="that belongs to a validation; add task=validate run=FOLDER")
 
     @property
     def exports(self) -> list[str]:

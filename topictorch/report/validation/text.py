@@ -1,0 +1,148 @@
+"""A validation in words: the findings, the doubts, and the paragraph for a paper."""
+
+from topictorch.analysis.checks import MATCH, Checks, Coded, OtherFit, Recurrence
+from topictorch.citations import listed, references
+from topictorch.corpus.notes import counted
+from topictorch.report.style import shortened
+from topictorch.report.validation import coding_text
+from topictorch.results.run import FRAGILE
+
+_MOST_NAMED, _LONGEST_NAME = 8, 40
+
+
+class ValidationText:
+    def __init__(self, checks: Checks) -> None:
+        self.checks, self.info = checks, checks.info
+        self.k = len(self.info.names)
+
+    @property
+    def fragile(self) -> list[int]:
+        recurs = self.checks.recurrence.recurs if self.checks.recurrence else []
+        return [topic for topic, share in enumerate(recurs) if share < FRAGILE]
+
+    @property
+    def headline(self) -> str:
+        if not self.checks.recurrence:
+            return "The topics were not fitted again, so it is not known which of them recur."
+        if not (fragile := len(self.fragile)):
+            return f"All {self.k:,} topics recur." if self.k > 1 else "The one topic recurs."
+        return f"{self.k - fragile:,} of {counted(self.k, 'topic')} recur{'s' * (self.k - fragile == 1)}."
+
+    @property
+    def findings(self) -> list[str]:
+        checks, sentences = self.checks, []
+        if recurrence := checks.recurrence:
+            sentences += [self._on_halves(recurrence), *filter(None, [self._on_other_fits(recurrence)])]
+        if coded := checks.coded:
+            found = coded.agreement
+            sentences.append(
+                f"Against {coded.column}, in {counted(found.documents, 'coded document')}, the adjusted Rand "
+                f"index is {found.adjusted_rand:.2f}, adjusted mutual information "
+                f"{found.adjusted_mutual_information:.2f} and purity {found.purity:.2f}."
+            )
+        return sentences + (coding_text.findings(checks.judged) if checks.judged else [])
+
+    @property
+    def doubts(self) -> list[str]:
+        checks, info, sentences = self.checks, self.info, []
+        if not info.is_own:
+            sentences.append(
+                "The model is not known to have been fitted to these very documents. This shows how its topics "
+                "hold in them, and marks none as fragile in a run's own report."
+            )
+        if recurrence := checks.recurrence:
+            sentences += recurrence.warnings
+            if recurrence.divides_clusters:
+                sentences.append(
+                    f"Some clusters of {info.cluster} were too large to go to one half, and were divided. A "
+                    "topic may therefore recur although it rests on one of them."
+                )
+            if recurrence.keyword_topics:
+                sentences.append(
+                    "The refits were given the same keywords, so a keyword topic may recur although the corpus "
+                    "would not suggest it. Only the other method's fit had no keywords."
+                )
+        if checks.coded and checks.coded.may_be_text and not info.excerpts:
+            sentences.append(
+                f"Text may not be quoted, and some values of {checks.coded.column} could be text, so its codes "
+                "are numbered in their alphabetical order."
+            )
+        return sentences
+
+    @property
+    def rule(self) -> str:
+        return (
+            "A topic counts as found again if it and a topic of the other fit are each other's best match, by "
+            f"the correlation of their scores over the documents, and that correlation is at least {MATCH}."
+        )
+
+    @property
+    def halves(self) -> str:
+        """What the refits were fitted to."""
+        recurrence, cluster = self.checks.recurrence, self.info.cluster
+        clusters = f", and as far as possible documents with the same {cluster},"
+        if not (recurrence and recurrence.divides_clusters):
+            clusters = f" and documents with the same {cluster}"
+        return f"a random half of the documents, with copies{clusters * bool(cluster)} kept together"
+
+    @property
+    def paragraph(self) -> str:
+        """Empty if nothing has been checked yet."""
+        checks, parts = self.checks, []
+        if checks.recurrence:
+            parts.append(self._recurrence_method(checks.recurrence))
+        if checks.coded:
+            parts.append(self._codes_method(checks.coded))
+        if checks.judged:
+            parts.append(coding_text.description(checks.judged, checks.tasks.runs[0]))
+        return " ".join(filter(None, parts))
+
+    @property
+    def references(self) -> list[str]:
+        return references(self.paragraph)
+
+    def _on_halves(self, recurrence: Recurrence) -> str:
+        refits = f"{counted(recurrence.refits, 'refit')} to half of the documents"
+        if not (fragile := self.fragile):
+            return f"Each was found again in at least {min(recurrence.recurs):.0%} of {refits}."
+        names = [f"{t} ({shortened(self.info.names[t], _LONGEST_NAME)})" for t in fragile[:_MOST_NAMED]]
+        names += [f"{len(fragile) - _MOST_NAMED:,} more"] * (len(fragile) > _MOST_NAMED)
+        subject = f"Topics {listed(names)} are" if len(fragile) > 1 else f"Topic {names[0]} is"
+        return f"{subject} fragile: found again in under {FRAGILE:.0%} of {refits}."
+
+    def _on_other_fits(self, recurrence: Recurrence) -> str:
+        def found(fit: OtherFit) -> str:
+            return f"{sum(fit.found):,} {'at' if fit.varies == 'k' else 'by'} {fit.name}"
+
+        if not recurrence.others:
+            return ""
+        each = listed(map(found, recurrence.others))
+        return f"Of the {counted(self.k, 'topic')}, fits to all the documents found {each}."
+
+    def _recurrence_method(self, recurrence: Recurrence) -> str:
+        keywords = " and the same keywords" * bool(recurrence.keyword_topics)
+        fragile, mean = self.fragile, sum(recurrence.recurs) / self.k
+        outcome = f"every topic in at least {min(recurrence.recurs):.0%}"
+        if fragile:
+            named = f" ({'numbers' if len(fragile) > 1 else 'number'} {listed(map(str, fragile))})"
+            outcome = f"{counted(len(fragile), 'topic')}{named * (len(fragile) <= _MOST_NAMED)} in under {FRAGILE:.0%}"
+        sentences = [
+            "To see which topics recur, we fitted the model afresh "
+            f"{counted(recurrence.refits, 'time')}, each time with a new seed{keywords} and to {self.halves}.",
+            self.rule.replace("counts", "counted").replace(" are ", " were ").replace(" is ", " was "),
+            f"On average a topic was found again in {mean:.0%} of the refits, and {outcome}.",
+            self._on_other_fits(recurrence),
+        ]
+        return " ".join(filter(None, sentences))
+
+    def _codes_method(self, coded: Coded) -> str:
+        found, shown = coded.agreement, sum(len(t.members) for t in coded.topics if t.pole == "positive")
+        changes = ["merging"] * any(topic.merged_as for topic in coded.topics) + ["hiding"] * (shown < self.k)
+        after = f", after {listed(changes)} topics," if changes else ""
+        ends = " (either end of a topic counting as one)" * coded.is_signed
+        return (
+            f"In {counted(found.documents, 'coded document')}, we compared each one's leading topic{ends}{after} "
+            f"with the {len(coded.codes):,} codes of {coded.column}. The adjusted Rand index (Hubert & Arabie, "
+            f"1985) was {found.adjusted_rand:.2f}, adjusted mutual information "
+            f"{found.adjusted_mutual_information:.2f} and purity {found.purity:.2f}."
+        )

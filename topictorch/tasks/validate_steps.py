@@ -1,0 +1,233 @@
+"""The steps of a validation.
+
+A folder holds the validation of one model on one corpus. A later command into it does only what it asks anew,
+so that answers are scored without refits, and against the page that the coders were given.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from topictorch import __version__, console
+from topictorch.analysis import codes as by_codes
+from topictorch.analysis.checks import (
+    Checks,
+    Coded,
+    CodedTopic,
+    Recurrence,
+    ValidationInfo,
+    ValidationOptions,
+)
+from topictorch.analysis.coding_files import read_answers
+from topictorch.analysis.intrusion import CodingTasks
+from topictorch.analysis.judgements import judge
+from topictorch.analysis.prevalence import copy_numbers
+from topictorch.corpus import Corpus
+from topictorch.corpus.columns import require_column
+from topictorch.corpus.roles import labels_of
+from topictorch.corpus.source import as_given
+from topictorch.errors import InputError
+from topictorch.report.validation import folder
+from topictorch.report.validation.coding import coding_tasks
+from topictorch.results import privacy
+from topictorch.results.run import RunData
+from topictorch.results.run_folder import read_run
+from topictorch.storage.finished import FinishedWork
+from topictorch.tasks import batch
+from topictorch.tasks.job import Job
+
+if TYPE_CHECKING:
+    from topictorch.methods.core.model import TopicModel
+
+_OF_THE_PAGE = ("compare", "word_tasks", "document_tasks")
+_ELSEWHERE = "choose another out=, or add overwrite=true"
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """What is validated. Scoring answers needs neither the corpus nor the model, so those come on request."""
+
+    name: str
+    run: RunData
+    corpus: Callable[[], Corpus]  # in the model's terms
+    model: Callable[[], "TopicModel[Any]"]
+    is_own: Callable[[], bool]  # whether the model was fitted to that corpus
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A command's settings, laid over those of the validation that it adds to."""
+
+    options: ValidationOptions
+    asked: frozenset[str]  # those of the options that this command gives
+    data: dict[str, Any]
+    names_documents: bool  # so that they may be others than before
+    seed: int
+    excerpts: bool
+    earlier: Checks | None
+    held: CodingTasks | None  # the page that coders may have, if it is to stay
+    replaces: bool  # whatever out= holds
+
+    @classmethod
+    def of(
+        cls, job: Job, run: RunData, asked: Mapping[str, Any], data: dict[str, Any], excerpts: bool | None
+    ) -> "Request":
+        stored, overwrite, seed = _stored(job, run), job.config["overwrite"], job.config["seed"]
+        earlier, given = None if overwrite else stored, frozenset(asked)
+        options = _with_absolute_paths(ValidationOptions.of(asked))
+        held = stored.tasks if stored and (earlier or options.answers) else None
+        if earlier is None:
+            excerpts = run.options.excerpts if excerpts is None else excerpts
+            return cls(options, given, data, True, seed, excerpts, None, held, overwrite)
+
+        before = earlier.info
+        if options.refits == 0:  # which asks for no refits now, and not that those be forgotten
+            given -= {"refits"}
+        options = replace(before.options, **{name: asdict(options)[name] for name in given})
+        if (seed or "seed" in job.overrides) and seed != before.seed:
+            raise InputError(f"{job.folder} holds a validation with seed={before.seed}; {_ELSEWHERE}.")
+        if changed := [name for name in _OF_THE_PAGE if asdict(options)[name] != asdict(before.options)[name]]:
+            if earlier.tasks.tasks:
+                raise InputError(
+                    f"validate.{changed[0]} would change the coding page in {job.folder}, on which coders may "
+                    f"be at work; {_ELSEWHERE}."
+                )
+            held = None
+        excerpts = run.options.excerpts and before.excerpts if excerpts is None else excerpts
+        return cls(options, given, before.data | data, bool(data), before.seed, excerpts, earlier, held, True)
+
+
+def check(job: Job, subject: Subject, request: Request, record: FinishedWork, quiet: bool = False) -> Checks:
+    """The quick steps come first, so that a mistake is refused before any refit."""
+    options, earlier = request.options, request.earlier
+    recurrence, coded, judged = (earlier.recurrence, earlier.coded, earlier.judged) if earlier else [None] * 3
+    info = _info(job, subject, request)
+    needs_refits = options.refits != 0 and (
+        earlier is None or (earlier.info.options.refits, earlier.info.cluster) != (options.refits, info.cluster)
+    )
+    clusters = _clusters(subject.corpus(), info.cluster) if needs_refits else None
+    codes = None
+    if "codes" in request.asked:
+        coded, codes = None, options.codes and by_codes.codes_in(_columns(subject.corpus()), options.codes)
+    tasks = request.held or _tasks(subject, request)
+    if "answers" in request.asked:
+        judged = judge(tasks, read_answers(options.answers, tasks)) if options.answers else None
+    if isinstance(codes, pl.Series):
+        coded = _coded(job, subject, codes)
+    if needs_refits:
+        recurrence = _recurrence(job, subject, clusters, request, record, quiet)
+    checks = Checks(info, tasks, recurrence, coded, judged)
+    return checks if request.excerpts else checks.without_text()
+
+
+def _stored(job: Job, run: RunData) -> Checks | None:
+    """The validation of these topics that out= holds."""
+    if job.config["out"] is None or not (job.folder / folder.DESCRIPTION).exists():
+        return None
+    with suppress(*[InputError] * job.config["overwrite"]):
+        stored = folder.read_checks(job.folder)
+        if stored.info.words != run.top_words():
+            raise InputError(f"{job.folder} holds the validation of other topics; {_ELSEWHERE}.")
+        return stored
+    return None
+
+
+def _info(job: Job, subject: Subject, request: Request) -> ValidationInfo:
+    run, earlier = subject.run, request.earlier
+    current: dict[str, Any] = {
+        "names": run.names,
+        "data": request.data,
+        "cluster": request.data.get("cluster", run.info.columns["cluster"] if not earlier else earlier.info.cluster),
+        "excerpts": request.excerpts,
+        "options": request.options,
+    }
+    if earlier is None:
+        from_file = "path" in request.data and request.data["path"] is not None
+        return ValidationInfo(
+            source=Path(request.data["path"]).name if from_file else run.info.source,
+            method=run.info.title,
+            words=run.top_words(),
+            rows=len(subject.corpus()),
+            documents=subject.corpus().row_fingerprint,
+            is_own=subject.is_own(),
+            seed=request.seed,
+            version=__version__,
+            **current,
+        )
+    may_differ = request.names_documents or request.asked - {"answers"}
+    if may_differ and subject.corpus().row_fingerprint != earlier.info.documents:
+        raise InputError(f"{job.folder} holds a validation on other documents; {_ELSEWHERE}.")
+    return replace(earlier.info, **current)
+
+
+def _tasks(subject: Subject, request: Request) -> CodingTasks:
+    options, runs = request.options, {subject.name: subject.run}
+    for path in map(Path, options.compare):
+        other = read_run(path)
+        if twin := next((name for name, run in runs.items() if run.top_words() == other.top_words()), None):
+            raise InputError(f"{path} has the same topics as {twin}; take it out of validate.compare.")
+        longer = (Path(*path.parts[-n:]).as_posix() for n in range(1, len(path.parts) + 1))
+        runs[next(name for name in longer if name not in runs)] = other
+    return coding_tasks(
+        runs,
+        subject.corpus(),
+        words=options.word_tasks,
+        documents=options.document_tasks,
+        seed=request.seed,
+        excerpts=request.excerpts,
+    )
+
+
+def _coded(job: Job, subject: Subject, codes: pl.Series) -> Coded:
+    run, corpus, model = subject.run, subject.corpus(), subject.model()
+    with job.threads_and_kernels():
+        scores = model.transform(corpus).cpu().numpy()
+    topics = by_codes.leading(run.merging.add_up(scores), run.kind == "signed")
+    rows = [(members, pole) for members in run.merging.members for pole in run.poles]
+    counts, names = by_codes.cross_table(topics, codes, len(rows))
+    modelled, roles = run.info.fitted_text, run.info.columns.values()
+    column = codes.alias(codes.name if codes.name in (*modelled, *roles) else "codes").to_frame()
+    return Coded(
+        column=codes.name,
+        codes=names,
+        may_be_text=bool(privacy.text_columns(column, copy_numbers(corpus), modelled, roles)),
+        agreement=by_codes.agreement(topics, codes),
+        topics=[
+            CodedTopic(members, run.merge.get(members[0]), pole, row)
+            for (members, pole), row in zip(rows, counts.tolist(), strict=True)
+        ],
+    )
+
+
+def _recurrence(
+    job: Job, subject: Subject, clusters: pl.Series | None, request: Request, record: FinishedWork, quiet: bool
+) -> Recurrence:
+    model, corpus = subject.model(), replace(subject.corpus(), clusters=clusters)
+    from topictorch.analysis.recurrence import measure_recurrence
+    from topictorch.analysis.refits import Fits
+
+    with job.threads_and_kernels(), batch.engine_for([job]) as engine, console.counter(quiet) as report:
+        fits = Fits(engine, record, report, job.config["device"], job.config["kernels"])
+        return measure_recurrence(model, corpus, request.options.refits, fits, request.seed)
+
+
+def _columns(corpus: Corpus) -> pl.DataFrame:
+    return as_given(corpus.rows, corpus.options.id)
+
+
+def _clusters(corpus: Corpus, column: str | None) -> pl.Series | None:
+    columns = _columns(corpus)
+    return None if column is None else labels_of(columns[require_column(columns, column, "cluster")], "cluster")
+
+
+def _with_absolute_paths(options: ValidationOptions) -> ValidationOptions:
+    """The runs to compare and the answers, which a later command may look for from elsewhere."""
+
+    def absolute(paths: list[str]) -> list[str]:
+        return [str(Path(path).expanduser().absolute()) for path in paths]
+
+    return replace(options, compare=absolute(options.compare), answers=absolute(options.answers))
