@@ -103,6 +103,20 @@ def test_effects_equal_the_cpus(name, cli, kernels_run):
     assert len(tt.open_effects("card").specifications()) == 6
 
 
+@pytest.mark.parametrize("name", ["lda", "lsa"])
+def test_a_validation_equals_the_cpus(name, cli, kernels_run):
+    cli(f"method={name}", "k=3", *DATA, "report=none", "out=run")
+    validate = "task=validate", "run=run", "validate.refits=2", "validate.codes=outlet"
+    assert "left out" not in cli(*validate, "out=card")  # it outlives its fits' errors
+    assert "triton" in {form for _, form in kernels_run}
+    cli(*validate, "device=cpu", "out=cpu")
+    card, cpu = (tt.open_validation(folder) for folder in ("card", "cpu"))
+    assert card.topics()["recurs"].tolist() == cpu.topics()["recurs"].tolist() == [1, 1, 1]
+    assert card.codes().equals(cpu.codes())
+    from_python = tt.validate(tt.load("run"), tt.read("themes.csv", max_df=1), "outlet", 2, progress=False)
+    assert from_python.topics().equals(card.topics())
+
+
 def test_sweep(cli):
     cli("-m", *DATA, "method=lda,lsa", "k=2,3", "holdout=0.1", "report=none", "out=sweep")
     runs = [row["run"] for row in table("sweep/comparison.csv")]

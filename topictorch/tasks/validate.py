@@ -62,7 +62,7 @@ def run(job: Job) -> None:
         return load(source, config["device"])
 
     def is_own() -> bool:
-        if (fitted := read_fitted(source)) is None:  # as in a run of task=apply, or of the first release
+        if (fitted := read_fitted(source)) is None:  # as in a run of task=apply, or of a corpus's subset
             return not finished.info.is_applied and "path" not in request.data
         return np.array_equal(fitted, np.unique(row_fingerprints(corpus().row_counts)))
 
