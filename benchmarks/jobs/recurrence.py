@@ -1,8 +1,8 @@
 """Whether `tt.validate` tells true topics from surplus ones, and how long it takes.
 
-Ten topics are planted in 2,000 documents: distinct ones, or those of an LDA of --corpus, which overlap as real
-ones do. Each of --repeats draws new documents. A fit's true topics are those that pair best with the planted
-ones, and the rest are surplus. The timed case validates an LDA of --corpus itself; topica's is its
+Ten topics are planted in 2,000 documents: distinct ones, or those of an LDA of --corpus, which overlap as
+real ones do. Each of --repeats draws new documents. A fit's true topics are those that pair best with the
+planted ones, and the rest are surplus. The timed case validates an LDA of --corpus itself; topica's is its
 `bootstrap_stability`, which makes the refits alone.
 """
 

@@ -210,7 +210,10 @@ def test_nothing_of_a_private_run_is_quoted(cli, themes_csv, when):
     shutil.copy(themes_csv, "themes.csv")
     told = pl.format("my secret is that of number {}", pl.int_range(300) // 2)
     change_table(why=told, text=pl.col("text") + " and it was so")
-    private = {step: ["report.excerpts=false"] * (step == when) for step in ("fit", "first command", "second command")}
+    private = {
+        step: ["report.excerpts=false"] * (step == when)
+        for step in ("fit", "first command", "second command")
+    }
     cli(*FIT, "k=5", "out=run", *private["fit"])
     cli(*AGAIN, "validate.refits=0", "validate.codes=why", *private["first command"])
     cli(*AGAIN, answers(), *private["second command"])

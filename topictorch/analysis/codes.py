@@ -29,7 +29,9 @@ class Agreement:
 def codes_in(columns: pl.DataFrame, name: str) -> pl.Series:
     """A column's values, read as groups are. One that cannot hold codes is refused, and never quoted."""
     if (found := find_column(columns.columns, name)) is None:
-        raise InputError(str(no_column(columns.columns, [name], "codes")).replace("data.codes", "validate.codes"))
+        raise InputError(
+            str(no_column(columns.columns, [name], "codes")).replace("data.codes", "validate.codes")
+        )
     codes = labels_of(columns[found], "group").alias(found)
     rows, values = codes.count(), codes.drop_nulls().n_unique()
     if values < 2:

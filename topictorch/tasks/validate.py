@@ -106,11 +106,15 @@ def validate(
         raise InputError(f"validate takes a Corpus, not a {type(corpus).__name__}; see tt.Corpus.from_texts.")
     require(isinstance(cluster, str | None), "cluster", type(cluster).__name__, "a column's name")
     require(isinstance(labels or {}, Mapping), "labels", labels, "a dict such as {0: 'Budget'}")
-    require("export" not in options, "export", options.get("export"), "left out, for the tables are CSV files")
+    require(
+        "export" not in options, "export", options.get("export"), "left out, for the tables are CSV files"
+    )
     options.setdefault("device", str(model.device))
     options.setdefault("checkpoints", None if out is None else Path(out) / ".checkpoints")
     job = python_job("validate", out, engine, {}, options)
-    asked = options | {name: given for name, given in dict(codes=codes, refits=refits).items() if given is not None}
+    asked = options | {
+        name: given for name, given in dict(codes=codes, refits=refits).items() if given is not None
+    }
     ValidationOptions.of(asked)
     sources.refuse_inside([out], [{"data": asdict(corpus.options)}])
 

@@ -90,11 +90,13 @@ class Request:
         options = replace(before.options, **{name: asdict(options)[name] for name in given})
         if (seed or "seed" in job.overrides) and seed != before.seed:
             raise InputError(f"{job.folder} holds a validation with seed={before.seed}; {_ELSEWHERE}.")
-        if changed := [name for name in _OF_THE_PAGE if asdict(options)[name] != asdict(before.options)[name]]:
+        if changed := [
+            name for name in _OF_THE_PAGE if asdict(options)[name] != asdict(before.options)[name]
+        ]:
             if earlier.tasks.tasks:
                 raise InputError(
-                    f"validate.{changed[0]} would change the coding page in {job.folder}, on which coders may "
-                    f"be at work; {_ELSEWHERE}."
+                    f"validate.{changed[0]} would change the coding page in {job.folder}, on which coders "
+                    f"may be at work; {_ELSEWHERE}."
                 )
             held = None
         excerpts = run.options.excerpts and before.excerpts if excerpts is None else excerpts
@@ -107,7 +109,8 @@ def check(job: Job, subject: Subject, request: Request, record: FinishedWork, qu
     recurrence, coded, judged = (earlier.recurrence, earlier.coded, earlier.judged) if earlier else [None] * 3
     info = _info(job, subject, request)
     needs_refits = options.refits != 0 and (
-        earlier is None or (earlier.info.options.refits, earlier.info.cluster) != (options.refits, info.cluster)
+        earlier is None
+        or (earlier.info.options.refits, earlier.info.cluster) != (options.refits, info.cluster)
     )
     clusters = _clusters(subject.corpus(), info.cluster) if needs_refits else None
     codes = None
@@ -141,7 +144,9 @@ def _info(job: Job, subject: Subject, request: Request) -> ValidationInfo:
     current: dict[str, Any] = {
         "names": run.names,
         "data": request.data,
-        "cluster": request.data.get("cluster", run.info.columns["cluster"] if not earlier else earlier.info.cluster),
+        "cluster": request.data.get(
+            "cluster", run.info.columns["cluster"] if not earlier else earlier.info.cluster
+        ),
         "excerpts": request.excerpts,
         "options": request.options,
     }
@@ -204,11 +209,16 @@ def _coded(job: Job, subject: Subject, codes: pl.Series) -> Coded:
 
 
 def _recurrence(
-    job: Job, subject: Subject, clusters: pl.Series | None, request: Request, record: FinishedWork, quiet: bool
+    job: Job,
+    subject: Subject,
+    clusters: pl.Series | None,
+    request: Request,
+    record: FinishedWork,
+    quiet: bool,
 ) -> Recurrence:
     model, corpus = subject.model(), replace(subject.corpus(), clusters=clusters)
+    from topictorch.analysis.effects import Fits
     from topictorch.analysis.recurrence import measure_recurrence
-    from topictorch.analysis.refits import Fits
 
     with job.threads_and_kernels(), batch.engine_for([job]) as engine, console.counter(quiet) as report:
         fits = Fits(engine, record, report, job.config["device"], job.config["kernels"])
@@ -221,7 +231,9 @@ def _columns(corpus: Corpus) -> pl.DataFrame:
 
 def _clusters(corpus: Corpus, column: str | None) -> pl.Series | None:
     columns = _columns(corpus)
-    return None if column is None else labels_of(columns[require_column(columns, column, "cluster")], "cluster")
+    return (
+        None if column is None else labels_of(columns[require_column(columns, column, "cluster")], "cluster")
+    )
 
 
 def _with_absolute_paths(options: ValidationOptions) -> ValidationOptions:

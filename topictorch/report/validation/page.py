@@ -46,7 +46,12 @@ class CodeGrid:
         shown = shown[np.argsort(counts[:, shown].argmax(0), kind="stable")]  # so that matches run diagonally
         signs = {"positive": "+", "negative": "\N{MINUS SIGN}"} if coded.is_signed else {"positive": ""}
         rows = [
-            ("+".join(map(str, topic.members)) + signs[topic.pole], name_of(topic, names), sum(topic.counts), row)
+            (
+                "+".join(map(str, topic.members)) + signs[topic.pole],
+                name_of(topic, names),
+                sum(topic.counts),
+                row,
+            )
             for topic, row in zip(coded.topics, counts[:, shown].tolist(), strict=True)
         ]
         return cls([coded.codes[place] for place in shown], counts[:, shown].sum(0).tolist(), rows)
@@ -75,7 +80,10 @@ def short_table(checks: Checks) -> tuple[list[str], list[list[str]], int]:
     table = topic_table(checks)
     columns = [column for column in _SHORT if column in table and table[column].count()]
     rows = [
-        ["" if value is None else _SHORT[column][1](value) for column, value in zip(columns, row, strict=True)]
+        [
+            "" if value is None else _SHORT[column][1](value)
+            for column, value in zip(columns, row, strict=True)
+        ]
         for row in table.select(columns).head(_MOST_ROWS if len(columns) > 2 else 0).rows()
     ]
     return [_SHORT[column][0] for column in columns], rows, len(table) - len(rows)

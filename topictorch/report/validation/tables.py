@@ -26,7 +26,9 @@ def topic_table(checks: Checks) -> pl.DataFrame:
     """A row for each of the model's own topics. Merged ones have the codes of their sum."""
     info, recurrence = checks.info, checks.recurrence
     table = pl.DataFrame({"topic": range(len(info.names)), "label": info.names})
-    table = table.with_columns(recurs=pl.Series(recurrence.recurs) if recurrence else pl.lit(None, pl.Float64))
+    table = table.with_columns(
+        recurs=pl.Series(recurrence.recurs) if recurrence else pl.lit(None, pl.Float64)
+    )
     if recurrence:
         table = table.with_columns(fragile=pl.col("recurs") < FRAGILE)
         for varies, column in {"k": "recurs_at_other_k", "method": "recurs_by_other_method"}.items():

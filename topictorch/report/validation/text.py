@@ -47,8 +47,8 @@ class ValidationText:
         checks, info, sentences = self.checks, self.info, []
         if not info.is_own:
             sentences.append(
-                "The model is not known to have been fitted to these very documents. This shows how its topics "
-                "hold in them, and marks none as fragile in a run's own report."
+                "The model is not known to have been fitted to these very documents. This shows how its "
+                "topics hold in them, and marks none as fragile in a run's own report."
             )
         if recurrence := checks.recurrence:
             sentences += recurrence.warnings
@@ -59,21 +59,21 @@ class ValidationText:
                 )
             if recurrence.keyword_topics:
                 sentences.append(
-                    "The refits were given the same keywords, so a keyword topic may recur although the corpus "
-                    "would not suggest it. Only the other method's fit had no keywords."
+                    "The refits were given the same keywords, so a keyword topic may recur although the "
+                    "corpus would not suggest it. Only the other method's fit had no keywords."
                 )
         if checks.coded and checks.coded.may_be_text and not info.excerpts:
             sentences.append(
-                f"Text may not be quoted, and some values of {checks.coded.column} could be text, so its codes "
-                "are numbered in their alphabetical order."
+                f"Text may not be quoted, and some values of {checks.coded.column} could be text, so its "
+                "codes are numbered in their alphabetical order."
             )
         return sentences
 
     @property
     def rule(self) -> str:
         return (
-            "A topic counts as found again if it and a topic of the other fit are each other's best match, by "
-            f"the correlation of their scores over the documents, and that correlation is at least {MATCH}."
+            "A topic counts as found again if it and a topic of the other fit are each other's best match by "
+            f"the correlation of their scores over the documents, at {MATCH} or more."
         )
 
     @property
@@ -125,11 +125,12 @@ class ValidationText:
         outcome = f"every topic in at least {min(recurrence.recurs):.0%}"
         if fragile:
             named = f" ({'numbers' if len(fragile) > 1 else 'number'} {listed(map(str, fragile))})"
-            outcome = f"{counted(len(fragile), 'topic')}{named * (len(fragile) <= _MOST_NAMED)} in under {FRAGILE:.0%}"
+            named *= len(fragile) <= _MOST_NAMED
+            outcome = f"{counted(len(fragile), 'topic')}{named} in under {FRAGILE:.0%}"
         sentences = [
-            "To see which topics recur, we fitted the model afresh "
-            f"{counted(recurrence.refits, 'time')}, each time with a new seed{keywords} and to {self.halves}.",
-            self.rule.replace("counts", "counted").replace(" are ", " were ").replace(" is ", " was "),
+            f"To see which topics recur, we fitted the model afresh {counted(recurrence.refits, 'time')}, "
+            f"each time with a new seed{keywords} and to {self.halves}.",
+            self.rule,
             f"On average a topic was found again in {mean:.0%} of the refits, and {outcome}.",
             self._on_other_fits(recurrence),
         ]
@@ -141,8 +142,8 @@ class ValidationText:
         after = f", after {listed(changes)} topics," if changes else ""
         ends = " (either end of a topic counting as one)" * coded.is_signed
         return (
-            f"In {counted(found.documents, 'coded document')}, we compared each one's leading topic{ends}{after} "
-            f"with the {len(coded.codes):,} codes of {coded.column}. The adjusted Rand index (Hubert & Arabie, "
-            f"1985) was {found.adjusted_rand:.2f}, adjusted mutual information "
+            f"In {counted(found.documents, 'coded document')}, we compared the leading topic{ends}{after} "
+            f"with the {len(coded.codes):,} codes of {coded.column}. The adjusted Rand index (Hubert & "
+            f"Arabie, 1985) was {found.adjusted_rand:.2f}, adjusted mutual information "
             f"{found.adjusted_mutual_information:.2f} and purity {found.purity:.2f}."
         )

@@ -48,7 +48,7 @@ class Validation:
         return asdict(self.checks.coded.agreement)
 
     def intrusion(self, table: str = "runs") -> "pd.DataFrame":
-        """What the coders found: by "runs" or "topics", or "comparisons", "agreement", "coders", "answers"."""
+        """What the coders found: "runs", "topics", "comparisons", "agreement", "coders" or "answers"."""
         if self.checks.judged:
             require_choice("table", table, tuple(self.checks.judged.tables))
         return self._table(f"intrusion_{table}", "No answers were scored; name their files with answers=.")
