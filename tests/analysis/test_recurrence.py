@@ -35,6 +35,13 @@ def test_overlapping_topics_of_unequal_size_recur_and_surplus_ones_do_not():
     assert recurs.drop(true).mean() < 0.5
 
 
+def test_parts_of_a_theme_that_lie_in_the_same_documents_are_named(themes):
+    found = validated(model := tt.NMF(k=4), themes, refits=1)
+    ((first, second),) = found.checks.recurrence.twins
+    assert model.top_words(1)[first][0][:4] == model.top_words(1)[second][0][:4]
+    assert f"{first} with {second}. They may be parts of one theme" in str(found)
+
+
 def test_topics_of_noise_are_fragile():
     counts = np.random.default_rng(0).multinomial(60, np.full(300, 1 / 300), 400)
     corpus = tt.Corpus.from_counts(counts, [f"w{word}" for word in range(300)])

@@ -1,5 +1,6 @@
 """A validation's tables and its page, in a browser. The answers are simulated."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -11,9 +12,12 @@ CODES = ["</td><script>a=1</script>", "=SUM(A1)", "topic", "^.*$", "*", "label"]
 
 
 @pytest.fixture(scope="module")
-def corpus(themed_texts):
+def corpus():
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice(list("bcdfghjklmnpqrtvwxz"), 7)) for _ in range(180)]
+    texts = [" ".join(random.choice(words[row // 60 :: 3], 20)) for row in range(180)]
     metadata = {"area": [CODES[row // 30] for row in range(180)], "many": [row % 45 for row in range(180)]}
-    return tt.Corpus.from_texts(themed_texts((60, 60, 60)), metadata=metadata, max_df=1, phrases=False)
+    return tt.Corpus.from_texts(texts, metadata=metadata, max_df=1, phrases=False)
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from sklearn import metrics
@@ -25,7 +26,8 @@ def change_table(**columns):
 
 def add_codes():
     """Each row's theme, but for every third row."""
-    change_table(area=pl.when(pl.int_range(300) % 3 > 0).then(pl.col("text").str.head(4)))
+    themes = pl.Series(np.repeat(["boat", "appl", "cell"], [150, 90, 60]))
+    change_table(area=pl.when(pl.int_range(300) % 3 > 0).then(themes))
 
 
 def answers(folder="check"):
@@ -36,6 +38,20 @@ def answers(folder="check"):
 
 def contents(folder):
     return {name: Path(folder, name).read_bytes() for name in drafts.names_in(Path(folder))}
+
+
+@pytest.fixture(scope="module")
+def themes_csv(tmp_path_factory, save_table):
+    """Three themes of 150, 90 and 60 documents. Their words are unlike, as word tasks need."""
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice(list("bcdfghjklmnpqrtvwxz"), 7)) for _ in range(180)]
+    themes = np.repeat([0, 1, 2], [150, 90, 60])
+    return save_table(
+        tmp_path_factory.mktemp("data") / "themes.csv",
+        id=[f"{row:04}" for row in range(300)],
+        outlet=["Herald", "Times"] * 150,
+        text=[" ".join(random.choice(words[theme::3], 20)) for theme in themes],
+    )
 
 
 @pytest.fixture
@@ -64,7 +80,7 @@ def test_the_command_python_and_a_repeat_agree(cli, fitted, read_table):
     assert tt.open_validation("check").topics().equals(found.topics())
     first = read_table("check/topics.csv")[0]
     assert list(first.items())[:3] == [("topic", "0"), ("label", "Boats"), ("recurs", "1.0")]
-    assert (first["code"], first["purity"]) == ("boat", "1.0")
+    assert (first["code"], first["purity"], first["coded"]) == ("boat", "1.0", "100")
 
 
 def test_the_figures_for_codes_are_scikit_learns_on_the_topics_as_merged(cli, themes_csv):

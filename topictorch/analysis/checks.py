@@ -60,6 +60,7 @@ class OtherFit:
 class Recurrence:
     refits: int
     recurs: list[float]  # by topic: the share of the refits that found it again
+    twins: list[list[int]]  # pairs of the topics that would pass for one another
     divides_clusters: bool  # some were too large to go to one half
     keyword_topics: int  # the first topics, whose keywords the refits were given too
     others: list[OtherFit]

@@ -83,6 +83,7 @@ def measure_recurrence(
     return Recurrence(
         refits=len(halves),
         recurs=np.mean([half["found"] for half in halves], 0).tolist(),
+        twins=np.argwhere(np.triu(_correlation(shared.scores, shared.scores) >= MATCH, 1)).tolist(),
         divides_clusters=any(half["divides_clusters"] for half in halves),
         keyword_topics=_keyword_topics(model),
         others=others,
@@ -119,7 +120,7 @@ def best_matches(ours: np.ndarray, theirs: np.ndarray, signed: bool) -> tuple[np
     It does if the two are each other's nearest, and correlate by `MATCH` or more. So when a fit has split a
     theme in two, the theme whole does not vouch for both parts. Scores need no common K or method.
     """
-    correlation = _standardised(ours).T @ _standardised(theirs)
+    correlation = _correlation(ours, theirs)
     likeness = np.abs(correlation) if signed else correlation
     topics, nearest = np.arange(len(likeness)), likeness.argmax(1)
     is_mutual = likeness.argmax(0)[nearest] == topics
@@ -157,6 +158,10 @@ def _fingerprint(model: TopicModel[Any], shared: Comparison, fits: Fits) -> str:
 
 def _scores(model: TopicModel[Any], corpus: Corpus, rows: np.ndarray) -> np.ndarray:
     return model.transform(corpus.row_counts[rows]).cpu().numpy()
+
+
+def _correlation(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    return _standardised(ours).T @ _standardised(theirs)
 
 
 def _standardised(scores: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from topictorch.citations import listed, references
 from topictorch.corpus.notes import counted
 from topictorch.report.style import shortened
 from topictorch.report.validation import coding_text
-from topictorch.results.run import FRAGILE
+from topictorch.results.flags import FRAGILE
 
 _MOST_NAMED, _LONGEST_NAME = 8, 40
 
@@ -52,6 +52,11 @@ class ValidationText:
             )
         if recurrence := checks.recurrence:
             sentences += recurrence.warnings
+            if twins := [f"{first} with {second}" for first, second in recurrence.twins]:
+                sentences.append(
+                    f"Some topics lie in much the same documents: {_some(twins)}. They may be parts of one "
+                    "theme, which recur because that does. Read them, and merge them or lower K if so."
+                )
             if recurrence.divides_clusters:
                 sentences.append(
                     f"Some clusters of {info.cluster} were too large to go to one half, and were divided. A "
@@ -105,9 +110,8 @@ class ValidationText:
         refits = f"{counted(recurrence.refits, 'refit')} to half of the documents"
         if not (fragile := self.fragile):
             return f"Each was found again in at least {min(recurrence.recurs):.0%} of {refits}."
-        names = [f"{t} ({shortened(self.info.names[t], _LONGEST_NAME)})" for t in fragile[:_MOST_NAMED]]
-        names += [f"{len(fragile) - _MOST_NAMED:,} more"] * (len(fragile) > _MOST_NAMED)
-        subject = f"Topics {listed(names)} are" if len(fragile) > 1 else f"Topic {names[0]} is"
+        names = [f"{t} ({shortened(self.info.names[t], _LONGEST_NAME)})" for t in fragile]
+        subject = f"Topics {_some(names)} are" if len(fragile) > 1 else f"Topic {names[0]} is"
         return f"{subject} fragile: found again in under {FRAGILE:.0%} of {refits}."
 
     def _on_other_fits(self, recurrence: Recurrence) -> str:
@@ -147,3 +151,9 @@ class ValidationText:
             f"Arabie, 1985) was {found.adjusted_rand:.2f}, adjusted mutual information "
             f"{found.adjusted_mutual_information:.2f} and purity {found.purity:.2f}."
         )
+
+
+def _some(items: list[str]) -> str:
+    return listed(
+        [*items[:_MOST_NAMED], *[f"{len(items) - _MOST_NAMED:,} more"] * (len(items) > _MOST_NAMED)]
+    )
