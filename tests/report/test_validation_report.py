@@ -22,7 +22,7 @@ def corpus():
 
 @pytest.fixture(scope="module")
 def folder(corpus, tmp_path_factory):
-    home, model = tmp_path_factory.mktemp("validation"), tt.LDA(k=7).fit(corpus)
+    home, model = tmp_path_factory.mktemp("validation"), tt.LDA(k=12).fit(corpus)
     tt.save_run(tt.NMF(k=3).fit(corpus), corpus, home / "nmf", write=False)
     options = {"out": home / "check", "labels": {0: "<b>Bold</b>"}, "progress": False}
     tt.validate(model, corpus, "area", 4, compare=home / "nmf", **options)
