@@ -184,7 +184,7 @@ def test_the_runs_report_marks_fragile_topics(cli, themes_csv, read_table):
     cli("task=validate", "run=run", "validate.refits=0", "validate.codes=outlet", "out=without")
     cli("task=report", "run=run")
     assert ["fragile" in row["flags"] for row in read_table("run/topic_summary.csv")] == fragile
-    assert "fitted the model afresh 4 times" in Path("run/report.html").read_text(encoding="utf-8")
+    assert "fitted the model afresh 4 times" in tt.open_run("run").validated.description
 
 
 def test_a_run_that_cannot_be_written_is_validated_with_a_warning(cli, fitted):

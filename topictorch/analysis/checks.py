@@ -1,7 +1,7 @@
 """The settings of a validation, and what it found, as typed data. It needs no torch."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -31,10 +31,10 @@ class ValidationOptions:
         require(isinstance(codes, str | None), "validate.codes", type(codes).__name__, "a column's name")
         for option in given.keys() & {"compare", "answers"}:
             value = given[option] or []
-            paths = [value] if isinstance(value, str | os.PathLike | int | float) else list(value)
+            paths = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
             is_paths = all(isinstance(path, str | os.PathLike) for path in paths)
             require(is_paths, f"validate.{option}", value, "a list of paths")
-            given[option] = [os.fspath(path) for path in paths]
+            given[option] = list(map(str, paths))
         return resolve(cls, "validate/default", given)
 
     def __post_init__(self) -> None:
