@@ -15,14 +15,14 @@ CODES = ["</td><script>a=1</script>", "=SUM(A1)", "topic", "^.*$", "*", "label"]
 def corpus():
     random = np.random.default_rng(0)
     words = ["".join(random.choice(list("bcdfghjklmnpqrtvwxz"), 7)) for _ in range(180)]
-    texts = [" ".join(random.choice(words[row // 60 :: 3], 20)) for row in range(180)]
+    texts = [" ".join(random.choice(words[row % 9 :: 9], 20)) for row in range(180)]
     metadata = {"area": [CODES[row // 30] for row in range(180)], "many": [row % 45 for row in range(180)]}
     return tt.Corpus.from_texts(texts, metadata=metadata, max_df=1, phrases=False)
 
 
 @pytest.fixture(scope="module")
 def folder(corpus, tmp_path_factory):
-    home, model = tmp_path_factory.mktemp("validation"), tt.LDA(k=12).fit(corpus)
+    home, model = tmp_path_factory.mktemp("validation"), tt.LDA(k=14).fit(corpus)
     tt.save_run(tt.NMF(k=3).fit(corpus), corpus, home / "nmf", write=False)
     options = {"out": home / "check", "labels": {0: "<b>Bold</b>"}, "progress": False}
     tt.validate(model, corpus, "area", 4, compare=home / "nmf", **options)

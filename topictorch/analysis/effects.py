@@ -1,8 +1,8 @@
 """How topics depend on the documents' other columns: the estimates, their intervals and their robustness."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from topictorch.analysis.formula import Design, design_of
 from topictorch.analysis.merging import Merging, membership
 from topictorch.analysis.options import EffectsOptions
 from topictorch.analysis.prevalence import RANGES, copy_numbers
+from topictorch.analysis.refits import Fits
 from topictorch.analysis.regression import Regression, corrected
 from topictorch.citations import listed
 from topictorch.corpus import Corpus
@@ -23,47 +24,14 @@ from topictorch.corpus.notes import counted
 from topictorch.corpus.roles import cluster_numbers, labels_of
 from topictorch.corpus.source import as_given
 from topictorch.corpus.variants import role_column
-from topictorch.engines.local import Engine
 from topictorch.errors import FitError, InputError, record_warnings, warn
 from topictorch.methods.core.model import TopicModel
 from topictorch.storage.arrays import Entry
 from topictorch.storage.checksums import digest
-from topictorch.storage.finished import FinishedWork
-
-Item = TypeVar("Item")
 
 _FEWEST_CLUSTERS = 3
 _SPECIFICATIONS: dict[str, Any] = dict.fromkeys(("term", "varies", "specification"), pl.String)
 _SPECIFICATIONS |= dict.fromkeys(("estimate", "low", "high", "similarity"), pl.Float64) | {"words": pl.String}
-
-
-@dataclass(frozen=True)
-class Fits:
-    """Where the many fits run, what is recorded of them, and who is told: (what, done, of how many)."""
-
-    engine: Engine
-    finished: FinishedWork
-    report: Callable[[str, int, int], None]
-    device: str = "auto"
-    kernels: str = "auto"
-
-    def map(
-        self, what: str, work: Callable[[Any, Item], Entry], shared: Any, items: Mapping[str, Item]
-    ) -> Iterator[tuple[Item, Entry | Exception]]:
-        """`items` are by their keys. Those that are recorded are not done again."""
-        recorded = {key: self.finished.get(key) for key in items}
-        yield from ((items[key], entry) for key, entry in recorded.items() if entry)
-        pending = [(key, item) for key, item in items.items() if not recorded[key]]
-        outcomes = self.engine.map(_keyed, (work, shared), pending)
-        for done, ((key, item), outcome) in enumerate(outcomes, len(items) - len(pending) + 1):
-            if not isinstance(outcome, Exception):
-                self.finished.put(key, outcome)
-            self.report(what, done, len(items))
-            yield item, outcome
-
-
-def _keyed(shared: tuple[Callable[[Any, Any], Entry], Any], item: tuple[str, Any]) -> Entry:
-    return shared[0](shared[1], item[1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,7 @@ import numpy as np
 
 from topictorch import __version__, kernels
 from topictorch.analysis.checks import MATCH, OtherFit, Recurrence
-from topictorch.analysis.effects import Fits
-from topictorch.analysis.refits import default_refits
+from topictorch.analysis.refits import Fits, default_refits
 from topictorch.corpus import Corpus
 from topictorch.corpus.folds import hold_out
 from topictorch.engines.local import code_version

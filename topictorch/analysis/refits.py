@@ -1,8 +1,9 @@
 """What estimates owe to the topics' own error: fit again to halves of the clusters, and estimate again."""
 
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,16 +11,48 @@ from topictorch import __version__, kernels
 from topictorch.analysis.adjustment import Predict, Scorer, by_regression
 from topictorch.analysis.regression import Regression
 from topictorch.corpus import Corpus
-from topictorch.engines.local import code_version
+from topictorch.engines.local import Engine, code_version
 from topictorch.errors import record_warnings
 from topictorch.methods.core.model import TopicModel
 from topictorch.metrics import match_topics
 from topictorch.selection.plan import core_seconds
 from topictorch.storage.arrays import Entry
 from topictorch.storage.checksums import digest, source_digest
+from topictorch.storage.finished import FinishedWork
+
+Item = TypeVar("Item")
 
 WHOLE = -1  # the refit to all the documents, with which the halves are compared
 _FEWEST, _MOST, _SECONDS = 10, 30, 120  # by default; of one core, in all
+
+
+@dataclass(frozen=True)
+class Fits:
+    """Where the many fits run, what is recorded of them, and who is told: (what, done, of how many)."""
+
+    engine: Engine
+    finished: FinishedWork
+    report: Callable[[str, int, int], None]
+    device: str = "auto"
+    kernels: str = "auto"
+
+    def map(
+        self, what: str, work: Callable[[Any, Item], Entry], shared: Any, items: Mapping[str, Item]
+    ) -> Iterator[tuple[Item, Entry | Exception]]:
+        """`items` are by their keys. Those that are recorded are not done again."""
+        recorded = {key: self.finished.get(key) for key in items}
+        yield from ((items[key], entry) for key, entry in recorded.items() if entry)
+        pending = [(key, item) for key, item in items.items() if not recorded[key]]
+        outcomes = self.engine.map(_keyed, (work, shared), pending)
+        for done, ((key, item), outcome) in enumerate(outcomes, len(items) - len(pending) + 1):
+            if not isinstance(outcome, Exception):
+                self.finished.put(key, outcome)
+            self.report(what, done, len(items))
+            yield item, outcome
+
+
+def _keyed(shared: tuple[Callable[[Any, Any], Entry], Any], item: tuple[str, Any]) -> Entry:
+    return shared[0](shared[1], item[1])
 
 
 @dataclass(frozen=True, eq=False)

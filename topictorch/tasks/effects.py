@@ -133,7 +133,8 @@ def _estimate(
     quiet: bool = False,
     is_applied: bool = False,
 ) -> Estimates:
-    from topictorch.analysis.effects import Fits, estimate_effects
+    from topictorch.analysis.effects import estimate_effects
+    from topictorch.analysis.refits import Fits
     from topictorch.results.build import source_name
 
     config, home = job.config, model.device

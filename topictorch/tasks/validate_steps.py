@@ -217,8 +217,8 @@ def _recurrence(
     quiet: bool,
 ) -> Recurrence:
     model, corpus = subject.model(), replace(subject.corpus(), clusters=clusters)
-    from topictorch.analysis.effects import Fits
     from topictorch.analysis.recurrence import measure_recurrence
+    from topictorch.analysis.refits import Fits
 
     with job.threads_and_kernels(), batch.engine_for([job]) as engine, console.counter(quiet) as report:
         fits = Fits(engine, record, report, job.config["device"], job.config["kernels"])
