@@ -125,8 +125,9 @@ def _validate(schema: Any, name: str | None, /, **overrides: Any) -> dict[str, A
     for key, given in values.items():
         value = given.tolist() if hasattr(given, "tolist") else given  # numpy numbers
         # OmegaConf would read these as its own syntax, so it checks a stand-in.
-        if isinstance(value, str | list | tuple) and re.search(r"\$\{|\?\?\?", str(value)):
-            verbatim[key], value = (value, "text") if isinstance(value, str) else (list(value), ["text"])
+        if isinstance(value, str | list | tuple | dict) and re.search(r"\$\{|\?\?\?", str(value)):
+            verbatim[key] = list(value) if isinstance(value, tuple) else value
+            value = "text" if isinstance(value, str) else {} if isinstance(value, dict) else ["text"]
         try:
             checked[key] = value
         except OmegaConfBaseException as error:
@@ -139,6 +140,13 @@ def _validate(schema: Any, name: str | None, /, **overrides: Any) -> dict[str, A
 
 # OmegaConf takes milliseconds, which is much of loading a model or of a small fit.
 _validate_cached = lru_cache(typed=True)(_validate)
+
+
+def names_run(start: Any) -> bool:
+    """Whether a method's `start` is the folder of an earlier fit, and not a word such as random."""
+    if not isinstance(start, str) or start in ("nmf", "svd", "random"):
+        return False
+    return not start.isidentifier() or Path(start).is_dir()
 
 
 def near_spelling(word: str, known: Iterable[str]) -> str | None:

@@ -3,7 +3,8 @@ alpha: auto        # document-topic prior. auto: learned, summing to 1; learned:
 eta: 0.02          # topic-word prior
 update: leave_out  # or textbook: the mean-field update of Hoffman, Blei and Bach
 mode: growing      # growing: on a sample that grows to the whole corpus; online: on small batches; batch: on everything
-start: nmf         # or random
+start: nmf         # or random; or an earlier run, whose topics go on under their numbers and labels
+keywords: null     # a CSV file with the columns topic and keyword; these topics come first, and k counts them
 passes: 300        # at most
 tolerance: 0.0007  # stop when a pass gains less log-likelihood per token; 0 runs every pass
 momentum: 0.8      # growing and batch modes; 0 turns it off

@@ -1,6 +1,7 @@
 """The Corpus: documents as tokens and counts, beside the input rows that they came from."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +14,11 @@ from scipy import sparse
 from topictorch.blocks import row_lengths
 from topictorch.corpus import cache, copies, inputs, prepare
 from topictorch.corpus.inputs import CountMatrix, is_frame
+from topictorch.corpus.keywords import entries_of, read_keywords
 from topictorch.corpus.notes import Log, counted
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.prepare import OK, PRUNED, Documents, arrange_documents, row_status
-from topictorch.corpus.source import Source, read_source, source_from_lists
+from topictorch.corpus.source import Content, Source, read_source, source_from_lists
 from topictorch.corpus.summary import find_boilerplate, sentences
 from topictorch.corpus.text.encoder import EncodedRows, Encoder
 from topictorch.corpus.text.segmenting import has_hangul
@@ -64,14 +66,12 @@ class Corpus(EncodedRows):
     @classmethod
     def from_texts(cls, texts: Any, ids: Any = None, metadata: Any = None, **options: Any) -> "Corpus":
         """`metadata` is a frame or a dict of columns, with a row for each text."""
-        content, settings = inputs.as_texts(texts), DataOptions.of(options)
-        return cls.of(source_from_lists(texts, content, ids, metadata, settings), settings)
+        return cls._from(texts, inputs.as_texts(texts), ids, metadata, **options)
 
     @classmethod
     def from_tokens(cls, lists: Any, ids: Any = None, metadata: Any = None, **options: Any) -> "Corpus":
         """Words are kept as given: none is pruned or removed unless an option asks for it."""
-        content, settings = inputs.as_token_lists(lists), DataOptions.of({"max_words": None, **options})
-        return cls.of(source_from_lists(lists, content, ids, metadata, settings), settings)
+        return cls._from(lists, inputs.as_token_lists(lists), ids, metadata, **{"max_words": None, **options})
 
     @classmethod
     def from_counts(
@@ -80,17 +80,28 @@ class Corpus(EncodedRows):
         """`matrix` is documents x words. Words keep their order, and all stay unless an option asks."""
         words = inputs.as_vocabulary(vocabulary)
         content = CountMatrix(inputs.as_counts(matrix, len(words)), words)
-        settings = DataOptions.of({"max_words": None, **options})
-        return cls.of(source_from_lists(matrix, content, ids, metadata, settings), settings)
+        return cls._from(matrix, content, ids, metadata, **{"max_words": None, **options})
+
+    @classmethod
+    def _from(
+        cls, given: Any, content: Content, ids: Any, metadata: Any, /, keywords: Any = None, **options: Any
+    ) -> "Corpus":
+        settings, entries = DataOptions.of(options), entries_of(read_keywords(keywords))
+        return cls.of(source_from_lists(given, content, ids, metadata, settings), settings, keywords=entries)
 
     @classmethod
     def of(
-        cls, source: Source, options: DataOptions, encoder: Encoder | None = None, use_cache: bool = False
+        cls,
+        source: Source,
+        options: DataOptions,
+        encoder: Encoder | None = None,
+        use_cache: bool = False,
+        keywords: Sequence[str] = (),
     ) -> "Corpus":
         """Learn a vocabulary from `source`, or use `encoder`'s, and arrange its rows into documents."""
         options = replace(options, **source.columns)
         if encoder is None:
-            prepared = prepare.prepare(source.content, options, source.log, use_cache)
+            prepared = prepare.prepare(source.content, options, source.log, use_cache, keywords)
             encoder = replace(prepared.encoder, columns=source.columns)
         else:
             prepared = prepare.apply(source.content, encoder)
@@ -312,11 +323,19 @@ class Corpus(EncodedRows):
         )
 
 
-def read(path: Any = None, encoder: Encoder | None = None, **options: Any) -> Corpus:
+def read(
+    path: Any = None,
+    encoder: Encoder | None = None,
+    *,
+    keywords: Any = None,
+    columns: Mapping[str, Any] = {},
+    **options: Any,
+) -> Corpus:
     """Read a file, folder, zip, glob or frame; with no `path`, the demo corpus.
 
     `options` are the `data.*` options. With a model's `encoder`, its vocabulary and text settings are used
-    in place of new ones, and the columns that it was fitted with are looked for first.
+    in place of new ones, and the columns that it was fitted with are looked for first; `columns`, from an
+    encoder, does the latter alone. A method's `keywords` are never pruned, and their phrases become terms.
     """
     path = DEMO if path is None else path
     is_path = isinstance(path, str | os.PathLike)
@@ -327,8 +346,8 @@ def read(path: Any = None, encoder: Encoder | None = None, **options: Any) -> Co
     if is_path and not os.fspath(path).strip():
         raise InputError("data.path is blank; name a file or a folder, or leave it out for the demo corpus.")
     settings, log = DataOptions.of({**options, "path": path if is_path else None}), Log()
-    usual = dict(encoder.columns) if encoder else {}
+    usual, entries = dict(encoder.columns if encoder else columns), entries_of(read_keywords(keywords))
     if settings.path == str(DEMO):
         usual |= _DEMO_COLUMNS
         log.note(_DEMO_CREDIT)
-    return Corpus.of(read_source(path, settings, log, usual), settings, encoder, use_cache=True)
+    return Corpus.of(read_source(path, settings, log, usual), settings, encoder, True, entries)

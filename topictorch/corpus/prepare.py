@@ -1,5 +1,6 @@
 """From input rows to documents: learn or apply a vocabulary, then cut, pool or deduplicate the rows."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from topictorch.corpus.notes import Log
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.source import Content
 from topictorch.corpus.text.encoder import Encoder
+from topictorch.corpus.text.keywords import with_spellings
 from topictorch.corpus.text.lexicon import Lexicon, Pretokenized
 from topictorch.corpus.text.rules import TextRules, WordFilter, rules_for
 from topictorch.corpus.text.storage import Texts, select_texts, sizes_of
@@ -54,9 +56,11 @@ class Prepared:
     cache_key: str | None = None
 
 
-def prepare(content: Content, options: DataOptions, log: Log, use_cache: bool = False) -> Prepared:
-    """Learn a vocabulary from `content` and encode it."""
-    rules = rules_for(content if isinstance(content, Texts) else None, options, log)
+def prepare(
+    content: Content, options: DataOptions, log: Log, use_cache: bool = False, keywords: Sequence[str] = ()
+) -> Prepared:
+    """Learn a vocabulary from `content` and encode it. Whatever `keywords` stand for is never pruned."""
+    rules = rules_for(content if isinstance(content, Texts) else None, options, log, keywords)
     if isinstance(content, CountMatrix):
         return _prepare_counts(content, rules, options)
     _check_memory(content, rules, copied=bool(options.passage or options.pool or options.deduplicate))
@@ -139,6 +143,7 @@ def _prepare_counts(content: CountMatrix, rules: TextRules, options: DataOptions
         if getattr(options, name) not in (None, False, "auto"):
             raise InputError(f"data.{name} needs the order of words, which counts do not have; leave it out.")
     counts, words = content.counts, content.vocabulary
+    rules = with_spellings(rules, words) if rules.keywords else rules
     first = copies.first_equal(counts)
     entries, totals = Tokens.of_entries(counts), column_sums(counts)[1]
     wanted = np.array(rules.number_words(words, 0), int) >= 0

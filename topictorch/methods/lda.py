@@ -7,7 +7,8 @@ E-step), and adds those shares up by word (the M-step). New documents are scored
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,7 +21,6 @@ from topictorch.methods.core.data import Documents
 from topictorch.methods.core.memory import Need, Size
 from topictorch.methods.core.model import Pass
 from topictorch.methods.core.momentum import extrapolate
-from topictorch.methods.core.options import MethodOptions
 from topictorch.methods.dirichlet import schedules
 from topictorch.methods.dirichlet.model import (
     RULES,
@@ -33,6 +33,8 @@ from topictorch.methods.dirichlet.model import (
 )
 from topictorch.methods.dirichlet.schedules import Batch
 from topictorch.methods.dirichlet.start import EARLY_PASSES, general_alpha, nmf_shares, noise_shares
+from topictorch.methods.steering.keywords import Anchors
+from topictorch.methods.steering.model import Steered, SteeredOptions
 from topictorch.settings import require
 
 MIN_ALPHA = 1e-4
@@ -43,12 +45,11 @@ _PLATEAU = 0.01  # the least that the log-likelihood per token must rise from a 
 
 
 @dataclass(frozen=True, kw_only=True)
-class LDAOptions(MethodOptions):
+class LDAOptions(SteeredOptions):
     alpha: Any
     eta: float
     update: str
     mode: str
-    start: str
     tolerance: float
     momentum: float
     rounds: int | None
@@ -64,7 +65,9 @@ class LDAOptions(MethodOptions):
         require_priors(self, "eta")
         self.require_one_of("update", *RULES)
         self.require_one_of("mode", "growing", "online", "batch")
-        self.require_one_of("start", "nmf", "random")
+        require(
+            self.start in ("nmf", "random"), "start", self.start, "nmf, random or an earlier run's folder"
+        )
         self.require_at_least(0, "tolerance")
         self.require_at_least(1, "rounds", "batch_size", "tau")
         self.require_between(0, 0.95, "momentum")
@@ -76,7 +79,15 @@ class Posterior(Resumable):
 
     state_names = ("word_topic", "ahead", "alpha")
 
-    def __init__(self, counts: Tensor, alpha: Tensor, eta: float, update: str = "leave_out") -> None:
+    def __init__(
+        self,
+        counts: Tensor,
+        alpha: Tensor,
+        eta: float,
+        update: str = "leave_out",
+        anchors: Anchors | None = None,
+    ) -> None:
+        self.anchors = anchors
         self.k, self.eta, self.update, self.rule = len(alpha), eta, update, RULES[update]
         self.word_topic = padded(counts + eta, eta)  # (V, K)
         self.ahead = self.word_topic.clone()  # carried on in the direction that it last moved
@@ -87,6 +98,10 @@ class Posterior(Resumable):
     @property
     def counts(self) -> Tensor:
         return (self.word_topic[:, : self.k] - self.eta).clamp_(min=0)
+
+    def favoured(self, word_topic: Tensor) -> Tensor:
+        """A keyword's prior in its topic is half its count in the corpus. This adds it, in place."""
+        return self.anchors.favour(word_topic) if self.anchors else word_topic
 
     def step(
         self,
@@ -103,7 +118,7 @@ class Posterior(Resumable):
         Returns the log-likelihood of the batches' tokens, each predicted from the rest of its document.
         """
         # Buffers are handed round, since on a CPU new memory costs as much as the arithmetic.
-        word_weights(self.ahead, self.update, self.live, out=self.weights)
+        word_weights(self.favoured(self.ahead), self.update, self.live, out=self.weights)
         target = self.ahead.fill_(self.eta / scale)
         log_likelihood = target.new_zeros((), dtype=torch.float64)
         for batch in batches:
@@ -195,14 +210,14 @@ class _Work(Resumable):
     settled: bool = False
 
 
-class LDA(MixtureModel[LDAOptions]):
+class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
     """`tt.LDA(k=50, seed=0, **options)`; conf/method/lda.yaml explains the options."""
 
     name = "lda"
     description = descriptions.lda
     Options = LDAOptions
     work: _Work
-    _earlier: tuple[Tensor, Tensor] | None = None  # the lambda and alpha that a refit starts from
+    keyword_rule = "In every update, half of each keyword's count in the corpus was added to its topic."
 
     @property
     def update_rule(self) -> str:
@@ -214,16 +229,19 @@ class LDA(MixtureModel[LDAOptions]):
         return Need(0, whole.dense - 2 * size.by_document) if self.options.mode == "online" else whole
 
     def start(self, docs: Documents, random: torch.Generator) -> None:
-        options, k = self.options, self.k
+        options, k, earlier = self.options, self.k, self.earlier
+        self.steer(docs)
         learned = isinstance(options.alpha, str)
-        general = learned and options.start == "nmf" and k > 1 and not self._earlier
+        general = learned and options.start == "nmf" and k > 1 and not self.n_given
         alpha = torch.full((k,), 1 / k if learned else float(options.alpha), device=docs.device)
         alpha[0] += general * general_alpha(docs, k, early=True)
         frequency = docs.word_counts[:, None].float()
-        if self._earlier:
-            word_topic, earlier = self._earlier
-            counts = word_topic * (frequency / word_topic.sum(1, keepdim=True))
-            alpha = earlier / earlier.sum() if options.alpha == "auto" else earlier
+        if self.n_given:
+            usual = nmf_shares if options.start == "nmf" else noise_shares
+            counts = self.start_shares(docs, random, partial(usual, docs, k, random)).mul_(frequency)
+            if earlier and earlier.alpha is not None and learned:
+                total = earlier.k / k / earlier.alpha.sum() if options.alpha == "auto" else 1
+                alpha[: earlier.k] = (earlier.alpha * total).to(docs.device)
         elif options.start == "nmf":
             counts = nmf_shares(docs, k, random, general).mul_(frequency)
         elif options.update == "textbook":
@@ -231,7 +249,7 @@ class LDA(MixtureModel[LDAOptions]):
             counts = (0.8 + 0.4 * torch.rand(docs.n_words, k, generator=random)).to(docs.device)
         else:
             counts = noise_shares(docs, k, random).mul_(frequency)
-        posterior = Posterior(counts, alpha, options.eta, options.update)
+        posterior = Posterior(counts, alpha, options.eta, options.update, self.anchors)
 
         schedule: schedules.GrowingBatch | schedules.Online
         if options.mode == "online":
@@ -242,7 +260,7 @@ class LDA(MixtureModel[LDAOptions]):
             sizes = schedules.sample_sizes(docs, k) if options.mode == "growing" else [len(docs)]
             rounds = options.rounds or (20 if options.update == "textbook" else 1)
             schedule = schedules.GrowingBatch(docs, sizes, random, options.momentum, rounds)
-            held_passes = 0 if self._earlier else EARLY_PASSES
+            held_passes = 0 if earlier and earlier.k == k else EARLY_PASSES
         self.work = _Work(posterior, schedule, min(held_passes, options.passes // 2) if learned else 0)
 
     def run_pass(self, docs: Documents, number: int) -> Pass:
@@ -253,21 +271,21 @@ class LDA(MixtureModel[LDAOptions]):
         )
         if isinstance(options.alpha, str) and number + 1 >= work.held_passes:
             work.posterior.learn_alpha(work.schedule.sample, total=1.0 if options.alpha == "auto" else None)
-            if options.alpha == "auto" and not self._earlier:
+            if options.alpha == "auto" and not self.n_given:
                 work.posterior.alpha[0].clamp_(min=general_alpha(docs, self.k))
         since_hold = work.schedule.log_likelihoods[-max(1, number - work.held_passes) :]
         work.settled = work.schedule.is_whole and schedules.has_settled(since_hold, options.tolerance)
-        if options.start == "random" and self.k > 1 and work.settled:
+        if options.start == "random" and self.k > 1 and not self.n_given and work.settled:
             # Random topics are all alike, and part so slowly at first that the fit can look finished.
             work.settled = log_likelihood + math.log(self.history[0]["training perplexity"]) > _PLATEAU
         return Pass({"training perplexity": math.exp(-log_likelihood)}, converged)
 
     def finish(self, docs: Documents) -> None:
         posterior = self.work.posterior
-        alpha, order = posterior.alpha, posterior.largest_first()
-        if self._earlier:
-            sizes, order = posterior.word_topic.sum(0)[: self.k], order.sort().values
-            alpha = sizes * (self._earlier[1].sum() / sizes.sum())
+        alpha, order = posterior.alpha, self.topic_order(posterior.counts.sum(0))
+        if self.earlier and self.earlier.is_refit and self.earlier.alpha is not None:
+            sizes = posterior.word_topic.sum(0)[: self.k]
+            alpha = sizes * (float(self.earlier.alpha.sum()) / sizes.sum())
         elif self.options.alpha == "auto":
             alpha, _ = posterior.scoring_prior(self.work.schedule.sample, len(docs), self.seed)
         self.word_topic, self.alpha = posterior.word_topic[:, order], alpha[order]
@@ -275,11 +293,3 @@ class LDA(MixtureModel[LDAOptions]):
 
     def refit(self, corpus: Corpus) -> "LDA":
         return self.build(self.k, self.seed, **asdict(self.options) | _WARM).fit_from(self, corpus)
-
-    def fit_from(self, earlier: MixtureModel[Any], corpus: Corpus) -> Self:
-        """Start from another model's topics, so that each keeps its place, and keep its prior's sum."""
-        self._earlier = earlier.word_topic, earlier.alpha
-        try:
-            return self.fit(corpus, earlier.device)
-        finally:
-            self._earlier = None

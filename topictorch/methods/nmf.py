@@ -6,12 +6,13 @@ The factors take turns to lower the squared error (`Frobenius`) or the Kullback-
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor
 
+from topictorch.corpus import Corpus
 from topictorch.errors import explaining_memory
 from topictorch.kernels import Csr
 from topictorch.kernels.csr import take_rows
@@ -22,7 +23,7 @@ from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.core.data import Documents
 from topictorch.methods.core.heldout import Fold, HeldOutMeasure
 from topictorch.methods.core.memory import Need, Size
-from topictorch.methods.core.model import IN_PARTS, Pass
+from topictorch.methods.core.model import IN_PARTS, Pass, TopicModel
 from topictorch.methods.core.momentum import Momentum, extrapolate
 from topictorch.methods.linear.matrix import Matrix, gram
 from topictorch.methods.linear.model import (
@@ -38,7 +39,10 @@ from topictorch.methods.linear.reconstruction import (
     reconstruction_loss,
 )
 from topictorch.methods.linear.svd import lanczos_bytes, rough_svd
+from topictorch.methods.steering.keywords import Anchors
+from topictorch.methods.steering.model import Steered, SteeredOptions
 from topictorch.metrics import mixture_log_likelihood
+from topictorch.settings import require
 
 STEPS = 10  # in a pass; tolerances are for this many
 STEPS_AFTER_SAMPLE = 5  # a large corpus then has little left to gain, and its steps are dear
@@ -52,6 +56,7 @@ _MOST_MOMENTUM = 0.9
 _SHARE_FLOOR, _PROBABILITY_FLOOR = 1e-6, 1e-9
 _SMOOTHING = 0.1  # of a sample's topics, towards the whole corpus's word frequencies
 _FIRST_ROUNDS = 4
+_KEYWORD_WEIGHT = 5  # in the squared error, which would otherwise give up a broad theme for a tight cluster
 _EVIDENCE_AT_A_TIME = 1 << 24  # entries
 
 
@@ -60,15 +65,20 @@ class Descent(Resumable, ABC):
 
     steps = STEPS
     loss = math.inf  # after the last pass
+    anchors: Anchors | None = None  # the keywords, which have weight only in their own topics
 
     @classmethod
     @abstractmethod
-    def from_words(cls, matrix: Matrix, words: Tensor) -> Self:
-        """Go on from the topics (V, K) of a sample of the matrix's rows."""
+    def from_words(cls, matrix: Matrix, words: Tensor, accelerate: bool = True) -> Self:
+        """Go on from topics (V, K), such as those of a sample of the matrix's rows."""
 
     @abstractmethod
     def run(self, steps: int) -> float:
         """Take `steps` steps, and return the loss."""
+
+    def confined(self, targets: Tensor) -> Tensor:
+        """Every update gives no weight where its target (V, K) is zero."""
+        return self.anchors.confine(targets) if self.anchors else targets
 
     def take_pass(self, tolerance: float) -> Pass:
         before, loss = self.loss, self.run(self.steps)
@@ -111,9 +121,10 @@ class Frobenius(Descent):
         self.momentum = Momentum(matrix.device)
 
     @classmethod
-    def from_words(cls, matrix: Matrix, words: Tensor) -> Self:
-        documents = words.new_zeros(matrix.n_documents, words.shape[1])
-        return cls(matrix, documents, words)
+    def from_words(cls, matrix: Matrix, words: Tensor, accelerate: bool = True) -> Self:
+        # A multiplicative update could not leave zero.
+        documents = words.new_full((matrix.n_documents, words.shape[1]), 0.0 if accelerate else 1.0)
+        return cls(matrix, documents, words, accelerate)
 
     def take_pass(self, tolerance: float) -> Pass:
         self._revive()
@@ -147,7 +158,7 @@ class Frobenius(Descent):
             self.previous, self.words = self.words, ahead
         self._update(self.documents, self.matrix.times(self.words), gram(self.words))
         targets, document_gram = self.matrix.transposed_times(self.documents), gram(self.documents)
-        self._update(self.words, targets, document_gram)
+        self._update(self.words, self.confined(targets), document_gram)
         overlap = targets.mul_(self.words).sum(1).sum(dtype=torch.float64)
         loss = 1 + ((document_gram * gram(self.words)).sum() - 2 * overlap) / self.matrix.squared_norm
         self.momentum.record(loss)
@@ -202,10 +213,10 @@ class Divergence(Descent):
         self._run = 0  # steps since the loss last rose
 
     @classmethod
-    def from_words(cls, matrix: Matrix, words: Tensor) -> Self:
+    def from_words(cls, matrix: Matrix, words: Tensor, accelerate: bool = True) -> Self:
         words = words.lerp(to_one(matrix.mean.float(), 0)[:, None], _SMOOTHING)
         documents = topic_masses(matrix.by_document, padded(words, 0), words.shape[1], _FIRST_ROUNDS)
-        return cls(matrix, documents, words)
+        return cls(matrix, documents, words, accelerate)
 
     @property
     def documents(self) -> Tensor:
@@ -259,7 +270,7 @@ class Divergence(Descent):
         counts = torch.zeros_like(self._words)
         for slab, documents in self.matrix.by_word.beside(self._documents):
             count_words(slab, documents, self._words, self._no_prior, "plain", add_to=counts)
-        return counts
+        return self.confined(counts)
 
 
 def topic_masses(rows: Csr, words: Tensor, k: int, rounds: int = 200) -> Tensor:
@@ -288,14 +299,18 @@ def scaled_to(sums: Tensor, weights: Tensor, dim: int) -> Tensor:
 
 
 @dataclass(frozen=True, kw_only=True)
-class NonNegativeOptions(StoppingOptions):
+class NonNegativeOptions(StoppingOptions, SteeredOptions):
     accelerate: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.start is None, "start", self.start, "null or an earlier run's folder")
 
 
 OptionsT = TypeVar("OptionsT", bound=NonNegativeOptions)
 
 
-class NonNegativeModel(LinearModel[OptionsT]):
+class NonNegativeModel(Steered[OptionsT], LinearModel[OptionsT]):
     """X ~ scores @ topic_word, where each topic sums to 1. `self.work` is a Frobenius or a Divergence."""
 
     learned = ("components", "idf")
@@ -306,6 +321,13 @@ class NonNegativeModel(LinearModel[OptionsT]):
     def divergent(self) -> bool:
         """Whether the loss is Kullback-Leibler divergence."""
 
+    @property
+    def keyword_rule(self) -> str:
+        weighted = f", and counted {_KEYWORD_WEIGHT} times while the topics were fitted" * (
+            not self.divergent
+        )
+        return f"Each keyword was allowed weight only in its own topic{weighted}."
+
     def memory_needed(self, size: Size) -> Need:
         if self.divergent:
             # A transpose, and the tf-idf weights that guide the start unless that is on a sample.
@@ -315,7 +337,27 @@ class NonNegativeModel(LinearModel[OptionsT]):
         return self._need(size, max(lanczos_bytes(size), 2 * size.by_document + 5 * size.by_word))
 
     def start(self, docs: Documents, random: torch.Generator) -> None:
-        self.work = self._solver(docs, self._fitted_matrix(docs), random)
+        self.steer(docs)
+        matrix = self._fitted_matrix(docs)
+        self.work = (self._steered_solver if self.n_given else self._solver)(docs, matrix, random)
+
+    def _steered_solver(self, docs: Documents, matrix: Matrix, random: torch.Generator) -> Descent:
+        def usual() -> Tensor:
+            return to_one(to_one(frobenius_nmf(matrix, self.k, random, START_STEPS)[1], 0), 1)
+
+        if self.anchors and not self.divergent:
+            weights = (
+                torch.ones(docs.n_words, device=docs.device) if matrix.idf is None else matrix.idf.clone()
+            )
+            weights[self.anchors.words] *= _KEYWORD_WEIGHT
+            matrix = Matrix.weighted(docs.counts, weights, self.unit_rows and matrix.idf is not None)
+        words = self.start_shares(docs, random, usual) * matrix.mean.float()[:, None]
+        words = to_one(self.anchors.confine(words) if self.anchors else words, 0)
+        solver = (Divergence if self.divergent else Frobenius).from_words(
+            matrix, words, self.options.accelerate
+        )
+        solver.anchors = self.anchors
+        return solver
 
     def _solver(self, docs: Documents, matrix: Matrix, random: torch.Generator) -> Descent:
         accelerate = self.options.accelerate
@@ -333,9 +375,22 @@ class NonNegativeModel(LinearModel[OptionsT]):
 
     def finish(self, docs: Documents) -> None:
         mass = self.work.documents.sum(0) * self.work.words.sum(0)
-        order = mass.argsort(descending=True, stable=True)
-        self.components = to_one(self.work.words * (mass > 0), 0)[:, order].contiguous()
+        order = self.topic_order(mass)
+        words = self.work.words * (mass > 0)
+        if self.anchors and not self.divergent:
+            words[self.anchors.words] /= _KEYWORD_WEIGHT
+        self.components = to_one(words, 0)[:, order].contiguous()
         self.summary["loss"] = max(self.history[-1]["loss"], 0.0)
+
+    @property
+    def refits_from_own_topics(self) -> bool:
+        """A fresh start would not find the topics that came from an earlier model."""
+        return "earlier_topics" in self.summary
+
+    def refit(self, corpus: Corpus) -> TopicModel[Any]:
+        if not self.refits_from_own_topics:
+            return super().refit(corpus)
+        return self.build(self.k, self.seed, **asdict(self.options)).fit_from(self, corpus)
 
     @property
     def stopping_rule(self) -> tuple[int, float, float]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from inspect import isabstract
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -45,7 +46,9 @@ def is_method(value: Any) -> bool:
 def load(path: str | PathLike[str], device: str | torch.device = "auto") -> TopicModel[Any]:
     """Read a saved model, or the model of a run's folder. A class of your own must have been imported."""
     target = kernels.resolve_device(device)
-    return model_folder.read(path, _restored).to(target)
+    model = model_folder.read(path, _restored).to(target)
+    model.loaded_from = Path(path).expanduser().absolute()
+    return model
 
 
 def _restored(saved: dict[str, Any], tensors: dict[str, Tensor]) -> TopicModel[Any]:

@@ -23,14 +23,19 @@ def evaluate(
     reference: Corpus | None,
     measures: Iterable[Measure],
     device: str | torch.device = "cpu",
+    unsteered: list[list[str]] | None = None,
 ) -> Evaluation:
-    """Those of `measures` that have a metric. Only the ones `by_topic` need a `reference`."""
+    """Those of `measures` that have a metric. Only the ones `by_topic` need a `reference`.
+
+    Those are the coherences, and take the `unsteered` words if a topic has keywords.
+    """
     found = Evaluation({}, {})
-    first = cache(lambda n: SharedTopics(topic[:n] for topic in top_words))
+    words = {False: top_words, True: unsteered or top_words}
+    first = cache(lambda n, by_topic: SharedTopics(topic[:n] for topic in words[by_topic]))
     for measure in measures:
         if measure.metric is not None:
             metric = measure.metric(metrics, reference).to(device)
-            metric.update(first(measure.words))
+            metric.update(first(measure.words, measure.by_topic))
             found.values[measure.name] = float(metric.compute())
             if measure.by_topic:
                 found.by_topic[measure.name] = metric.per_topic().tolist()

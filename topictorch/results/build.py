@@ -21,16 +21,17 @@ from topictorch.blocks import row_lengths
 from topictorch.corpus import DEMO, Corpus
 from topictorch.corpus.roles import cluster_numbers
 from topictorch.corpus.text.segmenting import is_unspaced
-from topictorch.corpus.variants import role_column
+from topictorch.corpus.variants import as_fitted, role_column
 from topictorch.errors import InputError
 from topictorch.measures import MEASURES
 from topictorch.methods.core.model import TopicModel
-from topictorch.metrics.evaluation import evaluate
+from topictorch.methods.steering.model import earlier_folder
 from topictorch.results import excerpts, maps
 from topictorch.results.means import Means, given
 from topictorch.results.options import ReportOptions
 from topictorch.results.privacy import numbers_of
 from topictorch.results.run import CANDIDATES, RunData
+from topictorch.results.run_folder import open_topics
 from topictorch.results.run_info import HeldOut, Measurements, RunInfo
 
 _LIBRARIES = ("torch", "pytorch-lightning", "torchmetrics", "numba", "numpy", "polars", "openTSNE")
@@ -42,6 +43,7 @@ def build_run(
     """`measurements` are given if they were taken already, or on another corpus."""
     if not isinstance(corpus, Corpus):
         raise InputError(f"A run takes a Corpus, not a {type(corpus).__name__}; see tt.Corpus.from_texts.")
+    corpus = as_fitted(corpus, model.encoder)
     measurements = measurements or measure_topics(model, corpus)
     counts = model.counts_of(corpus)
     lengths = row_lengths(counts)
@@ -70,19 +72,19 @@ def build_run(
             corpus, scores, lengths, heaviest, model.encoder, options.excerpts
         ),
         snippets=excerpts.snippets(corpus.texts if options.excerpts else None, on_map, model.encoder),
-        labels={},
+        labels=model.labels,
         options=options,
         index=corpus.index,
         means=Means(partial(given, model.snapshot()), partial(given, counts)),
     )
+    if (folder := earlier_folder(model)) and (folder / "run.json").exists():
+        run = run.labelled_like(open_topics(folder))
     return run if options.excerpts else run.without_text()
 
 
 def measure_topics(model: TopicModel[Any], corpus: Corpus, is_reference: bool = False) -> Measurements:
     """The table's measures of top words, counted on `corpus`: the run's own, or a reference corpus."""
-    measures = [measure for measure in MEASURES.values() if measure.in_runs]
-    top_words = model.top_words(max(measure.words for measure in measures))
-    found = evaluate(top_words, corpus, measures, model.device)
+    found = model.evaluate(corpus, [measure for measure in MEASURES.values() if measure.in_runs])
     return Measurements(
         method=model.name,
         k=model.k,

@@ -34,6 +34,7 @@ def config_of(
 ) -> dict[str, Any]:
     """The options that were really used. They work from any folder, and write to a fresh one."""
     from topictorch.corpus import DEMO
+    from topictorch.methods.steering.model import earlier_folder
 
     config = {key: settings.get(key, usual) for key, usual in top_level_defaults().items()}
     config |= {"k": model.k, "seed": model.seed, "out": None, "overwrite": False}
@@ -41,6 +42,9 @@ def config_of(
     chosen = settings.get("method", {}).get("_target_", "")
     target = chosen if chosen.endswith(f".{type(model).__name__}") else model.target()
     config["method"] = {"_target_": target, **asdict(model.options)}
+    if "earlier_topics" in model.summary and config["task"] == "fit":
+        start = settings.get("method", {}).get("start") or earlier_folder(model)
+        config["method"]["start"] = os.path.abspath(os.path.expanduser(start)) if start else MISSING  # noqa: PTH100, PTH111
     config["data"], config["report"] = asdict(corpus.options), asdict(report)
     path = with_absolute_paths(config)["data"]["path"]
     # Documents that came from Python have no file, and must not be mistaken for the demo corpus.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from topictorch import __version__, console
 from topictorch.errors import InputError
+from topictorch.settings import names_run
 from topictorch.storage.checksums import (
     MANIFEST,
     checksum,
@@ -26,20 +27,26 @@ if TYPE_CHECKING:
 
 NAME = "internal/sources.json"
 WORD_LISTS = {"data.stop_words", "data.keep_words", "data.phrase_list"}
-INPUTS = WORD_LISTS | {"run", "reference", "data.path", "data.metadata", "data.vocabulary"}
+KEYWORDS = {"method.keywords", "study.keywords"}  # config.yaml holds the words, so a repeat needs no file
+MODELS = {"run", "method.start"}
+INPUTS = WORD_LISTS | KEYWORDS | MODELS | {"reference", "data.path", "data.metadata", "data.vocabulary"}
 
 
 class Sources(TypedDict, total=False):
     """What sources.json holds."""
 
     files: dict[str, dict[str, Any]]  # by option: its path, and its checksum or a word list's entries
+    sha256: dict[str, str]  # by option, of those that are single files
     preparation: str  # a digest of the other data options
     corpus: str  # the fingerprint of what they gave
 
 
 def input_paths(config: Mapping[str, Any]) -> dict[str, str]:
     """The absolute path of each input that is a file, folder or pattern, by its option."""
-    values = {**config, **{f"data.{key}": value for key, value in config.get("data", {}).items()}}
+    groups = {group: config.get(group) or {} for group in ("data", "method", "study")}
+    values = {**config, **{f"{group}.{key}": each[key] for group, each in groups.items() for key in each}}
+    if not names_run(values.get("method.start")):
+        values.pop("method.start", None)
     return {
         option: os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111
         for option in sorted(INPUTS)
@@ -67,16 +74,18 @@ def describe(corpus: "Corpus", config: Mapping[str, Any]) -> Sources:
     """What a corpus was read from. Ask straight after reading, since the files may change during a fit."""
     from topictorch.corpus.readers.files import word_list
 
-    options, files = asdict(corpus.options), dict[str, Any]()
+    options, files, plain = asdict(corpus.options), dict[str, Any](), dict[str, Any]()
     for option, path in input_paths({**config, "data": options}).items():
         with suppress(InputError, OSError):  # in Python, the file may be gone by now
             if option in WORD_LISTS:
                 files[option] = {"path": path, "entries": word_list(path, option.removeprefix("data."))}
-            else:
+            elif option not in KEYWORDS:
                 listed = [(os.path.relpath(file, path), checksum(file)) for file in _files(option, path)]
                 files[option] = {"path": path, "checksum": digest(sorted(listed))}
+                plain |= {option: listed[0][1]} if Path(path).is_file() else {}
     others = {key: value for key, value in options.items() if f"data.{key}" not in INPUTS and key != "cache"}
-    return {"files": files, "preparation": digest(others, __version__), "corpus": corpus.fingerprint}
+    preparation = digest(others, __version__)
+    return {"files": files, "sha256": plain, "preparation": preparation, "corpus": corpus.fingerprint}
 
 
 def inputs_digest(corpus: "Corpus", reference: "Corpus") -> str:
@@ -92,13 +101,13 @@ def write(sources: Sources, draft: Path) -> None:
 
 def stored_word_lists(run: Path, config: Mapping[str, Any], overrides: Collection[str]) -> dict[str, Any]:
     """The data options with which a repeat takes the run's word lists, whatever has become of their files."""
-    files = _inherited(_read(run), config, overrides)
+    files = _inherited(read(run), config, overrides)
     return {option.removeprefix("data."): files[option]["entries"] for option in WORD_LISTS & set(files)}
 
 
 def refuse_changed(run: Path, config: Mapping[str, Any], overrides: Collection[str], now: Sources) -> None:
     """Refuse to repeat a run on other data than its own, unless the user has named that."""
-    then = _read(run)
+    then = read(run)
     inherited = _inherited(then, config, overrides)
     for option, file in inherited.items():
         if file != now["files"].get(option):
@@ -107,7 +116,7 @@ def refuse_changed(run: Path, config: Mapping[str, Any], overrides: Collection[s
                 f"add {console.option(option, file['path'])}."
             )
     # The files can be the same and the documents not, as when Python was given a part of the corpus.
-    is_named_anew = INPUTS & set(overrides) or set(input_paths(config)) - set(inherited)
+    is_named_anew = (INPUTS | {"method"}) & set(overrides) or set(input_paths(config)) - set(inherited)
     is_alike = "data.path" in inherited and not is_named_anew and then["preparation"] == now["preparation"]
     # A list of words may have been changed in config.yaml on purpose.
     if is_alike and then["corpus"] != now["corpus"] and is_untouched(run / "config.yaml"):
@@ -116,7 +125,7 @@ def refuse_changed(run: Path, config: Mapping[str, Any], overrides: Collection[s
 
 def refuse_other_documents(run: Path, corpus: "Corpus") -> None:
     """Refuse the run's own file, read again, if its words have changed. Other columns may."""
-    if _read(run).get("corpus", corpus.fingerprint) != corpus.fingerprint:
+    if read(run).get("corpus", corpus.fingerprint) != corpus.fingerprint:
         raise _other_documents(run, str(corpus.options.path))
 
 
@@ -127,7 +136,7 @@ def _other_documents(run: Path, path: str) -> InputError:
     )
 
 
-def _read(run: Path) -> Sources:
+def read(run: Path) -> Sources:
     """A run of the first release, or a configuration that stands alone, has no record."""
     file, written = run / NAME, read_manifest(run).get(NAME)
     if written is None and not file.exists():
@@ -139,7 +148,12 @@ def _read(run: Path) -> Sources:
                 option in WORD_LISTS and type(entry["entries"]) is not list
             ):
                 raise TypeError(option)
-        return {"files": stored["files"], "preparation": stored["preparation"], "corpus": stored["corpus"]}
+        return {
+            "files": stored["files"],
+            "sha256": stored.get("sha256", {}),
+            "preparation": stored["preparation"],
+            "corpus": stored["corpus"],
+        }
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         raise damaged_run(file) from None
 
@@ -157,7 +171,7 @@ def _inherited(stored: Sources, config: Mapping[str, Any], overrides: Collection
 def _files(option: str, path: str) -> list[Path]:
     from topictorch.corpus.readers.folders import input_files
 
-    if option != "run":
+    if option not in MODELS:
         return input_files(path)
     # Of a run, only the model bears on the scores.
     weights = (Path(path, folder, "weights.safetensors") for folder in ("", "model"))

@@ -4,16 +4,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from topictorch.corpus.keywords import read_keywords
 from topictorch.errors import InputError
-from topictorch.settings import choices_in, defaults, require, require_choice, resolve
+from topictorch.settings import choices_in, defaults, names_run, require, require_choice, resolve
 
 MOST_FOLDS, MOST_SEEDS = 20, 100
+WITH_KEYWORDS = ["nmf", "lda"]  # the methods that are compared unless others are named
 
 
 @dataclass(frozen=True)
 class StudyOptions:
     methods: list[str]
     k: list[int] | None
+    keywords: Any  # as `read_keywords` gives them
     folds: int
     seeds: Any
     sample: Any
@@ -33,6 +36,10 @@ class StudyOptions:
         require_choice("preset", preset, choices_in("study"))
         given = {key: value for key, value in defaults(f"study/{preset}").items() if key != "defaults"}
         given |= overrides
+        if keywords := read_keywords(given.get("keywords")):
+            given["keywords"] = keywords
+            if given.get("methods") in (None, defaults("study/default")["methods"]):
+                given["methods"] = WITH_KEYWORDS
         for name in ("methods", "k", "alpha", "eta"):
             if given.get(name) is not None:
                 given[name] = as_list(given[name])
@@ -58,6 +65,13 @@ class StudyOptions:
             if taken := {"k", "seed"} & set(options):
                 raise InputError(
                     f"A study sets each fit's {min(taken)} itself; use study.k= and study.seeds=."
+                )
+            if "keywords" in options:
+                raise InputError("A study's methods share their keywords; give them as study.keywords=FILE.")
+            if not isinstance(start := options.get("start"), str | None) or names_run(start):
+                raise InputError(
+                    "A study cannot go on from an earlier fit, which has seen the documents that it holds "
+                    "out; compare such fits with -m method.start=RUN k=20,25,30."
                 )
         is_grid = self.k is None or (bool(self.k) and min(self.k) >= 1)
         require(is_grid, "study.k", self.k, "a list of whole numbers of at least 1")
@@ -88,6 +102,10 @@ class StudyOptions:
     def is_of_priors(self) -> bool:
         return self.alpha is not None
 
+    @property
+    def least_k(self) -> int:
+        return len(self.keywords) if self.keywords else 1
+
     def seed_list(self, first: int) -> list[int]:
         return self.seeds if isinstance(self.seeds, list) else list(range(first, first + self.seeds))
 
@@ -96,7 +114,7 @@ class StudyOptions:
         options = dict(self.published.get(method, {})) if self.as_published else {}
         if self.truncation is not None and finds_own_k:
             options["truncation"] = self.truncation
-        options |= self.options.get(method, {})
+        options |= self.options.get(method, {}) | ({"keywords": self.keywords} if self.keywords else {})
         return {name: 1 / k if k and value == "1/k" else value for name, value in options.items()}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from topictorch.corpus import Corpus, folds
 from topictorch.corpus.corpus import DOCUMENTS_PER_TOPIC, TOKENS_PER_TOPIC
-from topictorch.errors import InputError
+from topictorch.errors import InputError, warn
 from topictorch.methods.registry import Method, method_named
 from topictorch.selection.options import StudyOptions
 from topictorch.selection.trials import StudyData, Trial
@@ -89,13 +89,13 @@ def make_plan(
     data = StudyData(bare, counted_on, assigned, seed, settings["device"], settings["kernels"])
     searched = assigned != folds.LEFT_OUT
     bearable = default_grid(int(searched.sum()), int(np.diff(corpus.offsets)[searched].sum()))
-    grid = sorted(options.k or ([settings["k"]] if options.is_of_priors else bearable))
+    grid = _grid(options, settings["k"], bearable)
     fewest = int(searched.sum() - np.bincount(assigned[searched]).max())
 
     bases = {method: _base(method, classes, seed) for method in options.methods}
     plan, kinds = Plan(options, data, grid, bases, [], {}), []
     for method, base in bases.items():
-        most = plan.trial(method, 1).model().max_k(fewest, len(corpus.vocabulary))
+        most = plan.trial(method, options.least_k).model().max_k(fewest, len(corpus.vocabulary))
         if not base.model_class.finds_own_k and grid[-1] > most:
             plan.skipped[method] = [k for k in grid if k > most]
         kinds += _kinds(plan, method, most)
@@ -112,6 +112,20 @@ def make_plan(
         )
     trials = (replace(kind, seed=seed, fold=fold) for kind in kinds for seed, fold in runs)
     return replace(plan, trials=sorted(trials, key=plan.seconds, reverse=True))
+
+
+def _grid(options: StudyOptions, k: int, bearable: list[int]) -> list[int]:
+    """With keywords, the usual numbers are those of the free topics, and none is tried too."""
+    least, asked = options.least_k, options.k or [k] * options.is_of_priors
+    if not asked:
+        return [least + free for free in (0, *bearable)] if options.keywords else bearable
+    if max(asked) < least:
+        raise InputError(
+            f"K counts the {least} keyword topics too; list numbers of {least} or more in study.k=."
+        )
+    if min(asked) < least:
+        warn(f"K counts the {least} keyword topics too, so no smaller K is tried.")
+    return sorted(each for each in asked if each >= least)
 
 
 def default_grid(documents: int, tokens: int) -> list[int]:

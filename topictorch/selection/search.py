@@ -84,13 +84,14 @@ class Search:
             windows=data.reference.tokens is not None,
             as_published=options.as_published,
             device=self.engine.device_type,
+            keyword_topics=list(options.keywords or ()),
             fits=len(self.fits),
             failures=[(str(trial), self.failures[trial]) for trial in plan.trials if trial in self.failures],
         )
         return Findings(_score_table(plan, self.fits), _spectrum_table(plan, self.fits), info)
 
     def _method_info(self, method: str) -> MethodInfo:
-        model = self.plan.trial(method, 1).model()
+        model = self.plan.trial(method, self.plan.options.least_k).model()
         fits = [self.fits[t] for t in self.plan.trials if t.method == method and t in self.fits]
         title = type(model).__name__
         return MethodInfo(

@@ -18,7 +18,6 @@ from topictorch.methods.core.heldout import Fold
 from topictorch.methods.core.model import TopicModel
 from topictorch.methods.core.options import OptionNames
 from topictorch.metrics import top_word_ids
-from topictorch.metrics.evaluation import evaluate
 from topictorch.storage.checksums import digest
 
 HEAVY_WORDS = 200  # of each topic, on which folds are compared
@@ -124,7 +123,7 @@ def run_trial(data: StudyData, trial: Trial) -> TrialResult:
             heldout += [(k, name, value) for name, value in model.measure_heldout(fold).items()]
         # The other measures depend on how many of the topics are taken, which the search decides later.
         by_topic = [each for each in measures if each.by_topic]
-        evaluation = evaluate(model.top_words(n_words), data.reference, by_topic, model.device)
+        evaluation = model.evaluate(data.reference, by_topic)
     if not all(math.isfinite(value) for *_, value in heldout):
         raise FitError("Its held-out measure is not a finite number.")
     heavy = top_word_ids(model.topic_word.abs(), HEAVY_WORDS)

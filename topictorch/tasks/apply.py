@@ -61,7 +61,7 @@ def run(job: Job) -> None:
             unknown = {key: corpus.summary["unknown_words"][key] for key in ("terms", "tokens")}
             measured = replace(measured, heldout=_heldout(model, corpus, fitted), unknown_words=unknown)
             applied = build_run(model, corpus, options, measured)
-            applied = applied.with_labels(earlier.labels if earlier else {})
+            applied = applied.labelled_like(earlier) if earlier else applied
             applied = write_run(output, applied, model, corpus, config, made_from, job.repeated_run)
         if fitted is not None:
             write_fitted(fitted, output.draft)

@@ -10,9 +10,11 @@ from topictorch.errors import InputError, record_warnings, warn
 from topictorch.results import output_dir, sources
 from topictorch.results.options import ReportOptions
 from topictorch.tasks.job import Job, load_torch
+from topictorch.tasks.steering import Steering, settled
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
+    from topictorch.corpus.keywords import Keywords
     from topictorch.methods.core.checkpoints import Checkpoints
     from topictorch.methods.core.model import TopicModel
     from topictorch.results.run import RunData
@@ -25,6 +27,7 @@ class Inputs:
     corpus: "Corpus"
     reference: "Corpus"  # for coherence
     made_from: sources.Sources
+    steering: Steering = Steering()
 
 
 def run(job: Job) -> None:
@@ -32,6 +35,7 @@ def run(job: Job) -> None:
     out, overwrite = job.config["out"], job.config["overwrite"]
     if out is not None:
         output_dir.check(out, overwrite)
+    job = settled(job)
     inputs = read_inputs(job)  # first, so that a wrong file or column is refused before torch is loaded
     if job.finds_own_k and "k" in job.overrides:
         raise InputError(
@@ -72,11 +76,14 @@ def check(job: Job) -> None:
     ReportOptions.of(job.config["report"])
 
 
-def read_inputs(job: Job) -> Inputs:
+def read_inputs(job: Job, keywords: "Keywords | None" = None) -> Inputs:
+    """`keywords` are a study's, which has no method of its own."""
+    steering = Steering.of(job)
+    for_reading = {"keywords": keywords or steering.keywords, "columns": steering.columns}
     with console.working("Reading"):
-        corpus = job.read_corpus()
+        corpus = replace(job, config=job.config | {"data": job.config["data"] | for_reading}).read_corpus()
         reference = job.read_reference(corpus.encoder) or corpus
-        inputs = Inputs(corpus, reference, sources.describe(corpus, job.config))
+        inputs = Inputs(corpus, reference, sources.describe(corpus, job.config), steering)
         job.refuse_changed_inputs(inputs.made_from)
         notes = corpus.notes
     console.say("\n".join(notes))
@@ -101,7 +108,7 @@ def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: Ex
     from topictorch.results.build import build_run, measure_heldout, measure_topics
     from topictorch.tasks.callbacks import fit_callbacks, tensorboard_logger
 
-    model = job.model()
+    model = inputs.steering.model_for(job, config["k"])
     check_memory(model, job, corpus)
     checkpoints = cleanup.enter_context(_checkpoints(job))
     with job.threads_and_kernels():
@@ -122,6 +129,8 @@ def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: Ex
                 held_out=n_test,
                 resumed_at=checkpoints and checkpoints.resumed_at,
             )
+            if earlier := inputs.steering.run:  # whose folder a worker may not see
+                finished = finished.labelled_like(earlier)
             return write_run(output, finished, model, corpus, config, inputs.made_from, job.repeated_run)
 
 

@@ -1,7 +1,7 @@
 """task=study and tt.study: compare methods and numbers of topics on one corpus."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 
 def run(job: Job) -> None:
+    if "method.keywords" in job.overrides:  # as for a single fit
+        overrides, keywords = dict(job.overrides), {"keywords": job.config["method"]["keywords"]}
+        overrides["study.keywords"] = overrides.pop("method.keywords")
+        job = replace(job, overrides=overrides, config=job.config | {"study": job.config["study"] | keywords})
     options = StudyOptions.of(job.config["study"])
     job.refuse(
         "method", because="it compares several; use study.methods=[lda] and study.options.lda.eta=0.05"
@@ -31,7 +35,7 @@ def run(job: Job) -> None:
         job.refuse("k", because="the numbers of topics to try are in study.k=[10,20,50]")
     fit.check(job)
     study_folder.check(job.config["out"], job.config["overwrite"])
-    inputs = fit.read_inputs(job)
+    inputs = fit.read_inputs(job, options.keywords)
     load_torch()
     from topictorch.tasks.study_steps import run_study
 
@@ -61,6 +65,8 @@ def study(
     checkpoints and checkpoint_minutes.
     """
     from topictorch.corpus import Corpus
+    from topictorch.corpus.keywords import entries_of
+    from topictorch.corpus.variants import encoded_by, with_keywords
     from topictorch.methods.core.model import TopicModel
     from topictorch.tasks.study_steps import run_study
 
@@ -78,10 +84,13 @@ def study(
     if classes:
         methods = [each.name if each in classes.values() else each for each in given]
     grid = {name: value for name, value in (("methods", methods), ("k", k)) if value is not None}
+    chosen = StudyOptions.of(options | grid, preset, classes)
+    if chosen.keywords:  # once, for the folds share one vocabulary
+        corpus = with_keywords(corpus, entries_of(chosen.keywords))
+        reference = reference and encoded_by(reference, corpus.encoder)
     reference = corpus if reference is None else reference
     sources.refuse_inside([out], [{"data": asdict(each.options)} for each in (corpus, reference)])
     inputs = fit.Inputs(corpus, reference, {} if out is None else sources.describe(corpus, {}))
-    chosen = StudyOptions.of(options | grid, preset, classes)
     return run_study(job, chosen, inputs, classes, saving=out is not None, quiet=not progress)
 
 

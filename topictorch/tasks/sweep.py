@@ -29,6 +29,7 @@ from topictorch.storage.finished import FinishedRuns
 from topictorch.tasks import batch, fit
 from topictorch.tasks.batch import Outcome
 from topictorch.tasks.job import Job, load_torch
+from topictorch.tasks.steering import settled
 
 _NO_BEARING = ("out", "overwrite", "checkpoints", "checkpoint_minutes", "engine", "threads")  # on a run
 
@@ -36,7 +37,7 @@ _NO_BEARING = ("out", "overwrite", "checkpoints", "checkpoint_minutes", "engine"
 def run(jobs: list[Job]) -> None:
     if len({json.dumps([job.config["task"], job.config["out"]]) for job in jobs}) > 1:
         raise InputError("A sweep has one task= and one out=, in which each job gets a subfolder.")
-    jobs = _distinct(jobs)
+    jobs = [settled(job) if job.config["task"] == "fit" else job for job in _distinct(jobs)]
     task, out, varied = jobs[0].config["task"], jobs[0].config["out"] or _stopped_folder(jobs), _varied(jobs)
     with output_dir.reserve("sweep") if out is None else nullcontext(Path(out).expanduser()) as folder:
         if task != "report":  # which writes into each run's own folder
@@ -101,8 +102,9 @@ def _sort_out(
 ) -> tuple[dict[str, Job], list[Job]]:
     """The jobs that are still to be fitted, by their keys, and those that are done."""
     pending, done, data = {}, [], sources.inputs_digest(inputs.corpus, inputs.reference)
+    steering = inputs.steering.keywords, inputs.made_from["files"].get("method.start")
     for job in jobs:
-        key = digest(job.folder.name, _settings(job), data, code_version(job.model_class))
+        key = digest(job.folder.name, _settings(job), data, steering, code_version(job.model_class))
         recorded = finished.key_of(job.folder)
         if recorded not in (None, key) and not job.config["overwrite"]:
             raise InputError(
@@ -152,10 +154,12 @@ def _lock_of(record: Path) -> BaseFileLock:
 
 
 def _by_corpus(jobs: list[Job]) -> list[list[Job]]:
-    """The jobs, in groups that read the same corpus."""
+    """The jobs, in groups that read the same corpus, keywords and earlier run."""
     groups = defaultdict(list)
     for job in jobs:
-        groups[json.dumps([job.config[key] for key in ("data", "reference", "reference_text")])].append(job)
+        steering = [sources.input_paths(job.config).get("method.start"), job.config["method"].get("keywords")]
+        reading = [job.config[key] for key in ("data", "reference", "reference_text")]
+        groups[json.dumps([reading, steering])].append(job)
     return list(groups.values())
 
 

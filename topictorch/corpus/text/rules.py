@@ -1,5 +1,6 @@
 """The text settings: made from a corpus's language and the user's lists, and applied to a stream of words."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -25,6 +26,7 @@ from topictorch.corpus.tokens import Tokens, offsets_of
 _STOP_WORD_WEIGHT, _OWN_WORD_WEIGHT = 2**61, 2**62
 
 ALONE = "(alone)"  # after a stop word: the phrases that hold it stay
+WILDCARD = re.compile("[*?]")  # in a keyword: any letters, or one
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class TextRules:
     turkish: bool = False  # I is the capital of the dotless i, and an apostrophe ends a word
     mentions: bool = True
     stop_terms: tuple[str, ...] = ()  # by their stems; they leave the vocabulary last, and so change no other
+    keywords: tuple[str, ...] = ()  # as typed; their forms in the corpus are among the words and phrases kept
 
     @cached_property
     def _sets(self) -> tuple[frozenset[str], ...]:
@@ -64,11 +67,14 @@ class TextRules:
         own = chain(self.keep_words, *self.stop_phrases, *self.own_phrases)
         return dict.fromkeys(self.stop_words, _STOP_WORD_WEIGHT) | dict.fromkeys(own, _OWN_WORD_WEIGHT)
 
+    @property
+    def tokenizer_options(self) -> TokenizerOptions:
+        return TokenizerOptions(self.segment, self.mends, self.korean, self.turkish)
+
     def tokenizer(
         self, lexicon: Lexicon, verbatim: Collection[str] = (), spellings: Spellings | None = None
     ) -> Tokenizer:
-        settings = TokenizerOptions(self.segment, self.mends, self.korean, self.turkish)
-        return Tokenizer(lexicon, settings, verbatim, self.numbers.__contains__, spellings)
+        return Tokenizer(lexicon, self.tokenizer_options, verbatim, self.numbers.__contains__, spellings)
 
     def spellings(
         self, words: Collection[str], count: Callable[[str], int], exceptions: Mapping[str, list[str]] = {}
@@ -169,11 +175,12 @@ def _passages(batch: Tokens, word_positions: np.ndarray, size: int) -> tuple[Tok
     return Tokens(batch.ids, np.append(starts, len(batch.ids))), n_passages
 
 
-def rules_for(texts: Texts | None, options: DataOptions, log: Log) -> TextRules:
+def rules_for(texts: Texts | None, options: DataOptions, log: Log, keywords: Sequence[str] = ()) -> TextRules:
     """Without `texts`, the words come as tokens or counts."""
     entries, keep, own = (
         word_list(getattr(options, name), name) for name in ("stop_words", "keep_words", "phrase_list")
     )
+    keep = keep + [entry for entry in keywords if not WILDCARD.search(entry)]
     unwanted = [entry for entry in entries if not entry.endswith(ALONE)]
     alone = [entry.removesuffix(ALONE).strip() for entry in entries if entry.endswith(ALONE)]
     if texts is not None:
@@ -201,6 +208,7 @@ def rules_for(texts: Texts | None, options: DataOptions, log: Log) -> TextRules:
         stop_phrases=tuple(sorted({words for words in removed if len(words) > 1})),
         own_phrases=tuple(sorted({words for words in wanted if len(words) > 1})),
         mentions=options.mentions,
+        keywords=tuple(keywords),
         **asdict(settings),
     )
     return replace(

@@ -12,6 +12,7 @@ import polars as pl
 
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.text.encoder import Encoder
+from topictorch.corpus.text.keywords import with_spellings
 from topictorch.corpus.text.lexicon import Lexicon, Replacements
 from topictorch.corpus.text.phrases import PhraseTrie, WordRuns, rake
 from topictorch.corpus.text.rules import TextRules, WordFilter
@@ -55,6 +56,12 @@ def learn(batches: Iterable[Tokens], lexicon: Lexicon, rules: TextRules, options
     if spellings:
         batches = spellings.batches()
         rules = replace(rules, stop_terms=spellings.as_spelled(rules.stop_terms))
+    if rules.keywords:
+        held = deque(batches)
+        rules, batches = (
+            with_spellings(rules, lexicon.words, held),
+            (held.popleft() for _ in range(len(held))),
+        )
     word_filter, cuts, n_words = WordFilter(rules, lexicon), [], 0
 
     def filtered() -> Iterator[WordRuns]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 _MOST_TOPICS = 50  # in a notebook
+_LONGEST_KEYWORDS = 400  # characters; of longer lists, a paragraph gives only the names
 _TOPIC_READINGS = {
     "clusters": (
         "Departing from the usual reading of the raw weights, the documents' vectors were whitened and "
@@ -24,14 +25,37 @@ def generic(model: Any) -> str:
     return f"We fitted {type(model).__name__} with {model.k} topics ({settings})."
 
 
+def steering(model: Any) -> str:
+    """What follows a method's own description, if some of its topics were given."""
+    text, topics = "", model.keyword_topics
+    if earlier := model.summary.get("earlier_topics"):
+        added = f", and {model.k - earlier} {'was' if model.k - earlier == 1 else 'were'} added"
+        text += (
+            f" The {earlier} topics of the earlier model were carried over to the new vocabulary, kept their "
+            f"numbers and were free to change{added * (model.k > earlier)}."
+        )
+    if topics:
+        lists = "; ".join(f"{name}: {', '.join(words)}" for name, words in model.options.keywords.items())
+        shown = lists if len(lists) <= _LONGEST_KEYWORDS else ", ".join(each.name for each in topics)
+        absent = sum(len(each.absent) for each in topics)
+        text += (
+            f" Of the {model.k} topics, {len(topics)} {'was' if len(topics) == 1 else 'were'} guided by "
+            f"keywords ({shown}){f', of which {absent} did not occur' * bool(absent)}. {model.keyword_rule} "
+            "A topic's own keywords were left out of its coherence."
+        )
+    return text
+
+
 def topic_table(model: Any) -> str:
     """As HTML for a notebook. Its classes keep MathJax from taking dollar signs for a formula."""
     import pandas as pd
 
-    columns = {
+    columns: dict[str, Any] = {
         "words" if len(model.poles) == 1 else f"{pole} words": map(", ".join, model.top_words(10, pole))
         for pole in model.poles
     }
+    if labels := model.labels:
+        columns = {"label": (labels.get(topic, "") for topic in range(model.k))} | columns
     with pd.option_context("display.max_colwidth", None):
         table = pd.DataFrame(columns).rename_axis(columns="topic")
         table = table.to_html(max_rows=_MOST_TOPICS, classes="tex2jax_ignore mathjax_ignore")
@@ -61,7 +85,9 @@ def lda(model: Any) -> str:
         "share for one topic of general words",
         "learned": f"an asymmetric document-topic prior was learned, of sum {model.alpha.sum():.3g}",
     }.get(options.alpha, f"the document-topic prior was fixed at {options.alpha} for each topic")
-    start = "a non-negative factorisation" if options.start == "nmf" else "random topics"
+    if options.alpha == "auto" and _given(model):
+        prior = "an asymmetric document-topic prior was learned, its sum held at 1"
+    start = _given(model) or ("a non-negative factorisation" if options.start == "nmf" else "random topics")
     scoring = f" {_calibration(model.alpha)}" if options.alpha == "auto" else ""
     ending = "converged in" if converged else "was stopped, before it had converged, after"
     return (
@@ -135,6 +161,8 @@ def fa(model: Any) -> str:
 def nmf(model: Any) -> str:
     matrix, loss = _matrix(model), "squared error (the Frobenius norm)"
     start = f"from the NNDSVDa start (Boutsidis & Gallopoulos, 2008) of a randomised SVD (seed {model.seed})."
+    if given := _given(model):
+        start = f"from {given} (seed {model.seed})."
     if model.divergent:
         loss, algorithm = "Kullback-Leibler divergence", _divergence(model)
     elif model.options.accelerate:
@@ -211,6 +239,13 @@ def nvdm(model: Any) -> str:
     )
 
 
+def _given(model: Any) -> str:
+    """Where a steered fit started, or nothing."""
+    if "earlier_topics" in model.summary:
+        return "the topics of an earlier model"
+    return "the words of the documents that hold each topic's keywords" if model.keyword_topics else ""
+
+
 def _matrix(model: Any) -> str:
     if model.weighting == "count":
         return "the document-word matrix of raw counts"
@@ -247,10 +282,13 @@ def _svd(model: Any) -> str:
 
 def _divergence(model: Any) -> str:
     extrapolation = ", each extrapolated along its last change" if model.options.accelerate else ""
+    start = _given(model) or (
+        f"{model.START_STEPS} steps of least-squares NMF of the tf-idf matrix, itself started by NNDSVDa "
+        "(Boutsidis & Gallopoulos, 2008), mixed equally with noise"
+    )
     return (
         f"The two factors took turns at multiplicative updates (Lee & Seung, 2001){extrapolation}. They "
-        f"started from {model.START_STEPS} steps of least-squares NMF of the tf-idf matrix, itself started "
-        f"by NNDSVDa (Boutsidis & Gallopoulos, 2008), mixed equally with noise (seed {model.seed})."
+        f"started from {start} (seed {model.seed})."
     )
 
 

@@ -3,11 +3,12 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import asdict, dataclass
 from operator import is_
 from os import PathLike
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, cast
 
 import numpy as np
@@ -20,14 +21,20 @@ from topictorch.blocks import row_blocks
 from topictorch.corpus import Corpus, Encoder
 from topictorch.errors import MAKE_ROOM, FitError, InputError, explaining_memory, warn
 from topictorch.kernels import Csr
-from topictorch.measures import MEASURES
+from topictorch.measures import MEASURES, Measure
 from topictorch.methods.core import descriptions, memory, model_folder, trainer
 from topictorch.methods.core.checkpoints import Checkpoints, Resumable, checksum_of, copied_to
 from topictorch.methods.core.data import Documents, corpus_of
 from topictorch.methods.core.heldout import COMPLETION_PERPLEXITY, Fold, HeldOutMeasure
-from topictorch.methods.core.options import MethodOptions, OptionNames, whole_number
+from topictorch.methods.core.options import (
+    KeywordTopic,
+    MethodOptions,
+    OptionNames,
+    refuse_steering,
+    whole_number,
+)
 from topictorch.metrics import CompletionPerplexity, mixture_log_likelihood, split_blocks, top_word_ids
-from topictorch.metrics.evaluation import evaluate
+from topictorch.metrics.evaluation import Evaluation, evaluate
 from topictorch.metrics.perplexity import Halves
 from topictorch.settings import CONF, defaults, require, resolve
 from topictorch.storage.checksums import class_digest, digest, source_digest
@@ -73,10 +80,12 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
     finds_own_k: ClassVar[bool] = False
     is_nested: ClassVar[bool] = False  # whether a fit holds all smaller ones, which `truncated` gives
     is_mixture: ClassVar[bool] = False  # whether a document's words are its shares times `topic_word`
-    refits_from_own_topics: ClassVar[bool] = False  # or `refit` starts afresh
     heldout_measure: HeldOutMeasure = COMPLETION_PERPLEXITY
     option_names = OptionNames()
     description = descriptions.generic
+
+    n_given = property(lambda self: 0)  # the first topics, from keywords or an earlier model: the least k
+    loaded_from: Path | None = None  # the folder of a saved model, until it is fitted again
 
     _defaults: ClassVar[str | None] = None  # the file in conf/ of the built-in method that this is or extends
 
@@ -97,6 +106,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
             )
         self.k = whole_number("k", defaults("config")["k"] if k is None else k, 1)
         self.seed = whole_number("seed", defaults("config")["seed"] if seed is None else seed, 0)
+        refuse_steering(self.name, self.Options, options)
         self.options = cast(OptionsT, resolve(self.Options, self._defaults, options))
         size = {} if self.finds_own_k else {"k": self.k}
         self.save_hyperparameters({**size, "seed": self.seed, **vars(self.options)})
@@ -183,6 +193,11 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         """Of the Dirichlet prior with which a mixture scores documents, if it has one."""
         return None
 
+    @property
+    def refits_from_own_topics(self) -> bool:
+        """Or `refit` starts afresh."""
+        return False
+
     def refit(self, corpus: Corpus) -> "TopicModel[Any]":
         """A model with this one's settings, fitted to other documents of the same vocabulary."""
         return self.build(self.k, self.seed, **asdict(self.options)).fit(corpus, self.device)
@@ -226,13 +241,16 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         if checkpoints is None and checkpoint_minutes is not None:
             raise InputError("checkpoint_minutes needs a folder to save in; add checkpoints=FOLDER.")
         savers = [] if checkpoints is None else [Checkpoints(checkpoints, checkpoint_minutes)]
-        corpus = corpus if isinstance(corpus, Corpus) else Corpus.from_texts(corpus)
-        names = self.option_names
+        corpus, names = self.prepared(corpus), self.option_names
         with explaining_memory(f"Lower {names.size} or data.max_words, or {names.fewer_documents}"):
             trainer.fit(self, corpus, kernels.resolve_device(device), trainer_options, savers)
         for saver in savers if self.is_done else []:  # and not cut short by max_time or the like
             saver.discard()
         return self
+
+    def prepared(self, documents: Corpus | Iterable[str]) -> Corpus:
+        """The corpus that `fit` makes of these. With keywords, its vocabulary may differ from a Corpus's."""
+        return documents if isinstance(documents, Corpus) else Corpus.from_texts(documents)
 
     def check_memory(self, corpus: Corpus, device: str | torch.device = "auto", share: float = 1) -> None:
         """Raise the InputError with which `fit` would refuse this `share` of a corpus for lack of memory."""
@@ -282,6 +300,23 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         vocabulary = self.vocabulary
         return [[vocabulary[word] for word in topic] for topic in self.top_word_ids(n, pole).tolist()]
 
+    def measured_words(self, n: int) -> list[list[str]]:
+        """The top words on which coherence is scored: a topic's own keywords would flatter it."""
+        own = {each.topic: set(each.terms) for each in self.keyword_topics}
+        topics = enumerate(self.top_words(n + max(map(len, own.values()), default=0)))
+        return [
+            [word for word in words if word not in own.get(at, ())][:n] or words[:n] for at, words in topics
+        ]
+
+    @property
+    def keyword_topics(self) -> list[KeywordTopic]:
+        return [KeywordTopic(**each) for each in self.summary.get("keyword_topics", [])]
+
+    @property
+    def labels(self) -> dict[int, str]:
+        """The names of the keyword topics, and any that came from an earlier model."""
+        return {topic: label for topic, label in enumerate(self.summary.get("labels", [])) if label}
+
     def counts_of(self, documents: Any) -> Any:
         """A Corpus, texts or token lists as scipy counts of this model's words, one row per input row."""
         return self.encoder.counts_of(documents)
@@ -311,10 +346,15 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         """Behind `model(documents)` and `trainer.predict`."""
         return self.transform(documents)
 
+    def evaluate(self, reference: Corpus, measures: Sequence[Measure]) -> Evaluation:
+        """These measures of the topics' top words, counted on `reference`."""
+        n = max(measure.words for measure in measures)
+        return evaluate(self.top_words(n), reference, measures, self.device, self.measured_words(n))
+
     def describe(self) -> str:
         """Sentences for a paper: this fit's algorithm and settings, and how they depart from those cited."""
         self.require_fitted()
-        return self.description()
+        return self.description() + descriptions.steering(self)
 
     @property
     def references(self) -> list[str]:
@@ -384,7 +424,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
             raise InputError(
                 "This checkpoint belongs to another corpus, settings, device or version; fit without it."
             )
-        self._encoder, self._corpus, self._docs = None, corpus, docs
+        self._encoder, self._corpus, self._docs, self.loaded_from = None, corpus, docs, None
         self._history, self.summary = [], {"converged": False}
         self.start(docs, torch.Generator().manual_seed(self.seed))
         if resumed:
@@ -420,8 +460,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
             return
         model = self.snapshot()
         measures = MEASURES["c_npmi"], MEASURES["diversity"]
-        top_words = model.top_words(max(measure.words for measure in measures))
-        values = evaluate(top_words, reference, measures, self.device).values
+        values = model.evaluate(reference, measures).values
         values["heldout"] = model.heldout(test, self.seed)
         self._log_pass({f"val_{name}": value for name, value in values.items()})
 

@@ -1,11 +1,16 @@
 """A method's options: their checks, and how messages name them."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral
+from os import PathLike
 from typing import Any
 
-from topictorch.settings import require, require_choice
+from pytorch_lightning import LightningModule
+
+from topictorch.errors import InputError
+from topictorch.settings import names_run, require, require_choice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +44,25 @@ class OptionNames:
     prefix: str = "method."
     size: str = "k"  # the option that bounds the number of topics
     fewer_documents: str = "fit fewer documents"
+
+
+@dataclass(frozen=True)
+class KeywordTopic:
+    """What became of the keywords of one topic."""
+
+    topic: int
+    name: str
+    terms: list[str]  # of the vocabulary, which its keywords stand for; the commonest first
+    absent: list[str]  # the keywords that are not in the corpus
+    support: float | None = None  # how well a document's other words tell that it holds them; at most 1
+
+
+def refuse_steering(method: str, schema: type[MethodOptions], options: Mapping[str, Any]) -> None:
+    """A method that can be steered has taken an earlier model out of its `options` by now."""
+    if "keywords" in options and "keywords" not in {field.name for field in fields(schema)}:
+        raise InputError(f"{method} takes no keywords; use lda, nmf or plsa.")
+    if isinstance(start := options.get("start"), LightningModule | PathLike) or names_run(start):
+        raise InputError(f"{method} cannot go on from an earlier fit; use lda, nmf or plsa.")
 
 
 def whole_number(option: str, value: Any, least: int) -> int:

@@ -98,13 +98,17 @@ def scoring_prior(
 
 class MixtureModel(TopicModel[OptionsT]):
     learned: ClassVar[tuple[str, ...]] = ("word_topic", "alpha")
-    is_mixture = refits_from_own_topics = True
+    is_mixture = True
     word_topic: Tensor  # lambda (V, K): each topic's expected word counts, plus eta
     alpha: Tensor  # (K,)
 
     @property
     def update_rule(self) -> str:
         return "leave_out"
+
+    @property
+    def refits_from_own_topics(self) -> bool:
+        return True
 
     @property
     def prior_sum(self) -> float:
