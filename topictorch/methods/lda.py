@@ -7,7 +7,6 @@ E-step), and adds those shares up by word (the M-step). New documents are scored
 
 import math
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 import torch
@@ -238,7 +237,7 @@ class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
         frequency = docs.word_counts[:, None].float()
         if self.n_given:
             usual = nmf_shares if options.start == "nmf" else noise_shares
-            counts = self.start_shares(docs, random, partial(usual, docs, k, random)).mul_(frequency)
+            counts = self.start_shares(docs, random, usual).mul_(frequency)
             if earlier and earlier.alpha is not None and learned:
                 total = earlier.k / k / earlier.alpha.sum() if options.alpha == "auto" else 1
                 alpha[: earlier.k] = (earlier.alpha * total).to(docs.device)

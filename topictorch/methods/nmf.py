@@ -342,8 +342,11 @@ class NonNegativeModel(Steered[OptionsT], LinearModel[OptionsT]):
         self.work = (self._steered_solver if self.n_given else self._solver)(docs, matrix, random)
 
     def _steered_solver(self, docs: Documents, matrix: Matrix, random: torch.Generator) -> Descent:
-        def usual() -> Tensor:
-            return to_one(to_one(frobenius_nmf(matrix, self.k, random, START_STEPS)[1], 0), 1)
+        def usual(some: Documents, k: int, random: torch.Generator) -> Tensor:
+            words = frobenius_nmf(
+                matrix if some is docs else self._weighted(some.counts), k, random, START_STEPS
+            )[1]
+            return to_one(to_one(words, 0), 1)
 
         if self.anchors and not self.divergent:
             weights = (

@@ -149,7 +149,7 @@ def read_findings(path: str | PathLike[str]) -> Findings:
 
 
 def _typed(kind: Any, stored: Mapping[str, Any]) -> Any:
-    return kind(**{field.name: stored[field.name] for field in fields(kind)})
+    return kind(**{field.name: stored[field.name] for field in fields(kind) if field.name in stored})
 
 
 def _read(file: Path, columns: Mapping[str, Any], optional: Mapping[str, Any]) -> pl.DataFrame:

@@ -62,6 +62,7 @@ class StudyInfo:
     device: str
     fits: int
     failures: list[tuple[str, str]]  # each fit, and why
+    keyword_topics: list[str] = field(default_factory=list)  # their names; every K counts them
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from topictorch import console
@@ -27,7 +27,7 @@ class Inputs:
     corpus: "Corpus"
     reference: "Corpus"  # for coherence
     made_from: sources.Sources
-    steering: Steering = Steering()
+    steering: Steering = field(default_factory=Steering)
 
 
 def run(job: Job) -> None:

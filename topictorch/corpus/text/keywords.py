@@ -81,7 +81,12 @@ def terms_of(entries: Sequence[str], encoder: Encoder) -> dict[str, list[int]]:
         if term in known or " " in term or (rules.as_given and "_" in term)
     }
     # A term is shown by one spelling, and a pattern may fit only another.
-    words = [*vocabulary, *dict.fromkeys(chain(rules.keep_words, *rules.own_phrases, *parts.values()))]
+    words, kept = (
+        [*vocabulary, *dict.fromkeys(chain(*parts.values()))],
+        [*chain(rules.keep_words, *rules.own_phrases)],
+    )
+    stems = set(" ".join(encoder.stems or ()).split())
+    words += [word for word, stem in zip(kept, rules.stems(kept), strict=True) if stem in stems]
     index, holding = _Words(words, rules), defaultdict(list)
     for at, phrase in parts.items():
         for position, word in enumerate(phrase):

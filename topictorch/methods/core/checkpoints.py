@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import suppress
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,7 +14,7 @@ from lightning_utilities import apply_to_collection
 from pytorch_lightning import Callback
 from torch import Tensor
 
-from topictorch.errors import warn
+from topictorch.errors import InputError, warn
 from topictorch.methods.core.data import corpus_of
 from topictorch.settings import defaults, require
 from topictorch.storage.arrays import read_arrays, write_arrays
@@ -76,6 +77,35 @@ def checksum_of(checkpoint: dict[str, Any]) -> str:
     return digest(
         json.dumps([checkpoint.get(part) for part in ("model", "state_dict", "fit")], default=of_tensor)
     )
+
+
+def add_to_checkpoint(method: Any, checkpoint: dict[str, Any]) -> None:
+    """One of Lightning's holds the model so far, for `load_from_checkpoint`, and an unfinished fit's state."""
+    model = method.snapshot()
+    checkpoint["state_dict"], checkpoint["model"] = model.state_dict(), model.to_json()
+    checkpoint["fit"] = method.fit_state() if isinstance(method.work, Resumable) else None
+    checkpoint["checksum"] = checksum_of(checkpoint)
+
+
+def take_from_checkpoint(method: Any, checkpoint: dict[str, Any]) -> None:
+    if checkpoint.get("checksum") != checksum_of(checkpoint):
+        raise InputError("This checkpoint is damaged, or from another version; fit without it.")
+    if checkpoint["model"]["method"] != method.name:
+        raise InputError(f"This checkpoint is of {checkpoint['model']['method']}, not of {method.name}.")
+    if method._trainer is None or method.trainer.state.fn != "fit":
+        saved = checkpoint["model"]["options"]
+        if other := [name for name, value in asdict(method.options).items() if value != saved.get(name)]:
+            raise InputError(
+                f"This checkpoint was fitted with {other[0]}={saved[other[0]]}; open it with "
+                "load_from_checkpoint, and give no options."
+            )
+        method.seed = checkpoint["model"]["seed"]
+        method.restore(checkpoint["model"], checkpoint["state_dict"])
+    elif checkpoint["fit"] is None:
+        raise InputError("This checkpoint's fit cannot go on; open it with load_from_checkpoint.")
+    else:
+        method.resume_from(checkpoint["fit"])
+        checkpoint["state_dict"] = method.state_dict()  # the buffers come back with the work
 
 
 class Checkpoints(Callback):

@@ -23,7 +23,12 @@ from topictorch.errors import MAKE_ROOM, FitError, InputError, explaining_memory
 from topictorch.kernels import Csr
 from topictorch.measures import MEASURES, Measure
 from topictorch.methods.core import descriptions, memory, model_folder, trainer
-from topictorch.methods.core.checkpoints import Checkpoints, Resumable, checksum_of, copied_to
+from topictorch.methods.core.checkpoints import (
+    Checkpoints,
+    add_to_checkpoint,
+    copied_to,
+    take_from_checkpoint,
+)
 from topictorch.methods.core.data import Documents, corpus_of
 from topictorch.methods.core.heldout import COMPLETION_PERPLEXITY, Fold, HeldOutMeasure
 from topictorch.methods.core.options import (
@@ -540,28 +545,7 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         self._resumed = state
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """It holds the model so far, for `load_from_checkpoint`, and an unfinished fit's state."""
-        model = self.snapshot()
-        checkpoint["state_dict"], checkpoint["model"] = model.state_dict(), model.to_json()
-        checkpoint["fit"] = self.fit_state() if isinstance(self.work, Resumable) else None
-        checkpoint["checksum"] = checksum_of(checkpoint)
+        add_to_checkpoint(self, checkpoint)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if checkpoint.get("checksum") != checksum_of(checkpoint):
-            raise InputError("This checkpoint is damaged, or from another version; fit without it.")
-        if checkpoint["model"]["method"] != self.name:
-            raise InputError(f"This checkpoint is of {checkpoint['model']['method']}, not of {self.name}.")
-        if self._trainer is None or self.trainer.state.fn != "fit":
-            saved = checkpoint["model"]["options"]
-            if other := [name for name, value in asdict(self.options).items() if value != saved[name]]:
-                raise InputError(
-                    f"This checkpoint was fitted with {other[0]}={saved[other[0]]}; open it with "
-                    "load_from_checkpoint, and give no options."
-                )
-            self.seed = checkpoint["model"]["seed"]
-            self.restore(checkpoint["model"], checkpoint["state_dict"])
-        elif checkpoint["fit"] is None:
-            raise InputError("This checkpoint's fit cannot go on; open it with load_from_checkpoint.")
-        else:
-            self.resume_from(checkpoint["fit"])
-            checkpoint["state_dict"] = self.state_dict()  # the buffers come back with the work
+        take_from_checkpoint(self, checkpoint)

@@ -54,7 +54,10 @@ class KeywordTopic:
     name: str
     terms: list[str]  # of the vocabulary, which its keywords stand for; the commonest first
     absent: list[str]  # the keywords that are not in the corpus
-    support: float | None = None  # how well a document's other words tell that it holds them; at most 1
+    agreement: float | None = (
+        None  # from 0 to 1: how far its terms keep the same company, unless all are rare
+    )
+    is_supported: bool | None = None  # by the corpus. A refit does not ask
 
 
 def refuse_steering(method: str, schema: type[MethodOptions], options: Mapping[str, Any]) -> None:

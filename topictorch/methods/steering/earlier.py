@@ -6,12 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from topictorch.corpus import Encoder
 from topictorch.errors import InputError
+from topictorch.methods.core.data import Documents
 from topictorch.methods.core.model import TopicModel
 from topictorch.methods.dirichlet.model import MixtureModel
 from topictorch.methods.registry import load
@@ -84,6 +86,15 @@ class Earlier:
         """How each term's tokens are shared among the topics, (V, K). A new one will follow its documents."""
         mass = self.topics_in(encoder) * self.sizes
         return to_shares(torch.where(mass.sum(1, keepdim=True) > 0, mass, self.sizes))
+
+    def newest(self, docs: Documents, encoder: Encoder, most: int) -> Tensor:
+        """The documents that owe most to words which the model does not know, if there are any."""
+        is_new = (self.topics_in(encoder).sum(1) == 0).numpy()
+        counts, frequency = docs.host, docs.word_counts.cpu().numpy()
+        # A new word that is frequent tells of a new theme, and a rare one of little.
+        novelty = counts @ (is_new * np.log(frequency.clip(1))) / np.sqrt(counts @ np.ones(len(is_new)))
+        rows = np.argsort(-novelty, kind="stable")[: min(most, np.count_nonzero(novelty))]
+        return torch.from_numpy(np.sort(rows))
 
     def likeness(self, word_topic: Tensor, encoder: Encoder) -> Tensor:
         """The cosine (K,) of each topic with what has become of it, over the new vocabulary."""

@@ -1,8 +1,7 @@
 """Keywords in one corpus: where their topics start, and whether the corpus bears those out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,8 +12,9 @@ from topictorch.corpus import Encoder
 from topictorch.corpus.keywords import Keywords, entries_of
 from topictorch.corpus.text.keywords import terms_of
 from topictorch.methods.core.data import Documents
+from topictorch.methods.linear.matrix import Matrix
 
-_SUPPORT_ENTRIES = 2_000_000  # of the documents on which support is measured
+_COMPARED_TERMS, _COMPARED_TOKENS = 16, 10  # a topic's commonest terms, if they occur so often
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Anchors:
         return weights
 
     def lifts(self, docs: Documents, first: int) -> dict[int, Tensor]:
-        """By topic, from `first`: how many times commoner each word is in documents with its keywords, (V,)."""
+        """By topic, from `first`: how much commoner each word is beside its keywords than overall, (V,)."""
         counts, topics = docs.host, [topic for topic, ids in self.terms.items() if ids and topic >= first]
         if not topics:
             return {}
@@ -69,34 +69,34 @@ class Anchors:
         lifts = beside / beside.sum(1, keepdim=True) / frequency.clamp(min=1e-30)
         return dict(zip(topics, lifts.float(), strict=True))
 
-    def support(self, docs: Documents, score: Callable[[Any], Tensor], seed: int) -> dict[int, float]:
-        """By topic: the correlation between holding its keywords, and its score from the other words.
+    def agreement(self, docs: Documents) -> dict[int, float | None]:
+        """By topic: how far its terms keep the same company, from 0 to 1; None if all are rare.
 
-        Half of a topic's keywords are hidden at a time, since a theme may have few words beside them.
+        That is the mean cosine between the words beside one term and those beside the others, times the
+        share of their company that chance would not give. It asks the documents and not the model, which
+        can make a topic of any words that it is given.
         """
-        counts, topics = docs.host, list(self.terms)
-        if counts.nnz > _SUPPORT_ENTRIES:
-            counts = counts[np.random.default_rng(seed).random(len(docs)) < _SUPPORT_ENTRIES / counts.nnz]
-        total, weight = np.zeros(len(topics)), np.zeros(len(topics))
-        for half in (0, 1):
-            hidden = _indicators([self.terms[topic][half::2] for topic in topics], docs.n_words)
-            holds, rest = (counts @ hidden).toarray() > 0, counts.copy()
-            rest.data[np.diff(hidden.indptr)[rest.indices] > 0] = 0
-            rest.eliminate_zeros()
-            scores = score(rest).cpu().numpy()[:, topics]
-            is_scored = np.diff(rest.indptr) > 0
-            total += holds.sum(0) * _correlations(holds[is_scored], scores[is_scored])
-            weight += holds.sum(0)
-        return dict(zip(topics, (total / weight.clip(1)).tolist(), strict=True))
+        matrix, found = Matrix.of(docs), dict[int, float | None].fromkeys(self.terms)
+        mean, counts = matrix.mean.float(), docs.word_counts.cpu()
+        for topic, ids in self.terms.items():
+            if not (ids := [at for at in ids[:_COMPARED_TERMS] if counts[at] >= _COMPARED_TOKENS]):
+                continue
+            own = torch.zeros(docs.n_words, len(ids))
+            own[ids, range(len(ids))] = 1
+            own, weights = own.to(docs.device), counts[ids].float().sqrt().to(docs.device)
+            holding = matrix.times(own)
+            company = matrix.transposed_times(holding, mean).mul_(1 - own)
+            whole = company.sum(1, keepdim=True)
+            cosines = torch.cosine_similarity(company, (whole - company) * (1 - own), 0)
+            alike = cosines @ weights / weights.sum() if len(ids) > 1 else 1
+            # By chance a document, of length 1, adds the square of its weight, less its keywords' part.
+            chance = (holding.sum(1).square() * (1 - holding.square().sum(1))).sum()
+            beyond_chance = (1 - chance / whole.square().sum().clamp(min=1e-30)).clamp(0, 1)
+            found[topic] = round(max(float(alike * beyond_chance), 0.0), 4)
+        return found
 
 
 def _indicators(terms: list[list[int]], n_words: int) -> sparse.csr_matrix:
     """(V, lists), with 1 where a list holds a term."""
     rows, columns = [at for ids in terms for at in ids], [n for n, ids in enumerate(terms) for _ in ids]
     return sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), (n_words, len(terms)))
-
-
-def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of each column with its counterpart; 0 where either is constant."""
-    first, second = (each - each.sum(0, np.float64) / max(len(each), 1) for each in (first, second))
-    return (first * second).sum(0) / np.sqrt((first**2).sum(0) * (second**2).sum(0)).clip(1e-30)

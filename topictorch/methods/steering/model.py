@@ -26,11 +26,15 @@ from topictorch.methods.steering.keywords import Anchors
 from topictorch.settings import defaults, names_run
 from topictorch.storage.checksums import digest
 
+Start = Callable[[Documents, int, torch.Generator], Tensor]  # each word's shares (V, K) in K topics
+
 FREE_TOPICS = 2  # the fewest beside keyword topics, unless the user sets k
-LEAST_SUPPORT = 0.15
+# A corpus supports a keyword topic if its keywords keep the same company, and one is among its top words.
+LEAST_AGREEMENT, _LEADING_WORDS = 0.05, 25
 LEAST_LIKENESS = 0.7
 _SHARPNESS = 3  # a keyword topic starts from this power of each word's lift
 _PART_OF_THEME = 1.1  # the mean lift of a topic's words
+_DOCUMENTS_A_TOPIC = 5  # the fewest with new words from which to start new topics
 _NAMED = 10  # keywords or topics, in a warning
 
 
@@ -114,8 +118,8 @@ class Steered(TopicModel[OptionsT]):
         if labels := {at: name for name, at in places.items()} | labels:
             self.summary["labels"] = [labels.get(topic, "") for topic in range(self.k)]
 
-    def start_shares(self, docs: Documents, random: torch.Generator, usual: Callable[[], Tensor]) -> Tensor:
-        """How each word's tokens are shared among the topics, (V, K). `usual` gives that of a plain fit."""
+    def start_shares(self, docs: Documents, random: torch.Generator, usual: Start) -> Tensor:
+        """How each word's tokens are shared among the topics, (V, K). `usual` starts a plain fit."""
         claims, n_earlier = torch.zeros(docs.n_words, self.k), self.earlier.k if self.earlier else 0
         if self.earlier:
             claims[:, :n_earlier] = self.earlier.word_shares(self._corpus.encoder) * n_earlier
@@ -126,9 +130,12 @@ class Steered(TopicModel[OptionsT]):
             return to_shares(claims).to(docs.device)
 
         # Free topics take those of a plain fit that are least like the given ones.
-        frequency, candidates = docs.word_counts.float().cpu()[:, None], usual().cpu()
+        frequency, candidates = (
+            docs.word_counts.float().cpu()[:, None],
+            self._candidates(docs, random, usual, len(free)),
+        )
         ours, theirs = (normalize(each * frequency.sqrt(), dim=0) for each in (candidates, to_shares(claims)))
-        likeness, is_part = (ours.T @ theirs).amax(1), torch.zeros(self.k, dtype=torch.bool)
+        likeness, is_part = (ours.T @ theirs).amax(1), torch.zeros(candidates.shape[1], dtype=torch.bool)
         for lift in lifts.values():
             is_part |= lift @ normalize(candidates * frequency, 1, dim=0) > _PART_OF_THEME
         chosen = (likeness + is_part).argsort(stable=True)[: len(free)]
@@ -138,6 +145,16 @@ class Steered(TopicModel[OptionsT]):
         shares = to_shares(claims) * (1 - taken.sum(1, keepdim=True)).clamp(min=0)
         shares[:, free] += taken
         return to_shares(shares).to(docs.device)
+
+    def _candidates(self, docs: Documents, random: torch.Generator, usual: Start, least: int) -> Tensor:
+        """Each word's shares in at `least` so many topics: of the newest documents, or else of them all."""
+        if self.earlier:
+            rows = self.earlier.newest(docs, self._corpus.encoder, len(docs) * least // self.k)
+            if len(rows) >= _DOCUMENTS_A_TOPIC * least:
+                newest = docs.subset(rows)
+                theirs = newest.word_counts / docs.word_counts.clamp(min=1)
+                return (usual(newest, least, random) * theirs.float()[:, None]).cpu()
+        return usual(docs, self.k, random).cpu()
 
     # The result.
 
@@ -150,9 +167,11 @@ class Steered(TopicModel[OptionsT]):
     def diagnose(self) -> None:
         super().diagnose()
         if self.anchors and not self.is_refit:
-            support = self.anchors.support(self._docs, self.transform, self.seed)
+            agreement, leading = self.anchors.agreement(self._docs), self.top_words(_LEADING_WORDS)
             for each in self.summary["keyword_topics"]:
-                each["support"] = round(support[each["topic"]], 4)
+                agrees = each["agreement"] = agreement[each["topic"]]
+                leads = not set(each["terms"]).isdisjoint(leading[each["topic"]])
+                each["is_supported"] = leads and (agrees is None or agrees >= LEAST_AGREEMENT)
             self._warn_of_keywords()
         if self.earlier and not self.is_refit:
             likeness = self.earlier.likeness(self.topic_word.T, self.encoder)
@@ -178,10 +197,10 @@ class Steered(TopicModel[OptionsT]):
                 "as in tt.read(path, keywords=keywords) or tt.Corpus.from_tokens(lists, keywords=keywords)."
             )
             warn(f"These keywords are not in the corpus: {_some(absent)}.{remedy}")
-        if weak := [each.topic for each in topics if (each.support or 0) < LEAST_SUPPORT]:
+        if weak := [each.topic for each in topics if not each.is_supported]:
             warn(
-                f"The corpus does not support keyword {self._named(weak)}: the keywords are missing, or are "
-                "scattered over documents that have little else in common. Such a topic fills up with "
+                f"The corpus does not support keyword {self._named(weak)}: the keywords are missing, too "
+                "rare to lead a topic, or scattered over unrelated documents. Such a topic fills up with "
                 "other words, so its name misleads; change its keywords, or take it out."
             )
 

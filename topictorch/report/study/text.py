@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from topictorch.citations import listed, references
+from topictorch.corpus.notes import counted
 from topictorch.measures import COHERENCES
 from topictorch.selection import recommend as rule
 from topictorch.selection.findings import OVERALL, Findings, shown_measures
@@ -42,6 +43,12 @@ class StudyText:
             )
         if len(self.info.grid) == 1 and all(self.by_method[m].basis != "weights" for m in overall.voters):
             return f"Only {overall.k} topics were tried; list more in study.k= to compare them."
+        if given := len(self.info.keyword_topics):
+            more = " or more" * (overall.edge == "largest")
+            return (
+                f"Use {'about ' * (not more)}{overall.k} topics{more}: {counted(given, 'keyword topic')} and "
+                f"{counted(overall.k - given, 'free one')}."
+            )
         if overall.edge:
             return f"Use {overall.k} topics or {'more' if overall.edge == 'largest' else 'fewer'}."
         spread = f"; {overall.low} to {overall.high} can be defended" * (overall.low != overall.high)
@@ -131,6 +138,11 @@ class StudyText:
             f"seed{'s' * (len(seeds) > 1)} {listed(map(str, seeds))}. Copies and near-copies of a document "
             "were kept in one fold, and the folds shared one vocabulary."
         ]
+        if given := len(info.keyword_topics):
+            parts.append(
+                f"Each of those numbers includes {counted(given, 'topic')} guided by keywords, whose "
+                "coherence was scored without them."
+            )
         if info.clustered:
             divided = info.divided_clusters
             but = f", except for {divided:,} that had to be divided" * bool(divided)
@@ -211,6 +223,10 @@ class StudyText:
             "largest": [*grid, grid[-1] * 3 // 2, 2 * grid[-1]],
             "smallest": [max(2, grid[0] // 2), *grid],
         }
+        if given := len(self.info.keyword_topics):
+            wider["smallest"] = [given, *grid]
+            if given == grid[0]:
+                del wider["smallest"]
         for edge, better in wider.items():
             at_edge = [method for method, each in self.by_method.items() if each.edge == edge]
             # Where larger K failed or were skipped, that is said, and a wider grid would not help.
