@@ -92,7 +92,7 @@ def terms_of(entries: Sequence[str], encoder: Encoder) -> dict[str, list[int]]:
         for position, word in enumerate(phrase):
             holding[word].append((at, position))
 
-    whole, within = {}, {}
+    whole, within = dict[str, set[int]](), dict[str, set[int]]()
     for entry, keyword in zip(entries, _split(entries, rules), strict=True):
         whole[entry] = {at for at in index.like(written(keyword)) if at < len(vocabulary)}
         within[entry] = set()

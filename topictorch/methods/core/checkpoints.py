@@ -80,7 +80,7 @@ def checksum_of(checkpoint: dict[str, Any]) -> str:
 
 
 def add_to_checkpoint(method: Any, checkpoint: dict[str, Any]) -> None:
-    """One of Lightning's holds the model so far, for `load_from_checkpoint`, and an unfinished fit's state."""
+    """Lightning's file gets the model so far, for `load_from_checkpoint`, and an unfinished fit's state."""
     model = method.snapshot()
     checkpoint["state_dict"], checkpoint["model"] = model.state_dict(), model.to_json()
     checkpoint["fit"] = method.fit_state() if isinstance(method.work, Resumable) else None

@@ -199,6 +199,11 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         return None
 
     @property
+    def sizes_and_prior(self) -> tuple[Tensor, Tensor | None]:
+        """For a fit that goes on from this one: the topics' relative sizes and alpha, as far as known."""
+        return torch.ones(self.k, device=self.device), None
+
+    @property
     def refits_from_own_topics(self) -> bool:
         """Or `refit` starts afresh."""
         return False

@@ -114,6 +114,10 @@ class MixtureModel(TopicModel[OptionsT]):
     def prior_sum(self) -> float:
         return float(self.alpha.sum())
 
+    @property
+    def sizes_and_prior(self) -> tuple[Tensor, Tensor]:
+        return self.word_topic.sum(0), self.alpha
+
     def max_k(self, n_documents: int, n_words: int) -> int:
         # Spare topics do no harm, but more than there are documents and words together is a slip.
         return n_documents + n_words

@@ -15,7 +15,6 @@ from topictorch.corpus import Encoder
 from topictorch.errors import InputError
 from topictorch.methods.core.data import Documents
 from topictorch.methods.core.model import TopicModel
-from topictorch.methods.dirichlet.model import MixtureModel
 from topictorch.methods.registry import load
 from topictorch.storage.checksums import digest
 
@@ -52,13 +51,8 @@ class Earlier:
         return normalize(self.model.topic_word.T, 1, dim=0)
 
     @property
-    def sizes(self) -> Tensor:
-        """Of the topics, in tokens; all alike if the model does not keep them."""
-        return self.model.word_topic.sum(0) if isinstance(self.model, MixtureModel) else torch.ones(self.k)
-
-    @property
     def alpha(self) -> Tensor | None:
-        return self.model.alpha if isinstance(self.model, MixtureModel) else None
+        return self.model.sizes_and_prior[1]
 
     @property
     def fingerprint(self) -> str:
@@ -84,8 +78,9 @@ class Earlier:
 
     def word_shares(self, encoder: Encoder) -> Tensor:
         """How each term's tokens are shared among the topics, (V, K). A new one will follow its documents."""
-        mass = self.topics_in(encoder) * self.sizes
-        return to_shares(torch.where(mass.sum(1, keepdim=True) > 0, mass, self.sizes))
+        sizes = self.model.sizes_and_prior[0]
+        mass = self.topics_in(encoder) * sizes
+        return to_shares(torch.where(mass.sum(1, keepdim=True) > 0, mass, sizes))
 
     def newest(self, docs: Documents, encoder: Encoder, most: int) -> Tensor:
         """The documents that owe most to words which the model does not know, if there are any."""

@@ -54,9 +54,8 @@ class Steered(TopicModel[OptionsT]):
         start = options.get("start")
         goes_on = isinstance(start, TopicModel | PathLike) or names_run(start)
         earlier = Earlier.of(options.pop("start")) if goes_on else None
-        if keywords := read_keywords(options.pop("keywords", None)) or (
-            earlier and _keywords_of(earlier.model)
-        ):
+        inherited = _keywords_of(earlier.model) if earlier else None
+        if keywords := read_keywords(options.pop("keywords", None)) or inherited:
             options["keywords"] = keywords
         given = _n_given(keywords, earlier)
         if k is None and given:
