@@ -189,5 +189,5 @@ def test_the_intruders_place_is_even_over_many_topics():
     tasks = intrusion.word_tasks(
         [lists], dict(zip(words, random.integers(5, 500, 3000), strict=True)), 200, random
     )
-    assert len({task.topic for task in tasks}) == 200
+    assert len({task.topic for task in tasks}) == len({task.options[task.intruder] for task in tasks}) == 200
     assert stats.chisquare(np.bincount([task.intruder for task in tasks], minlength=6)).pvalue > 0.01

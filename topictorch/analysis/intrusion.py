@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -122,9 +122,7 @@ def word_tasks(
         if len(tasks) == most:
             break
         five = own.distinct[:OWN_WORDS]
-        # Runs find much the same topics, and two tasks that differed only in their intruders would show them.
-        twins = [intruder for words, intruder in made if len(words.intersection(five)) > OWN_WORDS / 2]
-        intruder = _intruding_word(own, lists, frequency, seen, twins, random)
+        intruder = _intruding_word(own, lists, frequency, seen, made, random)
         if intruder is not None:
             made.append((set(five), intruder))
             seen[intruder] += 1
@@ -138,22 +136,27 @@ def _intruding_word(
     lists: Sequence[WordList],
     frequency: Mapping[str, float],
     seen: Mapping[str, int],
-    twins: Collection[str],
+    made: Sequence[tuple[set[str], str]],
     random: np.random.Generator,
 ) -> str | None:
-    """A top word of another topic that ranks low in this one, and could pass for one of its five."""
+    """A top word of another topic that ranks low in this one, and could pass for one of its five.
+
+    `seen` counts the page's words, and `made` has the five and the intruder of each task so far.
+    """
     five, high = own.distinct[:OWN_WORDS], set(own.words)
     model = five[
         random.integers(OWN_WORDS)
     ]  # any of them, so that the intruder is not always the middling one
-    forms = set(map(_form, five))
+    forms, used = set(map(_form, five)), {intruder for _, intruder in made}
+    # Runs find much the same topics, and two tasks that differed only in their intruders would show them.
+    twins = [intruder for words, intruder in made if len(words.intersection(five)) > OWN_WORDS / 2]
     others = [lists[i] for i in random.permutation(len(lists)) if lists[i].topic != own.topic]
 
-    def oddness(word: str, exclusivity: float) -> tuple[bool, bool, float]:
+    def oddness(word: str, exclusivity: float) -> tuple[bool, bool, bool, float]:
         rarity = abs(math.log((1 + frequency.get(word, 0)) / (1 + frequency.get(model, 0))))
         familiarity = abs(seen.get(word, 0) + 1 - seen.get(model, 1))  # from the page's other tasks
-        # A word that all topics use, such as "great", would fit in anywhere.
-        return word not in twins, _form(word) not in forms, rarity + familiarity / 2 - exclusivity
+        cost = rarity + familiarity / 2 - exclusivity  # a word of all topics, like "great", fits in anywhere
+        return word not in twins, _form(word) not in forms, word in used, cost
 
     for top in _TOP:
         ranked = sorted(
