@@ -1,13 +1,18 @@
 """Which topics recur, on text whose topics are known."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import topictorch as tt
 from benchmarks import planted
-from benchmarks.jobs.recurrence import draw
+from benchmarks.bench import Bench
+from benchmarks.jobs.recurrence import draw, rows
 from topictorch.analysis.recurrence import best_matches
 from topictorch.methods.registry import method_named
 from topictorch.metrics import match_topics
@@ -42,10 +47,18 @@ def test_parts_of_a_theme_that_lie_in_the_same_documents_are_named(themes):
     assert f"{first} with {second}. They may be parts of one theme" in str(found)
 
 
-def test_topics_of_noise_are_fragile():
+def test_keyword_topics_are_refitted_with_their_keywords_and_that_is_said(themes):
+    keywords = {"Boats": ["boata", "boatb"], "Cellos": ["cello*"], "Apples": ["applea"]}
+    found = validated(tt.LDA(k=3, keywords=keywords), themes, refits=2)
+    assert found.topics()[["label", "recurs"]].values.tolist() == [[name, 1] for name in keywords]
+    assert set(found.matches()["fit"]) == {"K = 4", "NMF"}
+    assert "the same keywords" in found.paragraph and "would not suggest it" in str(found)
+
+
+def test_topics_of_noise_are_fragile_even_if_they_went_on_from_an_earlier_fit():
     counts = np.random.default_rng(0).multinomial(60, np.full(300, 1 / 300), 400)
     corpus = tt.Corpus.from_counts(counts, [f"w{word}" for word in range(300)])
-    assert validated(tt.LDA(k=4), corpus).topics()["fragile"].all()
+    assert validated(tt.LDA(start=tt.LDA(k=4).fit(corpus)), corpus).topics()["fragile"].all()
 
 
 @pytest.mark.parametrize("name", choices_in("method"))
@@ -112,3 +125,10 @@ def test_a_corpus_too_small_to_halve_says_what_to_type():
     corpus = tt.Corpus.from_texts(["tax vote tax law", "tax vote", "law farm", "farm rain"], min_df=1)
     with pytest.raises(tt.FitError, match=r"validate\.refits=0"):
         validated(tt.LSA(k=3), corpus)
+
+
+def test_the_benchmark_counts_true_and_surplus_topics(tmp_path):
+    planted.draw(400, 200, 10, 60).tokens.save(tmp_path / "tokens.npz")
+    bench = Bench(tmp_path / "tokens.npz", "text", None, [], 1, torch.device("cpu"), [], 1, 0)
+    (row,) = rows(replace(bench, cases=re.compile("distinct: nmf, K=13")))
+    assert row.quality["true recur"] > 0.9 > row.quality["surplus recur"]

@@ -84,7 +84,7 @@ def measure_recurrence(
         recurs=np.mean([half["found"] for half in halves], 0).tolist(),
         twins=np.argwhere(np.triu(_correlation(shared.scores, shared.scores) >= MATCH, 1)).tolist(),
         divides_clusters=any(half["divides_clusters"] for half in halves),
-        keyword_topics=_keyword_topics(model),
+        keyword_topics=len(model.keyword_topics),
         others=others,
         warnings=warnings,
     )
@@ -127,24 +127,16 @@ def best_matches(ours: np.ndarray, theirs: np.ndarray, signed: bool) -> tuple[np
 
 
 def _plan(model: TopicModel[Any], refits: int) -> list[Refit]:
-    """The fits to all the documents come first, since they take longest."""
-    method, k, options = type(model), model.k, _fresh_options(model)
+    """The fits to all the documents come first, since they take longest. Keywords stay, and a start goes."""
+    method, k, options = type(model), model.k, asdict(model.options)
     steps = [] if model.finds_own_k else [max(1, round(share * k)) for share in _NEAR]
     near = sorted({k + sign * step for step in steps for sign in (-1, 1)})
     other = method_named("lda" if model.name == "nmf" else "nmf")
     return [
-        *(Refit("k", f"K = {n}", method, n, options) for n in near if n >= max(2, _keyword_topics(model))),
+        *(Refit("k", f"K = {n}", method, n, options) for n in near if n >= max(2, len(model.keyword_topics))),
         Refit("method", other.__name__, other, k, {}),
         *(Refit("documents", "half", method, k, options, number) for number in range(refits)),
     ]
-
-
-def _fresh_options(model: TopicModel[Any]) -> dict[str, Any]:
-    return asdict(model.options)
-
-
-def _keyword_topics(model: TopicModel[Any]) -> int:
-    return 0
 
 
 def _fingerprint(model: TopicModel[Any], shared: Comparison, fits: Fits) -> str:

@@ -115,9 +115,7 @@ def unknown_option(key: str, overrides: list[str]) -> str:
         for choice in (choice for choice in choices if choice in choices_in(group)):
             known += [group, *(f"{group}.{name}" for name in defaults(f"{group}/{choice}"))]
     known = [name for name in known if name != key and not name.endswith("_target_")]
-    known = [
-        name for name in known if "." not in key or name not in default_choices()
-    ]  # nor a group
+    known = [name for name in known if "." not in key or name not in default_choices()]  # nor a group
     leaf = key.rpartition(".")[2].lower()
     # Only last parts are compared, or all of a group's options would seem alike. Its own group's come first.
     known.sort(key=lambda name: name.rpartition(".")[0] != key.rpartition(".")[0])

@@ -86,4 +86,7 @@ def short_table(checks: Checks) -> tuple[list[str], list[list[str]], int]:
         ]
         for row in table.select(columns).head(_MOST_ROWS if len(columns) > 2 else 0).rows()
     ]
-    return [_SHORT[column][0] for column in columns], rows, len(table) - len(rows)
+    header = [_SHORT[column][0] for column in columns]
+    if "word_precision" in columns and "simulated" in table:
+        header[-1] += " (simulated)"
+    return header, rows, len(table) - len(rows)

@@ -42,8 +42,8 @@ def show_validation(checks: Checks, run: Path, folder: Path) -> None:
     if checks.tasks.tasks and not checks.judged:
         console.say()
         say_wrapped(
-            f"The coding page has {coding_text.load(checks.tasks)}. Send them that file alone, since the "
-            "others give the answers away. To score the files that they send back:"
+            f"The coding page has {coding_text.load(checks.tasks)}. Send the coders that file alone, since "
+            "the others give the answers away. To score the files that they send back:"
         )
         folders = f"{console.option('run', run)} {console.option('out', folder)}"
         console.say(f"  {console.command()} task=validate {folders} validate.answers=FOLDER")

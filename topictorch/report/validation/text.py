@@ -36,8 +36,8 @@ class ValidationText:
         if coded := checks.coded:
             found = coded.agreement
             sentences.append(
-                f"Against {coded.column}, in {counted(found.documents, 'coded document')}, the adjusted Rand "
-                f"index is {found.adjusted_rand:.2f}, adjusted mutual information "
+                f"Against your codes in {coded.column} ({counted(found.documents, 'document')}), the "
+                f"adjusted Rand index is {found.adjusted_rand:.2f}, adjusted mutual information "
                 f"{found.adjusted_mutual_information:.2f} and purity {found.purity:.2f}."
             )
         return sentences + (coding_text.findings(checks.judged) if checks.judged else [])
