@@ -9,14 +9,16 @@ from topictorch.settings import require, require_choice, resolve
 
 MAX_MAP_DOCUMENTS = 20_000
 TABLE_EXPORTS, FIGURE_EXPORTS = ("xlsx", "dta"), ("png", "pdf", "svg")
+PAPER_EXPORTS = ("tex", "docx", "zip")  # the topic table, twice, and the replication archive
+_EXPORTS = (*TABLE_EXPORTS, *FIGURE_EXPORTS, *PAPER_EXPORTS)
 
 
 def export_formats(export: Any) -> list[str]:
     """The formats that `export=` asks for, beyond the CSV and Parquet that are always written."""
     asked = [] if not export else export if isinstance(export, list | tuple | set) else [export]
     for suffix in asked:
-        require_choice("export", suffix, (*TABLE_EXPORTS, *FIGURE_EXPORTS, "csv", "parquet"))
-    return [suffix for suffix in TABLE_EXPORTS + FIGURE_EXPORTS if suffix in asked]
+        require_choice("export", suffix, (*_EXPORTS, "csv", "parquet"))
+    return [suffix for suffix in _EXPORTS if suffix in asked]
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,14 @@
 from dataclasses import asdict
 
 from topictorch import console
+from topictorch.corpus.notes import counted
 from topictorch.errors import InputError
 from topictorch.report.run.terminal import show_files
-from topictorch.report.run.writing import write_report
+from topictorch.report.run.writing import own_copies, write_report
+from topictorch.report.submission import archive
 from topictorch.results import labels, output_dir, study_folder
-from topictorch.results.options import export_formats
-from topictorch.results.run_folder import COUNTS, MEANS, own_copies, read_run, write_rows
+from topictorch.results.options import PAPER_EXPORTS, export_formats
+from topictorch.results.run_folder import COUNTS, MEANS, read_run, write_rows
 from topictorch.results.saved_config import make_config_private
 from topictorch.tasks import study
 from topictorch.tasks.job import Job
@@ -16,6 +18,12 @@ from topictorch.tasks.job import Job
 
 def run(job: Job) -> None:
     if study_folder.is_study(job.run_folder()):
+        if asked := [suffix for suffix in job.exports if suffix in PAPER_EXPORTS]:
+            example = min((file.parent for file in job.run_folder().glob("*/run.json")), default="FOLDER")
+            raise InputError(
+                f"export={asked[0]} is for one model's run; name its folder, as in "
+                f"{console.option('run', example)}."
+            )
         return study.report_again(job)
     data = job.chosen("data")
     fixed = [f"data.{option}" for option in data if option not in ("group", "cluster")]
@@ -40,16 +48,20 @@ def run(job: Job) -> None:
     job.check_exports(*finished.rows.shape)
     finished = finished.with_info(export=export_formats([*finished.info.export, *job.exports]))
 
-    private = [] if finished.options.excerpts else [COUNTS]
+    private = [] if finished.options.excerpts else [COUNTS, archive.COUNTS]
     with (
         output_dir.amend(folder, anew=("figures/", "groups.csv", MEANS, *private)) as output,
         console.working("Writing the report"),
     ):
-        write_report(finished, output.draft)
+        write_report(finished, output)
         if not finished.options.excerpts:
             write_rows(finished, output.draft)
             make_config_private(output)
         if not (folder / labels.NAME).exists():
             labels.write(finished, output.draft / labels.NAME)
-    console.say(f"{len(finished.labels):,} of {finished.k:,} topics have a label.")
+    shown, merging = finished.shown, finished.merging
+    if merging:
+        merged = f"{counted(sum(map(len, merging.sums)), 'topic')} merged into {len(merging.sums):,}"
+        console.say(f"With {merged} and {len(merging.hide):,} hidden, {shown.k:,} are left.")
+    console.say(f"{len(shown.labels):,} of {shown.k:,} topics have a label.")
     show_files(finished, folder)

@@ -6,7 +6,8 @@ from typing import Any
 from topictorch import console
 from topictorch.report.run.mix import mix_notice
 from topictorch.report.run.text import format_value, measure_rows
-from topictorch.results.options import FIGURE_EXPORTS
+from topictorch.report.submission import archive
+from topictorch.results.options import TABLE_EXPORTS
 from topictorch.results.run import RunData
 
 _MOST_TOPICS = 60
@@ -14,7 +15,7 @@ _MOST_TOPICS = 60
 
 def show_run(run: RunData, folder: Path) -> None:
     console.say()
-    _show_topics(run)
+    _show_topics(run.shown)
     console.say()
     console.table(["measure", "value", ""], measure_rows(run.measurements), left=["measure", ""])
     fit = run.measurements.fit
@@ -26,7 +27,7 @@ def show_run(run: RunData, folder: Path) -> None:
 
 
 def show_files(run: RunData, folder: Path) -> None:
-    copies = [f".{suffix}" for suffix in ("parquet", *run.info.export) if suffix not in FIGURE_EXPORTS]
+    copies = [f".{suffix}" for suffix in ("parquet", *TABLE_EXPORTS) if suffix in ("parquet", *run.info.export)]
     files = {
         "report.html": "open it in a browser",
         "documents.csv": f"each document's {run.score_name}s; also as {', '.join(copies)}",
@@ -34,19 +35,38 @@ def show_files(run: RunData, folder: Path) -> None:
         "trends.csv": f"mean {run.score_name}s by {run.period}",
         "groups.csv": f"mean {run.score_name}s by {run.info.columns['group']}",
         "figures": "for a paper",
-        "labels.csv": "name the topics here",
+        "topics.tex": "the topic table, for LaTeX",
+        "topics.docx": "the topic table, for Word",
+        "methods.txt": "paragraphs to adapt, with references",
+        archive.NAME: "the replication archive",
+        "labels.csv": "name, merge and hide the topics here",
     }
     if left_out := run.info.left_out:
         console.say(f"These columns may hold people's own words, and were left out: {', '.join(left_out)}.")
     if mix := mix_notice(run):
         console.say(mix.text)
         console.say(f"  {mix.command(folder)}")
+    if "zip" in run.info.export:
+        _show_archive(run)
     console.say(f"The results are in {folder}")
     for name, purpose in files.items():
         if (folder / name).exists():
-            console.say(f"  {name:<15}{purpose}")
-    console.say("To use your labels, run this; add export=[png,pdf,xlsx,dta] for figures, Excel and Stata.")
+            console.say(f"  {name:<17}{purpose}")
+    console.say("To use your labels, run this; add export=[png,xlsx,dta,tex,docx,zip] for more formats.")
     console.say(f"  {console.command()} task=report {console.option('run', folder)}")
+
+
+def _show_archive(run: RunData) -> None:
+    """What its author is about to publish."""
+    public = run.without_quotations()
+    columns = ", ".join(public.rows.drop("status", *public.scores.columns).columns)
+    console.say(f"The archive holds none of the documents' text, and these of your columns: {columns}.")
+    console.say(
+        "It has no word counts, as this run has none, so only those who have your data can fit it again."
+        if run.means.counts is None
+        else "It has each document's word counts, which can give a short text away. If the texts are "
+        "confidential, add report.excerpts=false."
+    )
 
 
 def _show_topics(run: RunData) -> None:
@@ -54,7 +74,7 @@ def _show_topics(run: RunData) -> None:
     titles = ["words"] if len(words) == 1 else [f"{pole} words" for pole in run.poles]
     measured, shown = run.measurements, range(min(run.k, _MOST_TOPICS))
     columns: dict[str, list[Any]] = {
-        "topic": list(shown),
+        "topic": run.numbers[:_MOST_TOPICS],
         "label": [run.labels.get(topic) for topic in shown],
         "size": [f"{measured.sizes[topic]:.1%}" for topic in shown],
         "c_npmi": [format_value(measured.by_topic["c_npmi"][topic]) for topic in shown],

@@ -10,6 +10,7 @@ from topictorch.citations import listed, references
 from topictorch.corpus.notes import counted
 from topictorch.corpus.text.languages import NAMES
 from topictorch.measures import MEASURES
+from topictorch.report.run.about_model import about_model, is_described_in_full
 from topictorch.results.run import RunData
 from topictorch.results.run_info import FIT_ONLY, Measurements
 
@@ -65,12 +66,12 @@ class RunText:
 
     @property
     def paragraphs(self) -> list[str]:
-        """The corpus, the model, and the results."""
-        fit = f"with seed {self.info.seed} in topictorch {self.info.versions['topictorch']}"
+        """What a reviewer asks: the preparation, the model, its validation, and how means were estimated."""
         parts = [
             [self._documents(), *([self._applying()] if self.info.is_applied else self._text())],
-            [self.info.description, f"The fit ran {fit}."],
-            [*self._measures(), *self._means(), *self._map()],
+            about_model(self.run),
+            [*self._measures(), self._validation()],
+            self._means(),
         ]
         return [" ".join(sentences) for sentences in parts if sentences]
 
@@ -80,7 +81,17 @@ class RunText:
 
     @property
     def references(self) -> list[str]:
-        return references(self.paragraph, self.info.references)
+        validated = self.run.validated.references if self.run.validated else []
+        return references(self.paragraph, validated + self.info.references * is_described_in_full(self.run))
+
+    @property
+    def technical(self) -> list[str]:
+        """For an appendix: the algorithms of the fit and of the map."""
+        return [self.info.description, *self._map()]
+
+    @property
+    def technical_references(self) -> list[str]:
+        return references(" ".join(self.technical), self.info.references)
 
     def adjustment(self, by: str) -> str:
         """How the means by a period or group were estimated, and why those of documents.csv can differ."""
@@ -276,8 +287,13 @@ class RunText:
             )
         return sentences
 
+    def _validation(self) -> str:
+        if validated := self.run.validated:
+            return validated.description
+        return "[Say how you validated the topics; task=validate tests them, and fills this in.]"
+
     def _means(self) -> list[str]:
-        run = self.run
+        run = self.run.shown
         named = (run.period, run.trend_table), (self.info.columns["group"] or "group", run.group_table)
         tables = [(f"by {name}", table) for name, table in named if table is not None]
         if not tables:

@@ -11,11 +11,14 @@ from topictorch.blocks import row_fingerprints
 from topictorch.errors import InputError, warn
 from topictorch.report.run.page import run_page
 from topictorch.report.style import write_figures
-from topictorch.results import labels, run_folder, sources
+from topictorch.report.submission import archive
+from topictorch.report.submission.files import write_methods, write_topic_table
+from topictorch.results import labels, run_folder, sources, stored_corpus
 from topictorch.results.options import FIGURE_EXPORTS, export_formats
 from topictorch.results.output_dir import OutputDir
 from topictorch.results.run import RunData
 from topictorch.results.saved_config import config_of, write_config
+from topictorch.storage.checksums import is_untouched
 from topictorch.storage.files import write_text, writing
 
 if TYPE_CHECKING:
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
     from topictorch.methods.core.model import TopicModel
 
 RunT = TypeVar("RunT", bound=RunData)
+
+_MAY_HOLD_TEXT = ("documents*", "report*.html", "topics*.tex", "topics*.docx", "topics*.pdf", "replication*")
 
 
 def write_run(
@@ -38,8 +43,9 @@ def write_run(
     draft = output.draft
     labels.write(run, draft / labels.NAME)
     config = config_of(model, corpus, run.options, settings)
-    run = run.with_labels(_carry_labels_over(run, output, repeats))
-    run = run.with_info(export=export_formats(config["export"]))
+    if earlier := _carry_labels_over(run, output, repeats):
+        run = run.labelled_like(earlier)
+    run = run.with_info(export=export_formats(config["export"]), k_reason=settings.get("k_reason", ""))
 
     sources.write(made_from, draft)
     if "min_df" in corpus.summary and corpus.encoder == model.encoder:  # so the model came from these rows
@@ -47,8 +53,10 @@ def write_run(
     model.save(draft / "model")
     write_config(config, draft)
     run_folder.write_measurements(run, draft)
+    if run.means.counts is not None:
+        stored_corpus.write(corpus, bool(config["holdout"]), draft)
     run_folder.write_rows(run, draft)
-    write_report(run, draft)
+    write_report(run, output)
     _warn_of_own_copies(run, output.folder)
     return run
 
@@ -57,14 +65,15 @@ def adopt_run(output: OutputDir, repeats: Path | None) -> RunData:
     """Give a run that was drafted elsewhere the labels that `write_run` would have given it here."""
     run = run_folder.read_run(output.draft)
     if earlier := _carry_labels_over(run, output, repeats):
-        run = run.with_labels(earlier)
-        write_report(run, output.draft)
+        run = run.labelled_like(earlier)
+        write_report(run, output)
     _warn_of_own_copies(run, output.folder)
     return run
 
 
-def write_report(run: RunData, draft: Path) -> None:
+def write_report(run: RunData, output: OutputDir) -> None:
     """The files that follow the labels and the report's options."""
+    draft = output.draft
     run_folder.write_tables(run, draft)
     if run.options.write:
         write_text(draft / "report.html", run_page(run))
@@ -73,10 +82,21 @@ def write_report(run: RunData, draft: Path) -> None:
         from topictorch.report.run.figures import draw_all
 
         write_figures(draw_all(run), draft, formats)
+    for suffix in {"tex", "docx"}.intersection(run.info.export):
+        write_topic_table(run, draft / f"topics.{suffix}")
+        write_methods(run, draft / "methods.txt")
+    if "zip" in run.info.export:
+        archive.write_archive(run, draft if (draft / "model").exists() else output.folder, draft / archive.NAME)
 
 
-def _carry_labels_over(run: RunData, output: OutputDir, repeats: Path | None) -> dict[int, str]:
-    """The labels of the run being replaced or repeated, if it had these topics. Its file joins the draft."""
+def own_copies(folder: Path) -> list[str]:
+    """What the user edited or saved in a run's folder that may hold text or counts. It is never deleted."""
+    files = (file for pattern in _MAY_HOLD_TEXT for file in folder.glob(pattern))
+    return sorted(file.name for file in files if file.is_dir() or not is_untouched(file))
+
+
+def _carry_labels_over(run: RunData, output: OutputDir, repeats: Path | None) -> RunData | None:
+    """The run being replaced or repeated, if it has labels for these topics. Their file joins the draft."""
     for folder in filter(None, (output.folder, repeats)):
         if not (folder / labels.NAME).exists():
             continue
@@ -85,16 +105,16 @@ def _carry_labels_over(run: RunData, output: OutputDir, repeats: Path | None) ->
         except InputError as error:
             warn(f"The labels of {folder} were not carried over. {error}")
             continue
-        if earlier.labels and earlier.top_words() == run.top_words():
+        if (earlier.labels or earlier.merging) and earlier.top_words() == run.top_words():
             with writing(output.draft / labels.NAME):
                 shutil.copyfile(folder / labels.NAME, output.draft / labels.NAME)
             output.user_files.add(labels.NAME)
-            return earlier.labels
-    return {}
+            return earlier
+    return None
 
 
 def _warn_of_own_copies(run: RunData, folder: Path) -> None:
-    if not run.options.excerpts and (copies := run_folder.own_copies(folder)):
+    if not run.options.excerpts and (copies := own_copies(folder)):
         warn(
             f"Your own versions of {', '.join(copies)} stay in {folder}, and may hold the documents' text; "
             "move them out before you share the folder."
