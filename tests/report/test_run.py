@@ -11,6 +11,7 @@ from topictorch.report.run.page import word_rankings
 from topictorch.report.run.text import RunText
 from topictorch.results import excerpts, maps
 from topictorch.results.build import candidate_words
+from topictorch.results.run_info import Validated
 from topictorch.results.tsne_gradient import divergence_and_gradient
 
 
@@ -170,7 +171,23 @@ def test_the_methods_paragraph_says_what_this_run_did(themed_run, themed_texts):
         assert said in other.paragraph
         assert said not in RunText(themed_run).paragraph
     for about, is_cited in ((other, False), (RunText(themed_run), True)):
-        assert ("t-SNE" in about.paragraph) == any("Maaten" in work for work in about.references) == is_cited
+        technical, works = " ".join(about.technical), about.technical_references
+        assert ("t-SNE" in technical) == any("Maaten" in work for work in works) == is_cited
+
+
+def test_the_paragraph_answers_a_reviewer_and_leaves_the_algorithm_to_an_appendix(themed_run):
+    about = RunText(themed_run)
+    for detail in ("momentum", "t-SNE", "Hoffman"):
+        assert detail in " ".join(about.technical)
+        assert detail not in about.paragraph + " ".join(about.references)
+    for said in ("latent Dirichlet allocation", "[Say why you chose K = 3", "[Say how you validated"):
+        assert said in about.paragraph
+    run = replace(themed_run, validated=Validated([], "People agreed.", ["Chang"])).with_info(k_reason="It fit.")
+    about = RunText(run.with_topics({"Fruit": [0, 2]}, hide=[1]))
+    for said in ("It fit.", "People agreed.", "merged topics 0 and 2 as “Fruit”", "left 1 topic (1), with 2"):
+        assert said in about.paragraph
+    assert "you chose" not in about.paragraph
+    assert "Chang" in about.references
 
 
 def test_the_paragraph_claims_only_the_intervals_that_there_are(themed_run):
@@ -199,7 +216,7 @@ def test_the_paragraph_names_the_segmenter_and_sorts_its_references(themed_run):
     for said in ("jieba", "under 3 letters", "most positive words"):
         assert said in about.paragraph
         assert said not in RunText(themed_run).paragraph
-    about = RunText(about.run.with_info(references=["Rose", "Rob"]))
+    about = RunText(replace(about.run, validated=Validated([], "", ["Rose", "Rob"])))
     assert [work[:3] for work in about.references if work[0] == "R"] == ["Rob", "Röd", "Ros"]
 
 
