@@ -182,7 +182,9 @@ def test_the_paragraph_answers_a_reviewer_and_leaves_the_algorithm_to_an_appendi
         assert detail not in about.paragraph + " ".join(about.references)
     for said in ("latent Dirichlet allocation", "[Say why you chose K = 3", "[Say how you validated"):
         assert said in about.paragraph
-    run = replace(themed_run, validated=Validated([], "People agreed.", ["Chang"])).with_info(k_reason="It fit.")
+    run = replace(themed_run, validated=Validated([], "People agreed.", ["Chang"])).with_info(
+        k_reason="It fit."
+    )
     about = RunText(run.with_topics({"Fruit": [0, 2]}, hide=[1]))
     for said in ("It fit.", "People agreed.", "merged topics 0 and 2 as “Fruit”", "left 1 topic (1), with 2"):
         assert said in about.paragraph

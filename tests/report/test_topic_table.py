@@ -11,8 +11,8 @@ import pytest
 import topictorch as tt
 from topictorch.errors import TopictorchWarning
 from topictorch.report import latex
-from topictorch.report.submission.files import write_topic_table
-from topictorch.report.submission.table import frex_words, topic_table
+from topictorch.report.run.submission.files import write_topic_table
+from topictorch.report.run.submission.table import frex_words, topic_table
 from topictorch.results.build import candidate_words
 from topictorch.results.run_info import Validated
 
@@ -47,7 +47,9 @@ def test_frex_is_the_harmonic_mean_of_two_empirical_distributions(themed_run, wo
         weight, exclusivity = topics[topic], topics[topic] / topics.sum(0)
 
         def frex(word, weight=weight, exclusivity=exclusivity, own=own):
-            below = [np.mean([values[other] <= values[word] for other in own]) for values in (weight, exclusivity)]
+            below = [
+                np.mean([values[other] <= values[word] for other in own]) for values in (weight, exclusivity)
+            ]
             return 1 / (0.5 / below[0] + 0.5 / below[1])
 
         assert found[topic] == [str(word) for word in sorted(own, key=frex, reverse=True)[:10]]
@@ -63,7 +65,9 @@ def test_the_table_follows_merges_and_marks_fragile_topics(themed_run):
     hidden = themed_run.with_topics(hide=[0])
     assert cells(hidden, "No.") == ["1", "2"]
     for title in ("Frequent words", "Distinctive words", "Typical document"):
-        assert all(theme in cell for theme, cell in zip(("cello", "apple"), cells(hidden, title), strict=True))
+        assert all(
+            theme in cell for theme, cell in zip(("cello", "apple"), cells(hidden, title), strict=True)
+        )
 
 
 def test_a_signed_topic_has_a_row_for_each_end(themed_corpus):
@@ -79,7 +83,9 @@ def test_a_private_run_quotes_nothing(themed_run):
 
 def test_a_long_excerpt_is_cut_to_where_the_topics_words_are(themed_run):
     pieces = pl.Series([["far " * 70, "tax", " and ", "law", " near" * 25]] * len(themed_run.typical))
-    (cell, *_) = cells(replace(themed_run, typical=themed_run.typical.with_columns(pieces=pieces)), "Typical document")
+    (cell, *_) = cells(
+        replace(themed_run, typical=themed_run.typical.with_columns(pieces=pieces)), "Typical document"
+    )
     assert cell.startswith("“… far ")
     assert "tax and law" in cell
     assert len(cell) < 230
@@ -129,7 +135,9 @@ def test_the_word_file_holds_the_same_cells_and_names_no_author(themed_run, tmp_
 def test_a_word_processor_opens_the_file_and_repeats_the_header(hundred_topics, tmp_path):
     write_topic_table(hundred_topics.with_labels(LABELS), tmp_path / "topics.docx")
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    subprocess.check_output(["soffice", profile, "--headless", "--convert-to", "pdf", "topics.docx"], cwd=tmp_path)
+    subprocess.check_output(
+        ["soffice", profile, "--headless", "--convert-to", "pdf", "topics.docx"], cwd=tmp_path
+    )
     pages = pages_of(tmp_path / "topics.pdf")
     assert len(pages) > 3
     assert all("Distinctive words" in page for page in pages[:-1])

@@ -59,7 +59,12 @@ def everything_in(file):
     with zipfile.ZipFile(file) as archive:
         contents = {name: archive.read(name) for name in archive.namelist()}
     return "".join(
-        name + (str(pl.read_parquet(io.BytesIO(raw)).rows()) if name.endswith(".parquet") else raw.decode("latin-1"))
+        name
+        + (
+            str(pl.read_parquet(io.BytesIO(raw)).rows())
+            if name.endswith(".parquet")
+            else raw.decode("latin-1")
+        )
         for name, raw in contents.items()
     )
 
@@ -73,14 +78,18 @@ def assert_replicates(cli, *more, says="found the same"):
 
 def test_one_command_gives_the_tables_where_nothing_else_is_left(cli, data, tmp_path):
     cli(*FIT, "data.stop_words=secret_folder/stop.txt", "holdout=0.2", "out=run")
-    Path("run/labels.csv").write_text("topic,label,merge,hide\n0,,Money,\n1,Pêche,,\n2,,Money,\n3,,,x\n", "utf-8")
+    Path("run/labels.csv").write_text(
+        "topic,label,merge,hide\n0,,Money,\n1,Pêche,,\n2,,Money,\n3,,,x\n", "utf-8"
+    )
     cli("task=report", "run=run", "export=zip", "report.period=year", "data.cluster=date")
     expected = {name: Path(f"run/{name}.csv").read_bytes() for name in TABLES[1:]}
     scores, folder = pl.read_csv("run/documents.csv").drop("remark"), unpacked()
     shutil.rmtree("run")
     shutil.rmtree("secret_folder")
 
-    (command,) = [line.split() for line in (folder / "README.md").read_text().splitlines() if "=replicate" in line]
+    (command,) = [
+        line.split() for line in (folder / "README.md").read_text().splitlines() if "=replicate" in line
+    ]
     train = Path(__file__).parents[2] / "train.py"
     done = subprocess.run([sys.executable, train, *command[1:]], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -176,7 +185,9 @@ def test_making_a_run_private_leaves_no_export_with_text_or_counts(cli, data):
         assert own in cli(*private, status=2).err
         Path("run", own).unlink()
     assert "It has no word counts" in cli(*private).out
-    assert "Typical" not in Path("run/topics.tex").read_text(encoding="utf-8") + everything_in("run/topics.docx")
+    assert "Typical" not in Path("run/topics.tex").read_text(encoding="utf-8") + everything_in(
+        "run/topics.docx"
+    )
     assert not [*Path("run").rglob("counts*"), *unpacked().rglob("counts*")]
 
     assert_replicates(cli, says="nothing was fitted")
@@ -198,7 +209,9 @@ def test_a_study_passes_the_formats_on_and_says_that_it_chose_k(cli, data):
     study = "task=study", "study.methods=[lda]", "study.k=[2,4,6]", "study.folds=2"
     cli(*study, f"data.path={data}", "report=none", "export=[tex,zip]", "out=study")
     (run,) = json.loads(Path("study/study.json").read_text())["runs"].values()
-    assert "among 2, 4 and 6 by 2-fold cross-validation" in Path("study", run, "methods.txt").read_text("utf-8")
+    assert "among 2, 4 and 6 by 2-fold cross-validation" in Path("study", run, "methods.txt").read_text(
+        "utf-8"
+    )
     unpacked(f"study/{run}")
     assert_replicates(cli)
     assert f"run=study/{run}" in cli("task=report", "run=study", "export=docx", status=2).err

@@ -28,8 +28,9 @@ _TOKEN = re.compile(f"(?P<t1>[{_IN_T1}]+)|(?P<beyond>{_BEYOND})|(?P<joins>[-',](
 _LONG_WORD, _PIECE = re.compile(r"\S{17,}"), re.compile(r".{1,8}")
 
 _UNICODE_TEXT = (
-    "% pdflatex prints [?] for what is not in the Latin alphabet. XeLaTeX and LuaLaTeX print it, given a font\n"
-    "% that has it; so does pdflatex with your language's package, after \\newcommand{\\unicodetext}[2]{#1}.\n"
+    "% pdflatex prints [?] for what is not in the Latin alphabet. XeLaTeX and LuaLaTeX print it, given\n"
+    "% a font that has it; so does pdflatex with your language's package, if you first write\n"
+    "% \\newcommand{\\unicodetext}[2]{#1}.\n"
     "\\providecommand{\\unicodetext}[2]{\\ifdefined\\Umathchar#1\\else#2\\fi}\n"
 )
 

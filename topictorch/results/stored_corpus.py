@@ -14,7 +14,9 @@ from topictorch.storage.checksums import damaged_run, read_manifest, verify
 from topictorch.storage.files import writing
 
 # They begin as the counts' files do, and so leave a run with those when it is made private.
-FILES = _ROWS, _DOCUMENTS, _PASSAGES = [f"{COUNTS}-{name}.parquet" for name in ("rows", "documents", "passages")]
+FILES = _ROWS, _DOCUMENTS, _PASSAGES = [
+    f"{COUNTS}-{name}.parquet" for name in ("rows", "documents", "passages")
+]
 
 
 def write(corpus: Corpus, is_divided: bool, draft: Path) -> None:

@@ -10,8 +10,8 @@ import polars as pl
 from topictorch import console
 from topictorch.corpus import Corpus, read
 from topictorch.errors import FitError, InputError, warn
-from topictorch.report.submission.formats import as_latex
-from topictorch.report.submission.table import topic_table
+from topictorch.report.run.submission.formats import as_latex
+from topictorch.report.run.submission.table import topic_table
 from topictorch.results import output_dir, run_folder, saved_config, sources, stored_corpus
 from topictorch.results.run import TABLE_WORDS, RunData
 from topictorch.storage.files import write_text
@@ -50,7 +50,9 @@ def run(job: Job) -> None:
             findings.append(finding)
         else:
             _write_tables(again, output.draft)
-        verdicts = {file.name: _compared(file, folder / file.name) for file in sorted(output.draft.glob("*.csv"))}
+        verdicts = {
+            file.name: _compared(file, folder / file.name) for file in sorted(output.draft.glob("*.csv"))
+        }
         lines = [*findings, *(f"  {name:<22}{verdict}" for name, verdict in verdicts.items())]
         write_text(output.draft / "replication.txt", "\n".join(lines) + "\n")
     console.say("\n".join([*lines, f"The tables are in {output.folder}"]))
@@ -65,8 +67,8 @@ def _corpus(job: Job, folder: Path, config: dict[str, Any], run: RunData) -> tup
         if (corpus := stored_corpus.read(folder)) is not None:
             return corpus, [f"Read the word counts of {len(corpus):,} documents."]
         return None, [
-            "There are no word counts here, so nothing was fitted, and the tables come from the stored scores "
-            "and means. To fit again from the original documents, add data.path=FILE."
+            "There are no word counts here, so nothing was fitted, and the tables come from the stored "
+            "scores and means. To fit again from the original documents, add data.path=FILE."
         ]
     options = config["data"] | sources.stored_word_lists(folder, config, ()) | job.chosen("data")
     options |= {} if run.options.excerpts else {"cache": False}
@@ -76,7 +78,9 @@ def _corpus(job: Job, folder: Path, config: dict[str, Any], run: RunData) -> tup
             f"{options['path']} has {len(corpus):,} rows, and the run had {len(run.rows):,}; name the "
             "original documents, or leave out data.path."
         )
-    then, now = (each["files"].get("data.path") for each in (sources.read(folder), sources.describe(corpus, {})))
+    then, now = (
+        each["files"].get("data.path") for each in (sources.read(folder), sources.describe(corpus, {}))
+    )
     state = "was not recorded" if then is None else "has changed"
     state = "is the recorded one" if then and now and then["checksum"] == now["checksum"] else state
     return corpus, [f"Read the text of {len(corpus):,} documents, whose checksum {state}."]
@@ -100,7 +104,7 @@ def _model(
     how = "its vocabulary differs"
     if fresh.vocabulary == stored.vocabulary:
         cosines = match_topics(stored.topic_word, fresh.topic_word, stored.scores == "signed").cosine
-        how = f"the cosines of matched topics have median {cosines.median():.3f} and minimum {cosines.min():.3f}"
+        how = f"the cosines of matched topics are {cosines.min():.3f} to {cosines.max():.3f}"
     warn(
         "A new fit gave other top words than the stored model has. Another device, number of threads or "
         "version can do that, as can a model that was fitted in Python to a part of these documents."

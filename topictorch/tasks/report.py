@@ -5,9 +5,9 @@ from dataclasses import asdict
 from topictorch import console
 from topictorch.corpus.notes import counted
 from topictorch.errors import InputError
+from topictorch.report.run.submission import archive
 from topictorch.report.run.terminal import show_files
 from topictorch.report.run.writing import own_copies, write_report
-from topictorch.report.submission import archive
 from topictorch.results import labels, output_dir, study_folder
 from topictorch.results.options import PAPER_EXPORTS, export_formats
 from topictorch.results.run_folder import COUNTS, MEANS, read_run, write_rows

@@ -60,7 +60,9 @@ def _method(run: RunData) -> list[str]:
     if method == "lda":
         alpha = options["alpha"]
         prior = "was asymmetric, and learned from the data" if isinstance(alpha, str) else f"was {alpha:g}"
-        sentences.append(f"The document-topic prior {prior}, and the topic-word prior was {options['eta']:g}.")
+        sentences.append(
+            f"The document-topic prior {prior}, and the topic-word prior was {options['eta']:g}."
+        )
     if not run.measurements.fit["converged"]:
         sentences.append("The fit was stopped before it had converged.")
     return sentences

@@ -5,8 +5,8 @@ from typing import Any
 
 from topictorch import console
 from topictorch.report.run.mix import mix_notice
+from topictorch.report.run.submission import archive
 from topictorch.report.run.text import format_value, measure_rows
-from topictorch.report.submission import archive
 from topictorch.results.options import TABLE_EXPORTS
 from topictorch.results.run import RunData
 
@@ -27,7 +27,9 @@ def show_run(run: RunData, folder: Path) -> None:
 
 
 def show_files(run: RunData, folder: Path) -> None:
-    copies = [f".{suffix}" for suffix in ("parquet", *TABLE_EXPORTS) if suffix in ("parquet", *run.info.export)]
+    copies = [
+        f".{suffix}" for suffix in ("parquet", *TABLE_EXPORTS) if suffix in ("parquet", *run.info.export)
+    ]
     files = {
         "report.html": "open it in a browser",
         "documents.csv": f"each document's {run.score_name}s; also as {', '.join(copies)}",

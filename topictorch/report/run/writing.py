@@ -10,9 +10,9 @@ import numpy as np
 from topictorch.blocks import row_fingerprints
 from topictorch.errors import InputError, warn
 from topictorch.report.run.page import run_page
+from topictorch.report.run.submission import archive
+from topictorch.report.run.submission.files import write_methods, write_topic_table
 from topictorch.report.style import write_figures
-from topictorch.report.submission import archive
-from topictorch.report.submission.files import write_methods, write_topic_table
 from topictorch.results import labels, run_folder, sources, stored_corpus
 from topictorch.results.options import FIGURE_EXPORTS, export_formats
 from topictorch.results.output_dir import OutputDir
@@ -86,7 +86,9 @@ def write_report(run: RunData, output: OutputDir) -> None:
         write_topic_table(run, draft / f"topics.{suffix}")
         write_methods(run, draft / "methods.txt")
     if "zip" in run.info.export:
-        archive.write_archive(run, draft if (draft / "model").exists() else output.folder, draft / archive.NAME)
+        archive.write_archive(
+            run, draft if (draft / "model").exists() else output.folder, draft / archive.NAME
+        )
 
 
 def own_copies(folder: Path) -> list[str]:

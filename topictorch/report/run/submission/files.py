@@ -4,9 +4,9 @@ from pathlib import Path
 
 from topictorch.errors import warn
 from topictorch.report import latex
+from topictorch.report.run.submission.formats import as_latex, write_word
+from topictorch.report.run.submission.table import topic_table
 from topictorch.report.run.text import RunText
-from topictorch.report.submission.formats import as_latex, write_word
-from topictorch.report.submission.table import topic_table
 from topictorch.results.run import RunData
 from topictorch.storage.files import write_text, writing
 

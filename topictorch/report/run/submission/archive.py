@@ -14,10 +14,10 @@ from typing import Any
 
 import polars as pl
 
-from topictorch.report.submission.files import write_methods
-from topictorch.report.submission.formats import as_latex
-from topictorch.report.submission.readme import readme
-from topictorch.report.submission.table import topic_table
+from topictorch.report.run.submission.files import write_methods
+from topictorch.report.run.submission.formats import as_latex
+from topictorch.report.run.submission.readme import readme
+from topictorch.report.run.submission.table import topic_table
 from topictorch.results import labels, run_folder, saved_config, sources, stored_corpus
 from topictorch.results.run import RunData
 from topictorch.settings import top_level_defaults
@@ -63,7 +63,9 @@ def _fill(run: RunData, home: Path, folder: Path) -> None:
     config["data"] |= sources.stored_word_lists(home, config, ())
     saved_config.write_config(_without_paths(config) | {"report": asdict(run.options)}, folder)
     if made_from["files"]:
-        files = {option: file | {"path": Path(file["path"]).name} for option, file in made_from["files"].items()}
+        files = {
+            option: file | {"path": Path(file["path"]).name} for option, file in made_from["files"].items()
+        }
         sources.write({**made_from, "files": files}, folder)
     if (folder / "model").exists():
         _write_words(run, config["data"], folder)
@@ -100,6 +102,8 @@ def _pack(folder: Path, file: Path) -> None:
         for name in drafts.names_in(folder):
             entry = zipfile.ZipInfo(name)
             entry.file_size, entry.external_attr = (folder / name).stat().st_size, 0o100644 << 16
-            entry.compress_type = zipfile.ZIP_STORED if name.endswith(_PACKED_ALREADY) else zipfile.ZIP_DEFLATED
+            entry.compress_type = (
+                zipfile.ZIP_STORED if name.endswith(_PACKED_ALREADY) else zipfile.ZIP_DEFLATED
+            )
             with (folder / name).open("rb") as source, archive.open(entry, "w") as target:
                 shutil.copyfileobj(source, target)

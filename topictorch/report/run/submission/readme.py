@@ -39,9 +39,9 @@ def readme(run: RunData, made_from: Sources, names: list[str]) -> str:
         "## Reproduce the tables",
         "Install that version of topictorch, unpack this archive, and run this in its folder:",
         f"    {COMMAND}",
-        f"{_what_it_does(run, has_counts)} It writes the tables to a new folder under runs/, and says whether "
-        "each matches the one here. Measures of coherence are taken over as they are, since they need the "
-        "order of the words.",
+        f"{_what_it_does(run, has_counts)} It writes the tables to a new folder under runs/, and says "
+        "whether each matches the one here. Measures of coherence are taken over as they are, since they "
+        "need the order of the words.",
         "If you have the original documents, add data.path=FILE. It then checks their checksum, and starts "
         "from their text.",
         *_effects(has_counts),

@@ -61,7 +61,9 @@ def topic_table(run: RunData) -> TopicTable:
         Column("Label", 17, once(labels)),
         Column("Size (%)", 7, once([f"{100 * size:.1f}" for size in shown.measurements.sizes]), True),
         Column("Frequent words", 21, joined({pole: shown.top_words(WORDS, pole) for pole in shown.poles})),
-        Column("Distinctive words", 21, joined({pole: frex_words(shown, WORDS, pole) for pole in shown.poles})),
+        Column(
+            "Distinctive words", 21, joined({pole: frex_words(shown, WORDS, pole) for pole in shown.poles})
+        ),
         Column("Typical document", 37, [quotations.get(end, "") for end in ends]),
     ]
     caption = f"Topics in {counted(int(run.scored.sum()), 'document')}, by {run.info.title} with K = {run.k}"

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from topictorch.report import latex
-from topictorch.report.submission.table import TopicTable
+from topictorch.report.run.submission.table import TopicTable
 
 # Within a document \@nodocument is \relax, which lets one file both stand alone and be a paper's \input.
-_BEGIN = r"""% Compile this file by itself, or \input it in a one-column paper that has \usepackage{longtable}.
+_BEGIN = r"""% Compile this by itself, or \input it in a one-column paper that has \usepackage{longtable}.
 \expandafter\ifx\csname @nodocument\endcsname\relax
   \def\endoftopics{}
 \else
