@@ -61,7 +61,7 @@ def test_the_table_follows_merges_and_marks_fragile_topics(themed_run):
     run = replace(themed_run, validated=Validated([1, 0.1, 1], "", [])).with_topics({"Fruit": [0, 2]})
     assert (cells(run, "No."), cells(run, "Label")) == (["0", "1†"], ["Fruit", ""])
     assert list(map(float, cells(run, "Size (%)"))) == pytest.approx([73.3, 26.7], abs=2)
-    assert "0 of 0 and 2" in topic_table(run).note
+    assert "first number: 0 and 2." in topic_table(run).note
     hidden = themed_run.with_topics(hide=[0])
     assert cells(hidden, "No.") == ["1", "2"]
     for title in ("Frequent words", "Distinctive words", "Typical document"):

@@ -93,7 +93,7 @@ def test_one_command_gives_the_tables_where_nothing_else_is_left(cli, data, tmp_
     train = Path(__file__).parents[2] / "train.py"
     done = subprocess.run([sys.executable, train, *command[1:]], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "again from scratch, and found the same 4 topics" in done.stdout
+    assert "again, and found the same 4 topics" in done.stdout
     (again,) = (folder / "runs").iterdir()
     assert {name: (again / f"{name}.csv").read_bytes() for name in expected} == expected
     assert pl.read_csv(again / "documents.csv").equals(scores)
@@ -152,6 +152,28 @@ def test_a_signed_model_and_an_applied_one_replicate(cli, data):
     shutil.rmtree("elsewhere")
     unpacked("new")
     assert_replicates(cli, says="fitted to other documents")
+
+
+def test_a_steered_fit_needs_neither_its_keywords_file_nor_the_run_that_it_started_from(cli, data, tmp_path):
+    keywords = Path("secret_folder/keywords.csv")
+    keywords.write_text("topic,keyword\nMoney,tax*\nMoney,zebra\n")
+    cli(*FIT, f"method.keywords={keywords}", "export=zip", "out=secret_folder/first")
+    unpacked("secret_folder/first")
+    assert Path("elsewhere/word_lists/keywords.csv").read_text() == keywords.read_text()
+    assert_replicates(cli, f"data.path={data}")
+    cli(*FIT[:3], "k=5", "method.start=secret_folder/first", "report=none", "export=zip", "out=run")
+    assert "secret_folder" not in everything_in("run/replication.zip")
+    shutil.rmtree("elsewhere")
+    methods = (unpacked() / "methods.txt").read_text("utf-8")
+    for said in (
+        "(Money: tax*, zebra), and left 4 free",
+        "1 did not occur",
+        "the 4 topics of an earlier model",
+    ):
+        assert said in methods
+    assert_replicates(cli, f"data.path={data}")
+    shutil.rmtree("secret_folder")
+    assert_replicates(cli)
 
 
 def test_a_run_from_python_replicates_or_says_that_it_does_not(cli, columns):

@@ -25,7 +25,7 @@ _IN_T1 = "ÐÞðþĄąĐđĘęĮįŊŋŲų«»‚„‹›"
 _IN_ANY = "¡£§©®°¿À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİıĴ-ķĹ-ľŁ-ňŌ-ťŨ-űŴ-žȘ-ț–—‘’“”€"
 _BEYOND = f"[^ -~…−†{_IN_ANY}{_IN_T1}]+"
 _TOKEN = re.compile(f"(?P<t1>[{_IN_T1}]+)|(?P<beyond>{_BEYOND})|(?P<joins>[-',](?=[-',]))|.")
-_LONG_WORD, _PIECE = re.compile(r"\S{17,}"), re.compile(r".{1,8}")
+_LONG_WORD, _PIECE = re.compile(r"\S{24,}|[\u2e80-\ud7ff]{9,}"), re.compile(r".{1,8}")
 
 _UNICODE_TEXT = (
     "% pdflatex prints [?] for what is not in the Latin alphabet. XeLaTeX and LuaLaTeX print it, given\n"

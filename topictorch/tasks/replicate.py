@@ -10,6 +10,7 @@ import polars as pl
 from topictorch import console
 from topictorch.corpus import Corpus, read
 from topictorch.errors import FitError, InputError, warn
+from topictorch.report.run.submission import archive
 from topictorch.report.run.submission.formats import as_latex
 from topictorch.report.run.submission.table import topic_table
 from topictorch.results import output_dir, run_folder, saved_config, sources, stored_corpus
@@ -97,10 +98,13 @@ def _model(
     stored = load(folder, device)
     if run.info.is_applied:
         return stored, "Scored them with the stored model, which was fitted to other documents."
-    fresh = stored.build(stored.k, stored.seed, **asdict(stored.options))
-    fresh.fit(hold_out(corpus, holdout, stored.seed)[0], device)
+    start = {"start": folder / archive.START} if "earlier_topics" in stored.summary else {}
+    if start and not start["start"].exists():
+        return stored, "Scored them with the stored model, since the one that it started from was not kept."
+    fresh = stored.build(stored.k, stored.seed, **asdict(stored.options) | start)
+    fresh.fit(hold_out(fresh.prepared(corpus), holdout, stored.seed)[0], device)
     if fresh.top_words(TABLE_WORDS) == stored.top_words(TABLE_WORDS):
-        return fresh, f"Fitted {run.info.title} again from scratch, and found the same {fresh.k:,} topics."
+        return fresh, f"Fitted {run.info.title} again, and found the same {fresh.k:,} topics."
     how = "its vocabulary differs"
     if fresh.vocabulary == stored.vocabulary:
         cosines = match_topics(stored.topic_word, fresh.topic_word, stored.scores == "signed").cosine

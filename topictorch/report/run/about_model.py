@@ -21,12 +21,12 @@ _METHODS = {
     "docnade": "a variant of DocNADE (Larochelle & Lauly, 2012) with {k} hidden units",
     "nvdm": "a variant of the neural variational document model (Miao et al., 2016) with {k} dimensions",
 }
-_MOST_NAMED = 12  # keyword topics, or merged ones
+_MOST_NAMED, _MOST_KEYWORDS = 12, 50  # merged topics; keywords, beyond which they belong in an appendix
 
 
 def about_model(run: RunData) -> list[str]:
     """Square brackets mark what only the author can say."""
-    return [*_method(run), *_number_of_topics(run), *_merging(run)]
+    return [*_method(run), *_number_of_topics(run), *_steering(run), *_merging(run)]
 
 
 def is_described_in_full(run: RunData) -> bool:
@@ -59,7 +59,7 @@ def _method(run: RunData) -> list[str]:
     sentences = [f"We fitted {_METHODS[method].format(k=run.k)}{weighted} {where}."]
     if method == "lda":
         alpha = options["alpha"]
-        prior = "was asymmetric, and learned from the data" if isinstance(alpha, str) else f"was {alpha:g}"
+        prior = "was asymmetric and learned from the data" if isinstance(alpha, str) else f"was {alpha:g}"
         sentences.append(
             f"The document-topic prior {prior}, and the topic-word prior was {options['eta']:g}."
         )
@@ -72,6 +72,24 @@ def _number_of_topics(run: RunData) -> list[str]:
     if run.measurements.method == "hdp":
         return [f"The model itself set the number of topics, at {run.k}."]
     return [run.info.k_reason or f"[Say why you chose K = {run.k}; task=study compares several numbers.]"]
+
+
+def _steering(run: RunData) -> list[str]:
+    fit, sentences = run.measurements.fit, []
+    if earlier := fit.get("earlier_topics"):
+        sentences.append(f"The fit started from the {counted(earlier, 'topic')} of an earlier model.")
+    if not (keywords := run.info.options.get("keywords")):
+        return sentences
+    total, absent = (
+        sum(map(len, keywords.values())),
+        sum(len(each["absent"]) for each in fit["keyword_topics"]),
+    )
+    named = [f"{name}: {', '.join(words)}" for name, words in keywords.items()]
+    which = "; ".join(named) if total <= _MOST_KEYWORDS else listed(keywords)
+    free = f", and left {run.k - len(keywords)} free" * (run.k > len(keywords))
+    sentences.append(f"We guided {counted(len(keywords), 'topic')} with keywords ({which}){free}.")
+    sentences += [f"Of the {total:,} keywords, {absent:,} did not occur in the corpus."] * bool(absent)
+    return [*sentences, "Keywords were exempt from pruning, and left out of their own topic's coherence."]
 
 
 def _merging(run: RunData) -> list[str]:

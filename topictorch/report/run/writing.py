@@ -40,6 +40,8 @@ def write_run(
     repeats: Path | None = None,
 ) -> RunT:
     """Fill a claimed folder. `settings` are the top-level options for config.yaml, such as device."""
+    from topictorch.methods.steering.model import Steered
+
     draft = output.draft
     labels.write(run, draft / labels.NAME)
     config = config_of(model, corpus, run.options, settings)
@@ -51,6 +53,8 @@ def write_run(
     if "min_df" in corpus.summary and corpus.encoder == model.encoder:  # so the model came from these rows
         run_folder.write_fitted(np.unique(row_fingerprints(corpus.row_counts)), draft)
     model.save(draft / "model")
+    if isinstance(model, Steered) and model.earlier:
+        model.earlier.model.save(draft / archive.START)
     write_config(config, draft)
     run_folder.write_measurements(run, draft)
     if run.means.counts is not None:
@@ -101,6 +105,8 @@ def _carry_labels_over(run: RunData, output: OutputDir, repeats: Path | None) ->
     """The run being replaced or repeated, if it has labels for these topics. Their file joins the draft."""
     for folder in filter(None, (output.folder, repeats)):
         if not (folder / labels.NAME).exists():
+            continue
+        if run.labels and is_untouched(folder / labels.NAME):  # nobody typed them, and the new ones are newer
             continue
         try:
             earlier = run_folder.open_topics(folder)

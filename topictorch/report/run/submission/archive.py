@@ -4,7 +4,6 @@ It is built from the run's data, and not by packing its folder, so nothing gets 
 column that may hold text, and no path of this machine.
 """
 
-import json
 import shutil
 import tempfile
 import zipfile
@@ -19,6 +18,7 @@ from topictorch.report.run.submission.formats import as_latex
 from topictorch.report.run.submission.readme import readme
 from topictorch.report.run.submission.table import topic_table
 from topictorch.results import labels, run_folder, saved_config, sources, stored_corpus
+from topictorch.results.exports import write_csv
 from topictorch.results.run import RunData
 from topictorch.settings import top_level_defaults
 from topictorch.storage import drafts
@@ -26,8 +26,10 @@ from topictorch.storage.checksums import MANIFEST, checksum, damaged_run, read_m
 from topictorch.storage.files import write_json, write_text, writing
 
 NAME, COUNTS = "replication.zip", "counts.parquet"
-_MODEL = "model/model.json", "model/weights.safetensors"
-_COPIED = (*_MODEL, *stored_corpus.FILES)
+START = f"{run_folder.INTERNAL}/start"  # the earlier model from which a fit went on
+_MODELS = [
+    f"{folder}/{name}" for folder in ("model", START) for name in ("model.json", "weights.safetensors")
+]
 _OF_THIS_MACHINE = ("checkpoints", "checkpoint_minutes", "device", "export", "out")  # top-level options
 _PACKED_ALREADY = (".parquet", ".safetensors")
 
@@ -51,7 +53,7 @@ def _fill(run: RunData, home: Path, folder: Path) -> None:
     write_text(folder / "versions.txt", "".join(f"{name} {v}\n" for name, v in run.info.versions.items()))
 
     listed = read_manifest(home)
-    for name in _COPIED if run.means.counts else _MODEL:
+    for name in _MODELS + stored_corpus.FILES * bool(run.means.counts):
         if (home / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             try:
@@ -74,10 +76,10 @@ def _fill(run: RunData, home: Path, folder: Path) -> None:
 
 def _without_paths(config: dict[str, Any]) -> dict[str, Any]:
     """With each file by its name alone. Whoever has the documents must say where they are."""
-    config = json.loads(json.dumps(config)) | {key: top_level_defaults()[key] for key in _OF_THIS_MACHINE}
+    config = config | {key: top_level_defaults()[key] for key in _OF_THIS_MACHINE}
     for option, path in sources.input_paths(config).items():
         group, _, key = option.rpartition(".")
-        (config[group] if group else config)[key] = Path(path).name
+        (config[group] if group else config)[key] = START if option == "method.start" else Path(path).name
     config["data"]["path"] = saved_config.MISSING
     return config
 
@@ -90,6 +92,9 @@ def _write_words(run: RunData, data: dict[str, Any], folder: Path) -> None:
     for name, words in lists.items():
         if words and isinstance(words, list):  # the first release kept only a file's name
             write_text(folder / "word_lists" / f"{name}.txt", "".join(f"{word}\n" for word in words))
+    if keywords := run.info.options.get("keywords"):
+        pairs = [(topic, keyword) for topic, words in keywords.items() for keyword in words]
+        write_csv(pl.DataFrame(pairs, ["topic", "keyword"], orient="row"), folder / "word_lists/keywords.csv")
     if run.means.counts is not None:
         entries = stored_corpus.entries_of(run.means.counts())
         words = pl.Series(encoder.vocabulary, dtype=pl.Enum(encoder.vocabulary)).gather(entries["word"])

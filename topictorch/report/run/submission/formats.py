@@ -26,7 +26,11 @@ _FONT, _POINTS = "Times New Roman", 9
 def as_latex(table: TopicTable) -> str:
     def row(cells: Any, font: str = "") -> str:
         aligned = (r"\raggedleft" if column.is_number else r"\raggedright" for column in table.columns)
-        texts = (f"{side}{font} {latex.escaped(cell)}" for side, cell in zip(aligned, cells, strict=True))
+        # TeX hyphenates only a word that follows some space, however little.
+        texts = (
+            rf"{side}{font}\hspace{{0pt}}{latex.escaped(cell)}"
+            for side, cell in zip(aligned, cells, strict=True)
+        )
         return "\\noalign{\\smallskip}\n" + " &\n  ".join(texts) + r" \tabularnewline"
 
     n = len(table.columns)

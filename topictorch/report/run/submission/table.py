@@ -9,7 +9,8 @@ import polars as pl
 from topictorch.citations import listed
 from topictorch.corpus.notes import counted
 from topictorch.report.style import shortened
-from topictorch.results.run import CANDIDATES, FRAGILE, RunData
+from topictorch.results.flags import FRAGILE
+from topictorch.results.run import CANDIDATES, RunData
 
 WORDS = 7
 _QUOTED, _LEAD_IN = 180, 30  # characters of a typical document, and of those before its first marked word
@@ -45,8 +46,8 @@ def topic_table(run: RunData) -> TopicTable:
     shown = run.shown
     ends = [(topic, pole) for topic in range(shown.k) for pole in shown.poles]
     signs = {"positive": "+" * (shown.kind == "signed"), "negative": "−"}
-    fragile = {topic for topic, share in enumerate(shown.recurs or []) if share < FRAGILE}
-    numbers = [f"{shown.numbers[topic]}{signs[pole]}{'†' * (topic in fragile)}" for topic, pole in ends]
+    fragile, numbers = set(shown.fragile), shown.numbers
+    numbered = [f"{numbers[topic]}{signs[pole]}{'†' * (numbers[topic] in fragile)}" for topic, pole in ends]
 
     def once(cells: list[str]) -> list[str]:
         return [cells[topic] * (pole == "positive") for topic, pole in ends]
@@ -57,9 +58,9 @@ def topic_table(run: RunData) -> TopicTable:
     labels = [shortened(shown.labels.get(topic, ""), _LONGEST_CELL) for topic in range(shown.k)]
     quotations = _quotations(shown)
     columns = [
-        Column("No.", 7, numbers),
+        Column("No.", 7, numbered),
         Column("Label", 17, once(labels)),
-        Column("Size (%)", 7, once([f"{100 * size:.1f}" for size in shown.measurements.sizes]), True),
+        Column("Size (%)", 8.5, once([f"{100 * size:.1f}" for size in shown.measurements.sizes]), True),
         Column("Frequent words", 21, joined({pole: shown.top_words(WORDS, pole) for pole in shown.poles})),
         Column(
             "Distinctive words", 21, joined({pole: frex_words(shown, WORDS, pole) for pole in shown.poles})
@@ -123,8 +124,8 @@ def _note(run: RunData, has_quotations: bool, has_fragile: bool) -> str:
             f"The excerpt, followed by its id, is from the document with the highest {run.score_name}, "
             "leaving aside the shortest quarter of the documents."
         )
-    if sums := [f"{topics[0]} of {listed(map(str, topics))}" for topics in run.merging.sums]:
-        sentences.append(f"Merged topics are sums: {'; '.join(sums)}.")
+    if sums := [listed(map(str, topics)) for topics in run.merging.sums]:
+        sentences.append(f"These topics were merged, each set under its first number: {'; '.join(sums)}.")
     if hidden := sorted(run.merging.hide):
         which = f"Topics {listed(map(str, hidden))} are" if hidden[1:] else f"Topic {hidden[0]} is"
         sentences.append(f"{which} not shown.")
