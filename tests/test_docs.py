@@ -49,8 +49,10 @@ NOT_RUN = {
     "topictorch task=study study=paper ": "is meant for many GPUs",
     "#!/bin/bash #SBATCH ": "needs Slurm",
 }
+PAPER = "docs/paper.md"
 NEEDS_GENSIM = "from gensim"  # CI lacks it, so these blocks have a test of their own
 STUDIES = {}
+NUMBER = r"[-+]?\d[\d,]*(?:\.\d+)?"
 
 
 @cache
@@ -67,10 +69,12 @@ def quoted(page):
 
 
 def examples(page):
-    """Each Python block, script and single command, as (language, code)."""
+    """Each Python block, script, single command and file to save, as (language, code)."""
     for token in tokens_of(page):
         if token.info == "python":
             yield "python", "\n" * (token.map[0] + 1) + token.content  # so that tracebacks name the line
+        elif token.info.startswith("csv "):  # and the file's name
+            yield token.info, token.content
         elif token.info == "sh" and token.content.startswith("#!"):
             yield "sh", token.content
         elif token.info == "sh":
@@ -120,6 +124,8 @@ def follow(page, steps, names):
     for language, code in steps:
         if language == "python":
             exec(compile(code, str(ROOT / page), "exec"), names)
+        elif language.startswith("csv "):
+            Path(language.removeprefix("csv ")).write_text(code, encoding="utf-8")
         elif plainly(code).startswith(tuple(NOT_RUN)):
             check_without_running(code)
         elif code.startswith("python -m benchmarks.planted "):  # the last --documents counts
@@ -189,9 +195,28 @@ def names(articles, tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [page for page in PAGES if page != PAPER])
 def test_the_examples_run(page, names):
     follow(page, [step for step in examples(page) if NEEDS_GENSIM not in step[1]], names)
+
+
+def words_and_numbers(line):
+    numbers = [float(number.replace(",", "")) for number in re.findall(NUMBER, line)]
+    return re.sub(NUMBER, "#", line).split(), numbers
+
+
+@pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
+def test_the_worked_paper_runs_and_prints_what_it_quotes(names, capsys):
+    """On the real demo corpus. Another processor may round a last digit differently."""
+    follow(PAPER, examples(PAPER), names)
+    printed = list(map(words_and_numbers, capsys.readouterr().out.splitlines()))
+    quotations = [line for token in tokens_of(PAPER) if token.info == "text" for line in lines_of(token.content)]
+    assert len(quotations) > 10
+    for line in quotations:
+        words, numbers = words_and_numbers(line)
+        assert (words, pytest.approx(numbers, abs=0.11)) in printed, line
+    named = [text for text in quoted(PAPER) if re.fullmatch(r"[\w/-]+\.(tex|docx|zip|txt|html|csv)", text)]
+    assert [name for name in named if not any(Path().rglob(name))] == []
 
 
 def test_the_gensim_examples_run_and_its_tfidf_is_ours(names):
