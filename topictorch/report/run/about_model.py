@@ -1,5 +1,6 @@
 """What a reviewer asks of a run's model: the method, the number of topics, and what was done to them."""
 
+import re
 from typing import TYPE_CHECKING
 
 from topictorch.citations import listed
@@ -8,6 +9,8 @@ from topictorch.results.run import RunData
 
 if TYPE_CHECKING:
     from topictorch.selection.findings import Findings
+
+PROMPT = re.compile(r" \[Say [^]]*\]")  # for what only the author can say
 
 # Each method in a phrase. methods/core/descriptions.py has its algorithm.
 _METHODS = {
@@ -25,7 +28,6 @@ _MOST_NAMED, _MOST_KEYWORDS = 12, 50  # merged topics; keywords, beyond which th
 
 
 def about_model(run: RunData) -> list[str]:
-    """Square brackets mark what only the author can say."""
     return [*_method(run), *_number_of_topics(run), *_steering(run), *_merging(run)]
 
 

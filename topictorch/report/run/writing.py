@@ -11,7 +11,7 @@ from topictorch.blocks import row_fingerprints
 from topictorch.errors import InputError, warn
 from topictorch.report.run.page import run_page
 from topictorch.report.run.submission import archive
-from topictorch.report.run.submission.files import write_methods, write_topic_table
+from topictorch.report.run.submission.files import methods_text, write_topic_table
 from topictorch.report.style import write_figures
 from topictorch.results import labels, run_folder, sources, stored_corpus
 from topictorch.results.options import FIGURE_EXPORTS, export_formats
@@ -88,7 +88,7 @@ def write_report(run: RunData, output: OutputDir) -> None:
         write_figures(draw_all(run), draft, formats)
     for suffix in {"tex", "docx"}.intersection(run.info.export):
         write_topic_table(run, draft / f"topics.{suffix}")
-        write_methods(run, draft / "methods.txt")
+        write_text(draft / "methods.txt", methods_text(run))
     if "zip" in run.info.export:
         archive.write_archive(
             run, draft if (draft / "model").exists() else output.folder, draft / archive.NAME

@@ -13,7 +13,8 @@ from typing import Any
 
 import polars as pl
 
-from topictorch.report.run.submission.files import write_methods
+from topictorch.report.run.about_model import PROMPT
+from topictorch.report.run.submission.files import methods_text
 from topictorch.report.run.submission.formats import as_latex
 from topictorch.report.run.submission.readme import readme
 from topictorch.report.run.submission.table import topic_table
@@ -49,7 +50,7 @@ def _fill(run: RunData, home: Path, folder: Path) -> None:
     run_folder.write_tables(run, folder)
     labels.write(run, folder / labels.NAME)
     write_text(folder / "topics.tex", as_latex(topic_table(run)))
-    write_methods(run, folder / "methods.txt")
+    write_text(folder / "methods.txt", PROMPT.sub("", methods_text(run)))
     write_text(folder / "versions.txt", "".join(f"{name} {v}\n" for name, v in run.info.versions.items()))
 
     listed = read_manifest(home)

@@ -25,7 +25,7 @@ def write_topic_table(run: RunData, file: Path) -> None:
         )
 
 
-def write_methods(run: RunData, file: Path) -> None:
+def methods_text(run: RunData) -> str:
     text = RunText(run.with_options(map_documents=0))  # the map is slow to make, and no part of the paper
     appendix = ["For an appendix", *text.technical, *text.technical_references]
-    write_text(file, "\n\n".join([*text.paragraphs, *text.references, *appendix]) + "\n")
+    return "\n\n".join([*text.paragraphs, *text.references, *appendix]) + "\n"
