@@ -210,7 +210,9 @@ def test_the_worked_paper_runs_and_prints_what_it_quotes(names, capsys):
     """On the real demo corpus. Another processor may round a last digit differently."""
     follow(PAPER, examples(PAPER), names)
     printed = list(map(words_and_numbers, capsys.readouterr().out.splitlines()))
-    quotations = [line for token in tokens_of(PAPER) if token.info == "text" for line in lines_of(token.content)]
+    quotations = [
+        line for token in tokens_of(PAPER) if token.info == "text" for line in lines_of(token.content)
+    ]
     assert len(quotations) > 10
     for line in quotations:
         words, numbers = words_and_numbers(line)

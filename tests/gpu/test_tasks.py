@@ -70,6 +70,13 @@ def test_report_again_with_its_map_and_another_reference(cli):
     assert "Sailing" in Path("run/report.html").read_text(encoding="utf-8")
 
 
+def test_replicate_fits_on_the_card_from_the_stored_counts(cli, kernels_run):
+    cli(*DATA, "k=3", "data.group=outlet", "out=run", "report=none", "export=[tex,zip]")
+    said = cli("task=replicate", "run=run")
+    assert "found the same 3 topics" in said
+    assert "triton" in {form for _, form in kernels_run}
+
+
 def test_prepare_leaves_the_card_alone(card, cli):
     assert "150" in cli("task=prepare", *DATA)
     assert not card.launches

@@ -105,7 +105,14 @@ def test_it_holds_no_text_and_no_paths_but_all_that_a_journal_asks(cli, data, tm
     said = cli(*FIT, *paths, "data.phrases=false", "export=[zip,tex]", "out=run").out
     assert "these of your columns: id, date, outlet, issue." in said
     held = everything_in("run/replication.zip")
-    for secret in (SENTENCE, "in confidence", "[Say", "secret_folder", tmp_path.name, f"/{getpass.getuser()}"):
+    for secret in (
+        SENTENCE,
+        "in confidence",
+        "[Say",
+        "secret_folder",
+        tmp_path.name,
+        f"/{getpass.getuser()}",
+    ):
         assert secret not in held
     assert hashlib.sha256(data.read_bytes()).hexdigest() in (unpacked() / "README.md").read_text()
     assert Path("elsewhere/word_lists/stop_words.txt").read_text() == "taxbo\n"

@@ -8,4 +8,5 @@ TASKS = {
     "prepare": "show the vocabulary, duplicates and boilerplate, and suggest stop words",
     "apply": "score new text with a finished run's model",
     "report": "write a run's report, figures and tables again, after you edit labels.csv",
+    "replicate": "fit an unpacked replication archive again, and compare the tables with its own",
 }

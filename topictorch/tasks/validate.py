@@ -173,7 +173,7 @@ def _mark(source: Path, checks: Checks) -> None:
             finished = replace(read_run(source), validated=found)
             if (source / "report.html").exists():
                 finished = finished.with_options(write=True)
-            write_report(finished, output.draft)
+            write_report(finished, output)
     except (InputError, FitError, OSError) as error:
         reason = explained(error) if isinstance(error, OSError) else error
         return warn(f"The report in {source} could not be told of this validation. {reason}")
