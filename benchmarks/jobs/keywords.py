@@ -24,13 +24,13 @@ USES_TOKENS = False
 KEYWORDS, FREE = 5, 2
 SWEEPS = 500  # of KeyATM. Its default of 1,500 takes three times as long.
 
-# The method was tuned on the first three. Choose nothing on the others.
+# The method was tuned on the first four. Choose nothing on the others.
 CASES = {
     "tuned: BBC": Case("bbc_news", "category", TEXT),
     "tuned: bill titles": Case("bills_titles_107th", "label", TEXT),
     "tuned: 10kGNAD": Case("de_10kgnad", "category", TEXT),
+    "tuned: 3,000 Reuters": Case("reuters21578", "topics", TEXT, 3000, REUTERS_CODES),
     "held out: 2,000 posts": Case("20newsgroups", "group", BODY, 2000),
-    "held out: 3,000 Reuters": Case("reuters21578", "topics", TEXT, 3000, REUTERS_CODES),
     "held out: 10,000 THUCNews titles": Case("zh_thucnews_titles", "category", TEXT, 10_000),
 }
 

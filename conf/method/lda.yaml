@@ -7,7 +7,7 @@ start: nmf         # or random; or an earlier run, whose topics go on under thei
 keywords: null     # a CSV file with the columns topic and keyword; these topics come first, and k counts them
 passes: 300        # at most
 tolerance: 0.0007  # stop when a pass gains less log-likelihood per token; 0 runs every pass
-momentum: 0.8      # growing and batch modes; 0 turns it off
+momentum: 0.8      # growing and batch modes; 0 turns it off, as keywords do
 rounds: null       # of the fold-in at each visit to a document, at most. null: 20 if online or textbook, otherwise 1
 batch_size: null   # online mode. null: a sixteenth of the documents, from 256 to 4,096
 tau: 10.0          # online mode: the step size is (tau + updates) ** -kappa

@@ -1,10 +1,14 @@
 import warnings
+from fnmatch import fnmatch
+from itertools import pairwise
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import topictorch as tt
 from topictorch.corpus.keywords import read_keywords
-from topictorch.corpus.text.keywords import terms_of
+from topictorch.corpus.text.keywords import lost_in_stems, terms_of
 from topictorch.errors import InputError
 
 FILLER = ["farmers sold wheat and barley", "rain fell on barley fields", "wheat prices rose"] * 20
@@ -34,7 +38,7 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    ("given", "said"),
+    ("keywords", "said"),
     [
         ("nowhere.csv", "There is no file"),
         (["tax"], "a dict that names each topic"),
@@ -44,9 +48,9 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path, content):
         ({"tax": ["*"]}, "has no letters"),
     ],
 )
-def test_wrong_keywords_are_refused(given, said):
+def test_wrong_keywords_are_refused(keywords, said):
     with pytest.raises(InputError, match=said):
-        read_keywords(given)
+        read_keywords(keywords)
 
 
 def test_keywords_stand_for_their_stems_whatever_their_case_or_accents():
@@ -81,6 +85,27 @@ def test_a_word_stands_for_the_phrases_that_hold_it():
     texts = [*FILLER, "border patrol", "the border"]
     options = {"language": "en", "phrase_list": ["border patrol"]}
     assert found(texts, "border", **options) == [["border", "border patrol"]]
+
+
+def test_a_keyword_that_is_counted_under_another_word_is_named():
+    keywords = "naturaliz*", "immigration", "policy", "economie"
+    texts = [*FILLER, "nature, nature and naturalization", "immigrants", "policies", "économie"]
+    encoder = tt.Corpus.from_texts(texts, keywords={"topic": keywords}, language="en").encoder
+    assert lost_in_stems(terms_of(keywords, encoder), encoder) == {"naturaliz*": "nature"}
+
+
+@given(
+    st.lists(st.lists(st.text("ab", min_size=2, max_size=3), max_size=5), max_size=6),
+    st.lists(st.sampled_from(["a*", "*b", "a?", "?b?", "ab", "*"]), min_size=1, max_size=2),
+)
+def test_patterns_find_the_documents_that_plain_matching_does(lists, patterns):
+    keyword = " ".join(patterns if set(patterns) != {"*"} else (patterns := ["ab"]))
+    corpus = tt.Corpus.from_texts(
+        [*map(" ".join, lists), *FILLER[:3] * 3], keywords={"t": [keyword]}, language="none", min_df=3
+    )
+    holds = corpus.row_counts[: len(lists), terms_of([keyword], corpus.encoder)[keyword]].getnnz(1) > 0
+    runs = [pairwise(words) if len(patterns) == 2 else zip(words) for words in lists]
+    assert holds.tolist() == [any(all(map(fnmatch, run, patterns)) for run in each) for each in runs]
 
 
 def test_chinese_keywords():

@@ -222,6 +222,11 @@ class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
     def update_rule(self) -> str:
         return self.options.update
 
+    @property
+    def momentum(self) -> float:
+        """It would carry a keyword topic away from its start before the keywords could hold it."""
+        return 0.0 if self.keywords else self.options.momentum
+
     def memory_needed(self, size: Size) -> Need:
         whole = super().memory_needed(size)
         # Online, a batch is let go after its update.
@@ -258,7 +263,7 @@ class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
         else:
             sizes = schedules.sample_sizes(docs, k) if options.mode == "growing" else [len(docs)]
             rounds = options.rounds or (20 if options.update == "textbook" else 1)
-            schedule = schedules.GrowingBatch(docs, sizes, random, options.momentum, rounds)
+            schedule = schedules.GrowingBatch(docs, sizes, random, self.momentum, rounds)
             held_passes = 0 if earlier and earlier.k == k else EARLY_PASSES
         self.work = _Work(posterior, schedule, min(held_passes, options.passes // 2) if learned else 0)
 

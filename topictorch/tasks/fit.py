@@ -10,7 +10,7 @@ from topictorch.errors import InputError, record_warnings, warn
 from topictorch.results import output_dir, sources
 from topictorch.results.options import ReportOptions
 from topictorch.tasks.job import Job, load_torch
-from topictorch.tasks.steering import Steering, settled
+from topictorch.tasks.steering import Steering, say_keywords, settled
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
@@ -47,6 +47,7 @@ def run(job: Job) -> None:
 
     from topictorch.report.run.terminal import show_run
 
+    say_keywords(finished)
     show_run(finished, output.folder)
     _warn_if_different(job, finished)
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from topictorch.methods.core.model import TopicModel
     from topictorch.results.run import RunData
 
+_SHOWN_TERMS = 8
+
 
 @dataclass(frozen=True)
 class Steering:
@@ -72,6 +74,14 @@ def settled(job: Job) -> Job:
         if saved_config.read(folder / saved_config.NAME)["report"].get("excerpts") is False:
             config["report"] = config["report"] | {"excerpts": False} | job.chosen("report")
     return replace(job, config=config)
+
+
+def say_keywords(run: "RunData") -> None:
+    """What the keywords turned out to stand for, which a wildcard or a stem can make a surprise."""
+    for topic in run.measurements.fit.get("keyword_topics", []):
+        terms, more = topic["terms"][:_SHOWN_TERMS], len(topic["terms"]) - _SHOWN_TERMS
+        shown = (", ".join(terms) or "no term") + f" and {more:,} more" * (more > 0)
+        console.say(f"The keywords of {topic['name']} stand for {shown}.")
 
 
 def _earlier_data(job: Job, folder: Path) -> dict[str, Any]:

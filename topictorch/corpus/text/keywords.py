@@ -1,9 +1,10 @@
 """What a keyword stands for: its spellings in a corpus that is being read, and its terms in a vocabulary."""
 
 import fnmatch
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, compress
@@ -21,6 +22,7 @@ from topictorch.corpus.text.tokenizer import Tokenizer, is_number, lowered
 from topictorch.corpus.tokens import Tokens
 
 _ACCENT = re.compile("[\u0300-\u036f]")
+_ALIKE = 0.6  # of a keyword's letters, with which its term must begin
 
 
 class _Words:
@@ -105,6 +107,20 @@ def terms_of(entries: Sequence[str], encoder: Encoder) -> dict[str, list[int]]:
     return {entry: sorted(whole[entry] | (within[entry] - taken)) for entry in entries}
 
 
+def lost_in_stems(terms: Mapping[str, list[int]], encoder: Encoder) -> dict[str, str]:
+    """The keywords that the stemmer has put under quite another word, as "naturalization" under "nature"."""
+    lost = {}
+    for entry, ids in terms.items() if encoder.stems else ():
+        word = _unaccented(_folded(entry))
+        letters = WILDCARD.split(word)[0]
+        for term in (encoder.vocabulary[at] for at in ids):
+            if term.isalpha() and not _unaccented(term).startswith(
+                letters[: math.ceil(_ALIKE * len(letters))]
+            ):
+                lost[entry] = term
+    return lost
+
+
 def _split(entries: Iterable[str], rules: TextRules) -> list[Phrase]:
     """Each keyword's words, as the corpus's texts would be read. One with a wildcard stays whole."""
     if rules.as_given:
@@ -137,7 +153,7 @@ def _runs(wanted: list[list[list[int]]], batches: Sequence[Tokens], width: int) 
 def _fitting(pattern: str, words: list[str]) -> list[int]:
     fits = re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
     letters = max(WILDCARD.split(pattern), key=len)  # far quicker to look for
-    return [at for at, word in enumerate(words) if letters in word and fits(word)]
+    return [at for at, word in enumerate(words) if letters in word and word and fits(word)]
 
 
 def _places(keys: Iterable[str]) -> dict[str, list[int]]:

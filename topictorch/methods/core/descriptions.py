@@ -70,7 +70,7 @@ def lda(model: Any) -> str:
         "topics' counts",
         "textbook": "mean-field variational inference",
     }[options.update]
-    pace = f"with momentum of up to {options.momentum:g}" if options.momentum else "without momentum"
+    pace = f"with momentum of up to {model.momentum:g}" if model.momentum else "without momentum"
     # The last pass sees every document, unless the Trainer ended the fit before it.
     growth = " until it held every document" if converged or passes == options.passes else " in stages"
     schedule = {

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from topictorch.corpus import Encoder
 from topictorch.corpus.keywords import Keywords, entries_of
-from topictorch.corpus.text.keywords import terms_of
+from topictorch.corpus.text.keywords import lost_in_stems, terms_of
 from topictorch.methods.core.data import Documents
 from topictorch.methods.linear.matrix import Matrix
 
@@ -23,6 +23,7 @@ class Anchors:
 
     terms: dict[int, list[int]]  # by topic; the commonest first, and only those that occur
     absent: dict[int, list[str]]  # by topic: the keywords that stand for none
+    lost: dict[str, str]  # the keywords that are counted under quite another word, and that word
     words: Tensor  # (W,) all those terms
     owners: Tensor  # (W, K) 1 where the term is a keyword of the topic
 
@@ -41,7 +42,8 @@ class Anchors:
         owners = torch.zeros(len(words), k)
         for topic, ids in terms.items():
             owners[words.searchsorted(ids), topic] = 1
-        return cls(terms, absent, torch.from_numpy(words).to(docs.device), owners.to(docs.device))
+        lost = lost_in_stems(found, encoder)
+        return cls(terms, absent, lost, torch.from_numpy(words).to(docs.device), owners.to(docs.device))
 
     def favour(self, counts: Tensor) -> Tensor:
         """Add half of each keyword's tokens in all the topics (V, K) to those in its own, in place."""

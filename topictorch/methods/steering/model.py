@@ -171,7 +171,7 @@ class Steered(TopicModel[OptionsT]):
                 agrees = each["agreement"] = agreement[each["topic"]]
                 leads = not set(each["terms"]).isdisjoint(leading[each["topic"]])
                 each["is_supported"] = leads and (agrees is None or agrees >= LEAST_AGREEMENT)
-            self._warn_of_keywords()
+            self._warn_of_keywords(self.anchors.lost)
         if self.earlier and not self.is_refit:
             likeness = self.earlier.likeness(self.topic_word.T, self.encoder)
             self.summary["likeness_to_earlier"] = [round(each, 4) for each in likeness.tolist()]
@@ -185,7 +185,7 @@ class Steered(TopicModel[OptionsT]):
         super().drop_work()
         self.anchors = None
 
-    def _warn_of_keywords(self) -> None:
+    def _warn_of_keywords(self, lost: dict[str, str]) -> None:
         topics = self.keyword_topics
         if absent := [f"{word} ({each.name})" for each in topics for word in each.absent]:
             is_prepared = set(entries_of(self.keywords)) <= set(self.encoder.rules.keywords)
@@ -196,6 +196,12 @@ class Steered(TopicModel[OptionsT]):
                 "as in tt.read(path, keywords=keywords) or tt.Corpus.from_tokens(lists, keywords=keywords)."
             )
             warn(f"These keywords are not in the corpus: {_some(absent)}.{remedy}")
+        if lost:
+            pairs = _some([f"{keyword} as {term}" for keyword, term in lost.items()])
+            warn(
+                f"Words of one stem are one term, which counts {pairs}; if that is not what you mean, "
+                "take the keyword out, or set data.stem=false."
+            )
         if weak := [each.topic for each in topics if not each.is_supported]:
             warn(
                 f"The corpus does not support keyword {self._named(weak)}: the keywords are missing, too "
