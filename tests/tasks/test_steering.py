@@ -67,10 +67,12 @@ def test_a_run_goes_on_with_its_k_settings_and_labels(cli, quick, themed_texts, 
     assert "no folder runs/first" in cli("method.start=runs/first", status=2).err
 
 
-def test_effects_need_no_earlier_folder(cli, quick, keywords):
+def test_a_started_run_needs_no_earlier_folder(cli, quick, keywords):
     cli(*quick, "k=3", f"method.keywords={keywords}", "data.passage=20", "out=first")
     cli("method.start=first", "report=none", "out=second")
     shutil.rmtree("first")
+    cli("--config-path", "second", "out=again")
+    assert tt.open_run("again").top_words() == tt.open_run("second").top_words()
     cli(
         "task=effects",
         "run=second",

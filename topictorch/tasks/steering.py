@@ -63,6 +63,7 @@ def start_folder(job: Job) -> Path | None:
 
 def settled(job: Job) -> Job:
     """The job with the k and the data options that follow from its keywords and its earlier run."""
+    job = _with_own_start(job)
     folder = start_folder(job)
     if folder is None and not job.config["method"].get("keywords"):
         return job
@@ -82,6 +83,18 @@ def say_keywords(run: "RunData") -> None:
         terms, more = topic["terms"][:_SHOWN_TERMS], len(topic["terms"]) - _SHOWN_TERMS
         shown = (", ".join(terms) or "no term") + f" and {more:,} more" * (more > 0)
         console.say(f"The keywords of {topic['name']} stand for {shown}.")
+
+
+def _with_own_start(job: Job) -> Job:
+    """A run holds a copy of the model that it went on from, so it repeats when that folder is gone."""
+    method = job.config["method"]
+    if job.repeated_run is None or "method.start" in job.overrides or not names_run(method.get("start")):
+        return job
+    from topictorch.report.run.submission.archive import START
+
+    if Path(method["start"]).is_dir() or not (copy := job.repeated_run / START).is_dir():
+        return job
+    return replace(job, config=job.config | {"method": method | {"start": str(copy)}})
 
 
 def _earlier_data(job: Job, folder: Path) -> dict[str, Any]:

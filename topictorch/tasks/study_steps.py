@@ -16,6 +16,7 @@ from topictorch.engines.local import code_version
 from topictorch.errors import warn
 from topictorch.methods.lda import LDA
 from topictorch.methods.registry import Method
+from topictorch.report.run.about_model import k_reason
 from topictorch.report.study.study import Study, write_report
 from topictorch.report.study.terminal import say_wrapped
 from topictorch.results import output_dir, saved_config, sources, study_folder
@@ -171,6 +172,7 @@ def _refit_as_runs(
     for trial in _recommended(plan, findings):
         method = {"_target_": trial.model_class.target(), **trial.options}
         config = job.config | {"task": "fit", "method": method, "k": trial.k or 1}
+        config["k_reason"] = k_reason(findings, trial.method)
         one = _RefitJob(config, method=trial.method, option_names=trial.model().option_names, trial=trial)
         run, names[trial.method] = folder / one.name, one.name
         key = digest(plan.data.key(trial, search.engine.device_type), written)
