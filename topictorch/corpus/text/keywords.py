@@ -3,11 +3,13 @@
 import fnmatch
 import math
 import re
+import sys
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain, compress
+from functools import cache, cached_property
+from itertools import chain, compress, count
 from unicodedata import normalize
 
 import numpy as np
@@ -32,11 +34,12 @@ class _Words:
         self._rules, self._folded = rules, list(map(_folded, words)) if rules.as_given else list(words)
         self._stems = rules.stems(self._folded)
         self._by_stem = _places(self._stems)
+        self.like = cache(self._like)
 
-    def like(self, word: str) -> list[int]:
+    def _like(self, word: str) -> list[int]:
         """Their places. Accents are ignored only if that is the way to find any."""
         if WILDCARD.search(word):
-            found = _fitting(word, self._folded) or _fitting(_unaccented(word), self._unaccented)
+            found = _fitting(word, self._ordered) or _fitting(_unaccented(word), self._ordered_unaccented)
         else:
             stem = self._rules.stems([word])[0]
             found = self._by_stem.get(stem) or [
@@ -45,12 +48,16 @@ class _Words:
         return [at for stem in sorted({self._stems[at] for at in found}) for at in self._by_stem[stem]]
 
     @cached_property
-    def _unaccented(self) -> list[str]:
-        return list(map(_unaccented, self._folded))
+    def _ordered(self) -> list[tuple[str, int]]:
+        return sorted(zip(self._folded, count()))
+
+    @cached_property
+    def _ordered_unaccented(self) -> list[tuple[str, int]]:
+        return sorted((_unaccented(word), at) for word, at in self._ordered)
 
     @cached_property
     def _by_unaccented(self) -> dict[str, list[int]]:
-        return _places(map(_unaccented, self._stems)) | _places(self._unaccented)
+        return _places(map(_unaccented, self._stems)) | _places(map(_unaccented, self._folded))
 
 
 def with_spellings(rules: TextRules, words: Sequence[str], batches: Sequence[Tokens] = ()) -> TextRules:
@@ -150,10 +157,11 @@ def _runs(wanted: list[list[list[int]]], batches: Sequence[Tokens], width: int) 
     return runs
 
 
-def _fitting(pattern: str, words: list[str]) -> list[int]:
-    fits = re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
-    letters = max(WILDCARD.split(pattern), key=len)  # far quicker to look for
-    return [at for at, word in enumerate(words) if letters in word and word and fits(word)]
+def _fitting(pattern: str, ordered: list[tuple[str, int]]) -> list[int]:
+    """Of words and their places, in alphabetical order, so that only those that begin alike are tried."""
+    fits, start = re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match, WILDCARD.split(pattern)[0]
+    first, last = (bisect_left(ordered, (each,)) for each in (start, start + chr(sys.maxunicode)))
+    return [at for word, at in ordered[first:last] if word and fits(word)]
 
 
 def _places(keys: Iterable[str]) -> dict[str, list[int]]:

@@ -62,10 +62,10 @@ class KeywordTopic:
 
 def refuse_steering(method: str, schema: type[MethodOptions], options: Mapping[str, Any]) -> None:
     """A method that can be steered has taken an earlier model out of its `options` by now."""
-    if "keywords" in options and "keywords" not in {field.name for field in fields(schema)}:
-        raise InputError(f"{method} takes no keywords; use lda, nmf or plsa.")
     if isinstance(start := options.get("start"), LightningModule | PathLike) or names_run(start):
         raise InputError(f"{method} cannot go on from an earlier fit; use lda, nmf or plsa.")
+    if "keywords" in options and "keywords" not in {field.name for field in fields(schema)}:
+        raise InputError(f"{method} takes no keywords; use lda, nmf or plsa.")
 
 
 def whole_number(option: str, value: Any, least: int) -> int:
