@@ -75,6 +75,8 @@ def test_a_signed_topic_has_a_row_for_each_end(themed_corpus):
     assert cells(run, "No.") == ["0+", "0−", "1+", "1−"]
     assert cells(run, "Frequent words")[1] == ", ".join(run.top_words(7, "negative")[0])
     assert {word[:4] for word in cells(run, "Distinctive words")[0].split(", ")} == {"boat"}
+    run = tt.Run.of(tt.LSA(k=1).fit(themed_corpus), themed_corpus)
+    assert cells(replace(run, candidates=run.candidates.filter(pole="positive")), "No.") == ["0+"]
 
 
 def test_a_private_run_quotes_nothing(themed_run):

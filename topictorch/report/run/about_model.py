@@ -20,7 +20,7 @@ _METHODS = {
     "plsa": "probabilistic latent semantic analysis (Hofmann, 1999) with {k} topics",
     "lsa": "latent semantic analysis (Deerwester et al., 1990) with {k} components",
     "pca": "principal component analysis (Hotelling, 1933) with {k} components",
-    "fa": "a factor analysis with {k} factors, rotated by varimax (Kaiser, 1958),",
+    "fa": "a factor analysis with {k} varimax-rotated factors (Kaiser, 1958)",
     "docnade": "a variant of DocNADE (Larochelle & Lauly, 2012) with {k} hidden units",
     "nvdm": "a variant of the neural variational document model (Miao et al., 2016) with {k} dimensions",
 }

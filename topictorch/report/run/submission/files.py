@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from topictorch.citations import references
 from topictorch.errors import warn
 from topictorch.report import latex
 from topictorch.report.run.submission.formats import as_latex, write_word
-from topictorch.report.run.submission.table import topic_table
+from topictorch.report.run.submission.table import FREX, topic_table
 from topictorch.report.run.text import RunText
 from topictorch.results.run import RunData
 from topictorch.storage.files import write_text, writing
@@ -28,4 +29,4 @@ def write_topic_table(run: RunData, file: Path) -> None:
 def methods_text(run: RunData) -> str:
     text = RunText(run.with_options(map_documents=0))  # the map is slow to make, and no part of the paper
     appendix = ["For an appendix", *text.technical, *text.technical_references]
-    return "\n\n".join([*text.paragraphs, *text.references, *appendix]) + "\n"
+    return "\n\n".join([*text.paragraphs, *references(FREX, text.references), *appendix]) + "\n"

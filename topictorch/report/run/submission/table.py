@@ -13,6 +13,7 @@ from topictorch.results.flags import FRAGILE
 from topictorch.results.run import CANDIDATES, RunData
 
 WORDS = 7
+FREX = "Bischof & Airoldi, 2012"
 _QUOTED, _LEAD_IN = 180, 30  # characters of a typical document, and of those before its first marked word
 _LONGEST_CELL, _LONGEST_ID = 200, 40  # a row cannot run over a page's end
 
@@ -44,7 +45,9 @@ class TopicTable:
 def topic_table(run: RunData) -> TopicTable:
     """A row for each topic that is shown, or for each end of a signed one."""
     shown = run.shown
-    ends = [(topic, pole) for topic in range(shown.k) for pole in shown.poles]
+    frequent = {pole: shown.top_words(WORDS, pole) for pole in shown.poles}
+    # LSA's first component has no negative end.
+    ends = [(topic, pole) for topic in range(shown.k) for pole in shown.poles if frequent[pole][topic]]
     signs = {"positive": "+" * (shown.kind == "signed"), "negative": "−"}
     fragile, numbers = set(shown.fragile), shown.numbers
     numbered = [f"{numbers[topic]}{signs[pole]}{'†' * (numbers[topic] in fragile)}" for topic, pole in ends]
@@ -61,13 +64,13 @@ def topic_table(run: RunData) -> TopicTable:
         Column("No.", 7, numbered),
         Column("Label", 17, once(labels)),
         Column("Size (%)", 8.5, once([f"{100 * size:.1f}" for size in shown.measurements.sizes]), True),
-        Column("Frequent words", 21, joined({pole: shown.top_words(WORDS, pole) for pole in shown.poles})),
+        Column("Frequent words", 21, joined(frequent)),
         Column(
             "Distinctive words", 21, joined({pole: frex_words(shown, WORDS, pole) for pole in shown.poles})
         ),
         Column("Typical document", 37, [quotations.get(end, "") for end in ends]),
     ]
-    caption = f"Topics in {counted(int(run.scored.sum()), 'document')}, by {run.info.title} with K = {run.k}"
+    caption = f"Topics in {counted(int(run.scored.sum()), 'document')} ({run.info.title}, K = {run.k})"
     note = _note(run, has_quotations=bool(quotations), has_fragile=bool(fragile))
     return TopicTable(caption, [column for column in columns if any(column.cells)], note)
 
@@ -115,10 +118,12 @@ def _note(run: RunData, has_quotations: bool, has_fragile: bool) -> str:
     sentences = [
         f"Size is a topic's part of {run.size_name}. Frequent words have the greatest weight in the topic. "
         f"Distinctive words are those of its {CANDIDATES} most frequent with the highest FREX, which weighs "
-        "frequency and exclusivity equally (Bischof & Airoldi, 2012)."
+        f"frequency and exclusivity equally ({FREX})."
     ]
     if run.kind == "signed":
-        sentences.append("A topic is an axis, whose two ends are marked + and −.")
+        sentences.append(
+            "A topic is an axis, whose ends are marked + and −; for the latter, signs are reversed."
+        )
     if has_quotations:
         sentences.append(
             f"The excerpt, followed by its id, is from the document with the highest {run.score_name}, "
