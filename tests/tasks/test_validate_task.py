@@ -120,6 +120,9 @@ def test_answers_join_the_first_commands_results_without_refits_or_a_new_page(cl
     assert found.topics()[["recurs", "word_answers", "simulated"]].values.tolist() == [[1, 2, True]] * 3
     assert len(found.intrusion("coders")) == 2
     assert all(word in tt.open_run("run").validated.description for word in ("afresh", "Rand", "simulated"))
+    cli(*AGAIN, "validate.answers=[]")
+    assert "simulated" not in tt.open_run("run").validated.description
+    assert not list(Path("check").rglob("intrusion*"))
 
 
 def test_scoring_answers_and_opening_import_no_torch(cli, fitted):

@@ -139,9 +139,9 @@ class Checks:
 
     info: ValidationInfo
     tasks: CodingTasks
-    recurrence: Recurrence | None
-    coded: Coded | None
-    judged: Judgements | None
+    recurrence: Recurrence | None = None
+    coded: Coded | None = None
+    judged: Judgements | None = None
 
     def without_text(self) -> Self:
         return replace(self, tasks=self.tasks.without_text(), coded=self.coded and self.coded.without_text())

@@ -5,7 +5,6 @@ so that answers are scored without refits, and against the page that the coders 
 """
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,54 +75,69 @@ class Request:
     def of(
         cls, job: Job, run: RunData, asked: Mapping[str, Any], data: dict[str, Any], excerpts: bool | None
     ) -> "Request":
-        stored, overwrite, seed = _stored(job, run), job.config["overwrite"], job.config["seed"]
-        earlier, given = None if overwrite else stored, frozenset(asked)
+        stored, overwrite = _stored(job, run), job.config["overwrite"]
+        earlier = None if overwrite else stored
         options = _with_absolute_paths(ValidationOptions.of(asked))
-        held = stored.tasks if stored and (earlier or options.answers) else None
-        if earlier is None:
-            excerpts = run.options.excerpts if excerpts is None else excerpts
-            return cls(options, given, data, True, seed, excerpts, None, held, overwrite)
+        is_public = run.options.excerpts and (earlier is None or earlier.info.excerpts)
+        request = cls(
+            options=options,
+            asked=frozenset(asked),
+            data=data,
+            names_documents=bool(data),
+            seed=job.config["seed"],
+            excerpts=is_public if excerpts is None else excerpts,
+            earlier=earlier,
+            held=stored.tasks if stored and (earlier or options.answers) else None,
+            replaces=overwrite or earlier is not None,
+        )
+        return request if earlier is None else request._over(earlier, job)
 
-        before = earlier.info
-        if options.refits == 0:  # which asks for no refits now, and not that those be forgotten
-            given -= {"refits"}
-        options = replace(before.options, **{name: asdict(options)[name] for name in given})
-        if (seed or "seed" in job.overrides) and seed != before.seed:
-            raise InputError(f"{job.folder} holds a validation with seed={before.seed}; {_ELSEWHERE}.")
-        if changed := [
-            name for name in _OF_THE_PAGE if asdict(options)[name] != asdict(before.options)[name]
-        ]:
-            if earlier.tasks.tasks:
-                raise InputError(
-                    f"validate.{changed[0]} would change the coding page in {job.folder}, on which coders "
-                    f"may be at work; {_ELSEWHERE}."
-                )
-            held = None
-        excerpts = run.options.excerpts and before.excerpts if excerpts is None else excerpts
-        return cls(options, given, before.data | data, bool(data), before.seed, excerpts, earlier, held, True)
+    def _over(self, earlier: Checks, job: Job) -> "Request":
+        """refits=0 now asks for no refits, and not that the earlier ones be forgotten."""
+        before, now = asdict(earlier.info.options), asdict(self.options)
+        changed = {name: now[name] for name in self.asked if now[name] != before[name]}
+        if changed.get("refits") == 0:
+            del changed["refits"]
+        if (self.seed or "seed" in job.overrides) and self.seed != earlier.info.seed:
+            raise InputError(f"{job.folder} holds a validation with seed={earlier.info.seed}; {_ELSEWHERE}.")
+        of_the_page = [name for name in _OF_THE_PAGE if name in changed]
+        if of_the_page and earlier.tasks.tasks:
+            raise InputError(
+                f"validate.{of_the_page[0]} would change the coding page in {job.folder}, on which coders "
+                f"may be at work; {_ELSEWHERE}."
+            )
+        return replace(
+            self,
+            options=replace(earlier.info.options, **changed),
+            data=earlier.info.data | self.data,
+            seed=earlier.info.seed,
+            held=None if of_the_page else self.held,
+        )
 
 
 def check(job: Job, subject: Subject, request: Request, record: FinishedWork, quiet: bool = False) -> Checks:
-    """The quick steps come first, so that a mistake is refused before any refit."""
-    options, earlier = request.options, request.earlier
-    recurrence, coded, judged = (earlier.recurrence, earlier.coded, earlier.judged) if earlier else [None] * 3
-    info = _info(job, subject, request)
-    needs_refits = options.refits != 0 and (
-        earlier is None
-        or (earlier.info.options.refits, earlier.info.cluster) != (options.refits, info.cluster)
+    """What needs no torch comes first, so that a mistake is refused at once."""
+    options, earlier, info = request.options, request.earlier, _info(job, subject, request)
+    is_as_before = earlier and (earlier.info.options.refits, earlier.info.cluster) == (
+        options.refits,
+        info.cluster,
     )
+    needs_refits = options.refits != 0 and not is_as_before
     clusters = _clusters(subject.corpus(), info.cluster) if needs_refits else None
-    codes = None
-    if "codes" in request.asked:
-        coded, codes = None, options.codes and by_codes.codes_in(_columns(subject.corpus()), options.codes)
+    column = options.codes if "codes" in request.asked else None
+    codes = None if column is None else by_codes.codes_in(_columns(subject.corpus()), column)
     tasks = request.held or _tasks(subject, request)
-    if "answers" in request.asked:
-        judged = judge(tasks, read_answers(options.answers, tasks)) if options.answers else None
-    if isinstance(codes, pl.Series):
-        coded = _coded(job, subject, codes)
+
+    checks = replace(earlier, info=info, tasks=tasks) if earlier else Checks(info, tasks)
+    if options.answers and "answers" in request.asked:
+        checks = replace(checks, judged=judge(tasks, read_answers(options.answers, tasks)))
+    if codes is not None:
+        checks = replace(checks, coded=_coded(job, subject, codes))
     if needs_refits:
-        recurrence = _recurrence(job, subject, clusters, request, record, quiet)
-    checks = Checks(info, tasks, recurrence, coded, judged)
+        checks = replace(checks, recurrence=_recurrence(job, subject, clusters, request, record, quiet))
+    # validate.codes=null and validate.answers=[] take those parts away.
+    checks = replace(checks, coded=checks.coded if options.codes else None)
+    checks = replace(checks, judged=checks.judged if options.answers else None)
     return checks if request.excerpts else checks.without_text()
 
 
@@ -131,29 +145,30 @@ def _stored(job: Job, run: RunData) -> Checks | None:
     """The validation of these topics that out= holds."""
     if job.config["out"] is None or not (job.folder / folder.DESCRIPTION).exists():
         return None
-    with suppress(*[InputError] * job.config["overwrite"]):
+    try:
         stored = folder.read_checks(job.folder)
         if stored.info.words != run.top_words():
             raise InputError(f"{job.folder} holds the validation of other topics; {_ELSEWHERE}.")
-        return stored
-    return None
+    except InputError:
+        if job.config["overwrite"]:
+            return None
+        raise
+    return stored
 
 
 def _info(job: Job, subject: Subject, request: Request) -> ValidationInfo:
-    run, earlier = subject.run, request.earlier
+    run, earlier, path = subject.run, request.earlier, request.data.get("path")
+    usual_cluster = earlier.info.cluster if earlier else run.info.columns["cluster"]
     current: dict[str, Any] = {
         "names": run.names,
         "data": request.data,
-        "cluster": request.data.get(
-            "cluster", run.info.columns["cluster"] if not earlier else earlier.info.cluster
-        ),
+        "cluster": request.data.get("cluster", usual_cluster),
         "excerpts": request.excerpts,
         "options": request.options,
     }
     if earlier is None:
-        from_file = "path" in request.data and request.data["path"] is not None
         return ValidationInfo(
-            source=Path(request.data["path"]).name if from_file else run.info.source,
+            source=Path(path).name if path else run.info.source,
             method=run.info.title,
             words=run.top_words(),
             rows=len(subject.corpus()),
@@ -163,8 +178,8 @@ def _info(job: Job, subject: Subject, request: Request) -> ValidationInfo:
             version=__version__,
             **current,
         )
-    may_differ = request.names_documents or request.asked - {"answers"}
-    if may_differ and subject.corpus().row_fingerprint != earlier.info.documents:
+    is_read = request.names_documents or request.asked - {"answers"}
+    if is_read and subject.corpus().row_fingerprint != earlier.info.documents:
         raise InputError(f"{job.folder} holds a validation on other documents; {_ELSEWHERE}.")
     return replace(earlier.info, **current)
 
