@@ -68,7 +68,7 @@ def test_a_signed_model_has_a_row_for_each_end_and_the_page_only_the_commonest_c
     assert found.codes()["pole"].tolist() == ["positive", "negative"] * 2
     assert found.topics()[["coded", "negative_coded"]].sum().sum() == 180
     assert "the 30 commonest of 45 codes" in found.html()
-    assert found.topics()["recurs"].isna().all() and "not fitted again" in found._repr_html_()
+    assert found.topics()["recurs"].isna().all() and "main code." in found._repr_html_()
     with pytest.raises(tt.InputError, match="answers="):
         found.intrusion()
 

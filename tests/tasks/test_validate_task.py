@@ -119,9 +119,9 @@ def test_answers_join_the_first_commands_results_without_refits_or_a_new_page(cl
     assert found.topics()["label"][0] == "Boats"
     assert found.topics()[["recurs", "word_answers", "simulated"]].values.tolist() == [[1, 2, True]] * 3
     assert len(found.intrusion("coders")) == 2
-    assert all(word in tt.open_run("run").validated.description for word in ("afresh", "Rand", "simulated"))
+    assert all(word in found.paragraph for word in ("afresh", "Rand", "simulated"))
+    assert found.paragraph.startswith(tt.open_run("run").validated.description + " Intrusion tasks")
     cli(*AGAIN, "validate.answers=[]")
-    assert "simulated" not in tt.open_run("run").validated.description
     assert not list(Path("check").rglob("intrusion*"))
 
 
@@ -174,7 +174,9 @@ def test_runs_are_mixed_into_the_page_under_names_that_differ(cli, fitted):
     cli(*FIT, "k=2", "out=two")
     assert "the same topics as run" in cli(*AGAIN, "validate.compare=run", status=2).err
     cli(*AGAIN, "validate.refits=0", "validate.compare=[nmf/run,two]")
-    cli(*AGAIN, answers())
+    answers()
+    Path("bo.json").rename("bo, Jo (1).json")
+    assert "Simulated coders found" in cli(*AGAIN, 'validate.answers=[ann.json, "bo, Jo (1).json"]').out
     assert set(tt.open_validation("check").intrusion()["run"]) == {"run", "nmf/run", "two"}
 
 
@@ -187,7 +189,7 @@ def test_the_runs_report_marks_fragile_topics(cli, themes_csv, read_table):
     cli("task=validate", "run=run", "validate.refits=0", "validate.codes=outlet", "out=without")
     cli("task=report", "run=run")
     assert ["fragile" in row["flags"] for row in read_table("run/topic_summary.csv")] == fragile
-    assert "fitted the model afresh 4 times" in tt.open_run("run").validated.description
+    assert "fitted the model afresh 4 times" in Path("run/report.html").read_text(encoding="utf-8")
 
 
 def test_a_run_that_cannot_be_written_is_validated_with_a_warning(cli, fitted):

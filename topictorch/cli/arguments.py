@@ -23,6 +23,7 @@ _COLUMNS = {"reference_text", "effects.formula", "validate.codes"} | {
     f"data.{name}" for name in ("text", "id", "date", "group", "cluster", "pool", "sheet")
 }
 _SINGLE_PATHS = {"out", "run", "reference", "checkpoints", "data.path"}  # brackets in these make no list
+_ITEM = re.compile(r"""\s*(["'])(.*?)\1\s*(?=,|$)|[^,]+""")  # of a list, in quotes or bare
 
 
 def parse(arguments: list[str]) -> Namespace:
@@ -122,7 +123,8 @@ def _value(key: str, value: str, is_sweep: bool) -> str:
     if value == "null" or ((already_quoted or not as_typed) and _parses(value)):
         return value
     if re.fullmatch(r"\[[^\[\]]*\]", value) and key not in _SINGLE_PATHS:
-        return "[" + ",".join(_quoted(item.strip()) for item in value[1:-1].split(",") if item) + "]"
+        items = _ITEM.finditer(value[1:-1])
+        return "[" + ",".join(_quoted(item[2] if item[1] else item[0].strip()) for item in items) + "]"
     choices = re.split(r",(?![^\[]*\])", value)  # the commas outside brackets
     if is_sweep and key not in ("out", "effects.formula") and len(choices) > 1:
         return ",".join(_value(key, choice, False) for choice in choices)

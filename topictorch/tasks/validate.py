@@ -159,7 +159,8 @@ def _config(job: Job, info: ValidationInfo) -> dict[str, Any]:
 
 def _mark(source: Path, checks: Checks) -> None:
     """Tell the run what was found, for its flags and its methods paragraph. The validation stands anyway."""
-    text = ValidationText(checks)
+    is_dry_run = checks.judged and checks.judged.simulated
+    text = ValidationText(replace(checks, judged=None) if is_dry_run else checks)
     found = Validated(checks.recurrence.recurs if checks.recurrence else [], text.paragraph, text.references)
     if not (checks.info.is_own and found.description):
         return

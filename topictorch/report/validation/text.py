@@ -23,7 +23,7 @@ class ValidationText:
     @property
     def headline(self) -> str:
         if not self.checks.recurrence:
-            return "The topics were not fitted again, so it is not known which of them recur."
+            return self._without_refits()
         if not (fragile := len(self.fragile)):
             return f"All {self.k:,} topics recur." if self.k > 1 else "The one topic recurs."
         return f"{self.k - fragile:,} of {counted(self.k, 'topic')} recur{'s' * (self.k - fragile == 1)}."
@@ -105,6 +105,15 @@ class ValidationText:
     @property
     def references(self) -> list[str]:
         return references(self.paragraph)
+
+    def _without_refits(self) -> str:
+        checks = self.checks
+        if checks.judged and len(own := checks.judged.answers.filter(run=checks.tasks.runs[0])):
+            coders = "Simulated coders" if checks.judged.simulated else "Coders"
+            return f"{coders} found {own['found'].sum() / len(own):.0%} of the intruders."
+        if checks.coded:
+            return f"{checks.coded.agreement.purity:.0%} of the coded documents have their topic's main code."
+        return "The topics were not fitted again, so it is not known which of them recur."
 
     def _on_halves(self, recurrence: Recurrence) -> str:
         refits = f"{counted(recurrence.refits, 'refit')} to half of the documents"
