@@ -7,7 +7,7 @@ Names resolve on first use, because importing torch and Lightning takes seconds 
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     "InputError": "errors",

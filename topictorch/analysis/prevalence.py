@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 from topictorch.analysis import PERIODS
 from topictorch.corpus import Corpus
 from topictorch.corpus.copies import may_be_stock_answers
+from topictorch.corpus.counted import CountedCorpus
 from topictorch.errors import InputError
 
 RANGES = {"shares": (0, 1), "weights": (0, np.inf), "signed": (-np.inf, np.inf)}
@@ -72,6 +73,8 @@ def means_by(
 
 def copy_numbers(corpus: Corpus) -> pl.Series:
     """A number for each row, shared by copies, which are no independent evidence. Stock answers are."""
+    if isinstance(corpus, CountedCorpus):  # its stock answers were set apart while it had its texts
+        return pl.Series(corpus.row_copy_groups)
     is_stock = may_be_stock_answers(corpus.row_counts, corpus.vocabulary, corpus.texts)
     return pl.Series(np.where(is_stock, -1 - np.arange(len(corpus)), corpus.row_copy_groups))
 

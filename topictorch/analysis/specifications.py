@@ -34,8 +34,9 @@ def specifications(model: TopicModel[Any], corpus: Corpus, vary: list[str]) -> l
     k, step = model.k, max(1, round(model.k / 4))
     other = next(name for name in _OTHER_METHODS[model.scores] if name != model.name)
     stem, phrases = model.encoder.rules.stemmer is None, not model.encoder.phrases
+    fewest = max(2, len(model.keyword_topics))
     choices = [
-        *(Specification("k", f"K = {near}", near) for near in (k - step, k + step) if near > 1),
+        *(Specification("k", f"K = {near}", near) for near in (k - step, k + step) if near >= fewest),
         Specification("method", method_named(other).__name__, k, other),
         Specification("text", "with stems" if stem else "without stems", k, text={"stem": stem}),
         Specification("text", "with phrases" if phrases else "without phrases", k, text={"phrases": phrases}),
@@ -58,14 +59,15 @@ def estimate_under(shared: tuple[Refitting, Corpus, np.ndarray], specification: 
     original, corpus, regression = refitting.model, refitting.corpus, refitting.regression
     with kernels.use(refitting.kernels), record_warnings(quietly=True):
         corpus = prepared_with(with_texts, **specification.text) if specification.text else corpus
-        is_estimated, fitted = np.diff(corpus.row_counts.indptr) > 0, corpus
-        if specification.varies == "split":
-            is_estimated &= ~(half := refitting.half(0))
-            fitted = corpus.subset(half)
         if specification.method is None:
             model = original.build(specification.k, original.seed, **asdict(original.options))
         else:
             model = method_named(specification.method).build(specification.k, original.seed)
+        corpus = model.prepared(corpus) if specification.text else corpus
+        is_estimated, fitted = np.diff(corpus.row_counts.indptr) > 0, corpus
+        if specification.varies == "split":
+            is_estimated &= ~(half := refitting.half(0))
+            fitted = corpus.subset(half)
         model.fit(fitted, refitting.device)
         regression = _on_rows(regression, rows := is_estimated[refitting.used])
         scorer = Scorer(corpus.row_counts[refitting.used & is_estimated], refitting.seed)

@@ -1,17 +1,14 @@
 """labels.csv: the file in which users name, merge and hide their topics."""
 
-import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 from unicodedata import normalize
 
-import chardet
 import polars as pl
 
 from topictorch.corpus.columns import find_column, folded
+from topictorch.corpus.readers.code_pages import code_page
 from topictorch.corpus.readers.delimited import read_columns
 from topictorch.corpus.readers.files import File
 from topictorch.errors import InputError, warn
@@ -22,9 +19,6 @@ from topictorch.settings import near_spelling
 RunT = TypeVar("RunT", bound=RunData)
 
 NAME = "labels.csv"
-# Those in which Excel saves a plain CSV file.
-_CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)), "gb18030", "big5", "mac-roman")
-_TELLING_CELLS = 5
 _COLUMNS, _FOR_READING = ("topic", "label", "merge", "hide"), ("words", "negative_words")
 _YES, _NO = ("x", "yes", "y", "true", "1", "1.0", "hide"), ("", "no", "n", "false", "0", "0.0")
 
@@ -101,7 +95,7 @@ def _hidden(path: Path, cells: dict[int, str]) -> list[int]:
 
 def _rows(path: Path) -> list[tuple[str, ...]]:
     """Each row's cells under `_COLUMNS`. The file may lack the last two."""
-    file = File(path, str(path), _code_page(path))
+    file = File(path, str(path), code_page(path))
     try:
         table = read_columns(file, ["topic", "label"], others=True)
     except InputError as error:
@@ -120,23 +114,3 @@ def _rows(path: Path) -> list[tuple[str, ...]]:
             )
     filled = table.with_columns(pl.lit("").alias(name) for name in _COLUMNS if known[name] is None)
     return [*zip(*(filled[known[name] or name] for name in _COLUMNS), strict=True)]
-
-
-def _code_page(path: Path) -> str:
-    """From the labels alone. Judging by the whole file, as for a corpus, garbled 10 of 28 such files."""
-    raw = path.read_bytes()
-    with suppress(UnicodeError):
-        raw.decode(encoding := "utf-16" if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
-        return encoding
-    # A few accented letters are too little to tell code pages apart, and most likely Excel's Western one.
-    cells = [cell for cell in re.split(rb'[,;"\t\r\n]', raw) if not cell.isascii()]
-    is_telling = len(cells) >= _TELLING_CELLS or re.search(rb"[\x80-\xff]{3}", raw)
-    found = (
-        chardet.detect(b" ".join(cells), include_encodings=_CODE_PAGES)["encoding"] if is_telling else None
-    )
-    encoding = found or "cp1252"
-    warn(
-        f"{path} is not in UTF-8, so it was read as {encoding}, as in "
-        f"{cells[0].decode(encoding, 'replace')[:40]!r}; if that is garbled, save it as CSV UTF-8."
-    )
-    return encoding

@@ -22,7 +22,7 @@ from topictorch.results.options import TABLE_EXPORTS, ReportOptions
 from topictorch.results.run import RunData
 from topictorch.results.run_info import FORMAT, Measurements, RunInfo, Validated
 from topictorch.storage import drafts
-from topictorch.storage.checksums import damaged_run, is_untouched, read_manifest, verify
+from topictorch.storage.checksums import damaged_run, read_manifest, verify
 from topictorch.storage.files import read_versioned, write_json, write_text, writing
 
 INTERNAL = "internal"  # what task=report and task=apply need, beyond the files that users read
@@ -142,12 +142,6 @@ def is_whole(folder: Path) -> bool:
     except _UNREADABLE:
         return False
     return "run.json" in listed
-
-
-def own_copies(folder: Path) -> list[str]:
-    """Tables of documents and reports that the user edited or saved there, which are never deleted."""
-    files = [*folder.glob("documents*"), *folder.glob("report*.html")]
-    return sorted(file.name for file in files if not is_untouched(file))
 
 
 def open_topics(path: str | PathLike[str]) -> RunData:

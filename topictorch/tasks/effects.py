@@ -39,8 +39,7 @@ def run(job: Job) -> None:
     source, page = job.run_folder(), ReportOptions.of(config["report"]).write
     earlier = open_topics(source)
     options.merged(earlier.k)
-    if tables := [suffix for suffix in job.exports if suffix not in FIGURE_EXPORTS]:
-        raise InputError(f"task=effects exports only figures, not {tables[0]}; its tables are CSV files.")
+    _check_exports(job)
     with output_dir.claim(config["out"], f"{source.resolve().name}-effects", config["overwrite"]) as output:
         with console.working("Reading"):
             corpus = corpus_of(job, source, is_private=not earlier.options.excerpts)
@@ -100,6 +99,7 @@ def effects(
     options.setdefault("device", str(model.device))
     options.setdefault("checkpoints", None if out is None else Path(out) / ".checkpoints")
     job = python_job("effects", out, engine, {}, options)
+    _check_exports(job)
     chosen = EffectsOptions.of({**options, "formula": formula, "refits": refits})
     corpus = encoded_by(corpus, model.encoder)
     sample = Sample.of(corpus, chosen, role_column(corpus, "cluster") if cluster is None else cluster)
@@ -112,10 +112,18 @@ def effects(
     return Effects(estimates)
 
 
+def _check_exports(job: Job) -> None:
+    if other := [suffix for suffix in job.exports if suffix not in (*FIGURE_EXPORTS, "tex")]:
+        raise InputError(
+            f"task=effects exports only figures and LaTeX, not {other[0]}; its tables are CSV files, and "
+            "task=report exports the run's."
+        )
+
+
 def _known(model: "TopicModel[Any]", labels: Mapping[int, str] | RunData) -> KnownTopics:
     if not isinstance(labels, RunData):
         require(isinstance(labels, Mapping), "labels", labels, "a run, or a dict such as {0: 'Budget'}")
-        return KnownTopics(dict(labels), Merging(model.k))
+        return KnownTopics(model.labels | dict(labels), Merging(model.k))
     if labels.top_words() != model.top_words():
         raise InputError("labels= is the run of another model; give this model's run, or a dict.")
     fragile = [topic for topic in labels.fragile if [topic] in labels.merging.members]

@@ -8,7 +8,7 @@ from pathlib import Path
 from topictorch.corpus import Corpus, read
 from topictorch.corpus.variants import encoded_by
 from topictorch.errors import InputError
-from topictorch.results import saved_config, sources
+from topictorch.results import saved_config, sources, stored_corpus
 from topictorch.results.run_folder import read_encoder
 from topictorch.storage import drafts
 from topictorch.storage.checksums import digest
@@ -24,10 +24,11 @@ def corpus_of(job: Job, source: Path, is_private: bool) -> Corpus:
     options = stored["data"] | sources.stored_word_lists(source, stored, ()) | chosen
     options |= {"cache": False} if is_private else job.privacy
     if options["path"] == saved_config.MISSING:
-        raise InputError(
-            f"{source} was made in Python; name its documents with data.path=, or use "
-            f"tt.{job.config['task']}."
-        )
+        # An archive, or a run that was made in Python.
+        counted = stored_corpus.read(source) if chosen.keys() <= _KEEP_THE_DOCUMENTS - {"metadata"} else None
+        if counted is None:
+            raise InputError(f"{source} does not name its documents' file; add data.path=FILE.")
+        return counted
     encoder = read_encoder(source)
     # Only a reading from scratch cuts passages.
     corpus = encoded_by(read(**options), encoder) if options["passage"] else read(encoder=encoder, **options)

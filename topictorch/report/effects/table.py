@@ -6,21 +6,12 @@ from typing import Any
 from topictorch.corpus.notes import counted
 from topictorch.report.effects.text import EffectsText
 from topictorch.report.effects.view import EffectsView, Term, p_value
+from topictorch.report.latex import escaped, fallbacks
 from topictorch.report.style import shortened
 
 NUMBERS = ["estimate", "SE", "95% interval", "p", "adjusted p"]
 _MOST_ROWS = 20  # of a short table
 _ROWS_A_PAGE, _LONGEST_NAME, _LONGEST_TERM = 44, 36, 80  # in LaTeX
-_IN_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "`": r"\texttt{\char18}",
-}
 
 
 def numbers(term: Term, row: dict[str, Any]) -> list[str]:
@@ -62,11 +53,11 @@ def latex(view: EffectsView) -> str:
         if len(pages[-1]) >= _ROWS_A_PAGE:
             pages.append([])
         if term is not last or not pages[-1]:
-            heading = _escaped(shortened(term.contrast if view.terms else term.name, _LONGEST_TERM))
+            heading = escaped(shortened(term.contrast if view.terms else term.name, _LONGEST_TERM))
             pages[-1].append(rf"\hline \multicolumn{{6}}{{l}}{{\textit{{{heading}}}}} \\")
         name = f"{row['topic']} {shortened(view.names[row['topic']], _LONGEST_NAME)}"
-        cells = [_escaped(name + " (fragile)" * (row["topic"] in view.fragile))]
-        cells += [re.sub(r"[-+]", r"$\g<0>$", _escaped(cell)) for cell in numbers(term, row)]
+        cells = [escaped(name + " (fragile)" * (row["topic"] in view.fragile))]
+        cells += [re.sub(r"[-+]", r"$\g<0>$", escaped(cell)) for cell in numbers(term, row)]
         cells[1] += r"\rlap{$^*$}" * row["is_clear"]
         pages[-1].append(" & ".join(cells) + r" \\")
         last = term
@@ -74,9 +65,9 @@ def latex(view: EffectsView) -> str:
         [
             r"\begin{table*}",
             r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{'Effects, continued.' if number else _escaped(caption)}}}",
+            rf"\caption{{{'Effects, continued.' if number else escaped(caption)}}}",
             r"\smallskip\begin{tabular}{lrrrrr}",
-            r"\hline " + " & ".join(map(_escaped, ["topic", *NUMBERS])) + r" \\",
+            r"\hline " + " & ".join(map(escaped, ["topic", *NUMBERS])) + r" \\",
             *page,
             r"\hline",
             r"\end{tabular}",
@@ -87,9 +78,4 @@ def latex(view: EffectsView) -> str:
     ]
     # LaTeX can hold only so many tables that it has not placed.
     body = "\\clearpage\n".join(map("\n".join, tables))
-    return f"% Names that are not in the Latin alphabet need XeLaTeX or LuaLaTeX, and a font.\n{body}"
-
-
-def _escaped(text: str) -> str:
-    line = "".join(_IN_LATEX.get(c, c) if c.isprintable() else " " for c in text)
-    return re.sub(r"-(?=-)", "-{}", line)  # two would make a dash
+    return fallbacks(body) + body

@@ -6,9 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from topictorch.corpus.variants import as_fitted
 from topictorch.errors import MAKE_ROOM, InputError, explaining_memory
 from topictorch.report.html import Frame
 from topictorch.report.run.page import notebook_table, run_page
+from topictorch.report.run.submission.files import write_topic_table
 from topictorch.report.run.writing import write_run
 from topictorch.results import exports, output_dir, run_folder, sources
 from topictorch.results.options import ReportOptions
@@ -78,15 +80,23 @@ class Run(RunData):
         return Frame(self.html(), height)
 
     def export(self, path: str | PathLike[str], overwrite: bool = False) -> None:
-        """Write the documents' scores as .csv, .parquet, .xlsx or .dta, or the report as .html."""
+        """Write the scores (.csv, .parquet, .xlsx, .dta), the topics (.tex, .docx) or the report (.html)."""
         file = Path(path).expanduser()
         suffix = file.suffix.lower()
-        require_choice("The file's ending", suffix, (".csv", ".parquet", ".xlsx", ".dta", ".html"))
+        if suffix == ".zip":
+            raise InputError(
+                'An archive needs the model and corpus; use tt.save_run(model, corpus, export=["zip"]), or '
+                "task=report export=zip."
+            )
+        endings = ".csv", ".parquet", ".xlsx", ".dta", ".tex", ".docx", ".html"
+        require_choice("The file's ending", suffix, endings)
         if file.exists() and not (overwrite and file.is_file()):
             raise InputError(f"{file} exists; choose another name, or pass overwrite=True to replace a file.")
         with atomic(file) as draft:
             if suffix == ".html":
                 draft.write_text(self.html(), encoding="utf-8")
+            elif suffix in (".tex", ".docx"):
+                write_topic_table(self, draft)
             else:
                 run_folder.write_documents(self, draft)
 
@@ -112,6 +122,7 @@ def save_run(
     **report_options: Any,
 ) -> Run:
     """Write a run's folder, as the command line does. The further options are those of `report.*`."""
+    corpus = as_fitted(corpus, model.encoder)
     sources.refuse_inside([out], [{"data": asdict(corpus.options)}])
     with output_dir.claim(out, f"{model.name}-k{model.k}", overwrite) as output:
         run = Run.of(model, corpus, **report_options)
