@@ -9,9 +9,8 @@ from topictorch.analysis.codes import Agreement
 from topictorch.analysis.intrusion import CodingTasks
 from topictorch.analysis.judgements import Judgements
 from topictorch.analysis.options import MOST_REFITS
+from topictorch.selection.matching import MATCH as MATCH
 from topictorch.settings import require, resolve
-
-MATCH = 0.5  # the least correlation at which a refit has found a topic again
 
 
 @dataclass(frozen=True)

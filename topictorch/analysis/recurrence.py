@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from topictorch import __version__, kernels
-from topictorch.analysis.checks import MATCH, OtherFit, Recurrence
+from topictorch.analysis.checks import OtherFit, Recurrence
 from topictorch.analysis.refits import Fits, default_refits
 from topictorch.corpus import Corpus
 from topictorch.corpus.folds import hold_out
@@ -18,6 +18,7 @@ from topictorch.engines.local import code_version
 from topictorch.errors import FitError, record_warnings
 from topictorch.methods.core.model import TopicModel
 from topictorch.methods.registry import Method, method_named
+from topictorch.selection.matching import MATCH, best_matches, correlations
 from topictorch.storage.arrays import Entry
 from topictorch.storage.checksums import digest, source_digest
 
@@ -82,7 +83,7 @@ def measure_recurrence(
     return Recurrence(
         refits=len(halves),
         recurs=np.mean([half["found"] for half in halves], 0).tolist(),
-        twins=np.argwhere(np.triu(_correlation(shared.scores, shared.scores) >= MATCH, 1)).tolist(),
+        twins=np.argwhere(np.triu(correlations(shared.scores, shared.scores) >= MATCH, 1)).tolist(),
         divides_clusters=any(half["divides_clusters"] for half in halves),
         keyword_topics=len(model.keyword_topics),
         others=others,
@@ -113,19 +114,6 @@ def fit_and_match(shared: Comparison, refit: Refit) -> Entry:
     }
 
 
-def best_matches(ours: np.ndarray, theirs: np.ndarray, signed: bool) -> tuple[np.ndarray, ...]:
-    """For each of our topics: their nearest, its correlation, and whether that finds ours again.
-
-    It does if the two are each other's nearest, and correlate by `MATCH` or more. So when a fit has split a
-    theme in two, the theme whole does not vouch for both parts. Scores need no common K or method.
-    """
-    correlation = _correlation(ours, theirs)
-    likeness = np.abs(correlation) if signed else correlation
-    topics, nearest = np.arange(len(likeness)), likeness.argmax(1)
-    is_mutual = likeness.argmax(0)[nearest] == topics
-    return nearest, correlation[topics, nearest], is_mutual & (likeness[topics, nearest] >= MATCH)
-
-
 def _plan(model: TopicModel[Any], refits: int) -> list[Refit]:
     """The fits to all the documents come first, since they take longest. Keywords stay, and a start goes."""
     method, k, options = type(model), model.k, asdict(model.options)
@@ -143,22 +131,12 @@ def _fingerprint(model: TopicModel[Any], shared: Comparison, fits: Fits) -> str:
     """Of all that a fit and its matches depend on, but its name and number."""
     clusters = shared.corpus.clusters
     data = shared.corpus.fingerprint, shared.scores.ravel(), None if clusters is None else clusters.to_list()
-    code = __version__, code_version(type(model)), source_digest("analysis")
+    code = __version__, code_version(type(model)), source_digest("analysis", "selection/matching.py")
     return digest(*data, code, shared.seed, asdict(model.options), fits.engine.device_type, shared.kernels)
 
 
 def _scores(model: TopicModel[Any], corpus: Corpus, rows: np.ndarray) -> np.ndarray:
     return model.transform(corpus.row_counts[rows]).cpu().numpy()
-
-
-def _correlation(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    return _standardised(ours).T @ _standardised(theirs)
-
-
-def _standardised(scores: np.ndarray) -> np.ndarray:
-    """A topic that is the same in every document correlates with nothing."""
-    centred = scores - scores.mean(0, dtype=np.float64).astype(scores.dtype)
-    return centred / np.linalg.norm(centred, axis=0).clip(1e-12)
 
 
 def _seed(*parts: int) -> int:

@@ -14,6 +14,7 @@ from topictorch.corpus.variants import prepared_with
 from topictorch.errors import InputError, record_warnings, warn
 from topictorch.methods.core.model import TopicModel
 from topictorch.methods.registry import method_named
+from topictorch.selection.matching import correlations, standardised
 from topictorch.storage.arrays import Entry
 
 # The first that is not the model's own: the same units where there is a choice.
@@ -73,7 +74,7 @@ def estimate_under(shared: tuple[Refitting, Corpus, np.ndarray], specification: 
         scorer = Scorer(corpus.row_counts[refitting.used & is_estimated], refitting.seed)
         adjusted = scorer.adjusted(model, by_regression(regression.design))
     ours, theirs = refitting.scores[rows], adjusted.scores
-    correlation = _standardised(ours).T @ _standardised(theirs) / len(ours)
+    correlation = correlations(ours, theirs)
     nearest = (np.abs(correlation) if model.scores == "signed" else correlation).argmax(1)
     signs = np.where(
         correlation[np.arange(len(nearest)), nearest] < 0, -1 if model.scores == "signed" else 1, 1
@@ -91,7 +92,7 @@ def estimate_under(shared: tuple[Refitting, Corpus, np.ndarray], specification: 
     return {
         "estimate": regression.estimate(scores),
         "margin": regression.margin(np.sqrt(regression.variance(scores, adjusted.reliability))),
-        "similarity": (_standardised(scores) * _standardised(ours @ outcomes)).mean(0),
+        "similarity": (standardised(scores) * standardised(ours @ outcomes)).sum(0),
         "words": [
             " + ".join(dict.fromkeys(", ".join(nearest_words[topic]) for topic in np.flatnonzero(column)))
             for column in outcomes.T
@@ -107,7 +108,3 @@ def _on_rows(regression: Regression, rows: np.ndarray) -> Regression:
     ):
         raise InputError("Its documents lack a level or a cluster that the formula needs.")
     return replace(regression, design=design, clusters=clusters)
-
-
-def _standardised(scores: np.ndarray) -> np.ndarray:
-    return (scores - scores.mean(0)) / scores.std(0).clip(1e-12)
