@@ -1,1 +1,1 @@
-name: local  # a study's or sweep's fits take turns in this process; engine=ray spreads them over GPUs
+name: local  # many fits share this machine's cores, or take turns on its GPU; engine=ray spreads them over GPUs

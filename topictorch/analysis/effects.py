@@ -189,7 +189,8 @@ def _refit(shared: refits.Refitting, wanted: int, fits: Fits) -> dict[int, Entry
     numbers = range(refits.WHOLE if shared.model.refits_from_own_topics else 0, wanted + wanted % 2)
     fingerprint = shared.fingerprint(fits.engine.device_type)
     keyed = {digest(fingerprint, number)[:32]: number for number in numbers}
-    outcomes = dict(fits.map("Refitting", refits.refit, shared, keyed))
+    cost = refits.refit_cost(shared.model, shared.corpus)
+    outcomes = dict(fits.map("Refitting", refits.refit, shared, keyed, cost))
     failed = {number: error for number, error in sorted(outcomes.items()) if isinstance(error, Exception)}
     lost = {number // 2 for number in failed}
     if refits.WHOLE in failed or len(lost) > wanted / 4:
@@ -222,7 +223,8 @@ def _vary(
     fingerprint = digest(shared.fingerprint(fits.engine.device_type), outcomes.ravel(), repr(corpus.options))
     keyed = {digest(fingerprint, choice.name)[:32]: choice for choice in choices}
     texts = corpus if "text" in vary else shared.corpus
-    found = dict(fits.map("Varying", specifications.estimate_under, (shared, texts, outcomes), keyed))
+    cost = refits.refit_cost(shared.model, shared.corpus)
+    found = dict(fits.map("Varying", specifications.estimate_under, (shared, texts, outcomes), keyed, cost))
     for choice in choices:
         if isinstance(entry := found[choice], Exception):
             warn(f"The specification “{choice.name}” is left out. {entry}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from topictorch import __version__, kernels
 from topictorch.analysis.checks import OtherFit, Recurrence
-from topictorch.analysis.refits import Fits, default_refits
+from topictorch.analysis.refits import Fits, default_refits, refit_cost
 from topictorch.corpus import Corpus
 from topictorch.corpus.folds import hold_out
 from topictorch.engines.local import code_version
@@ -59,7 +59,7 @@ def measure_recurrence(
     planned = _plan(model, refits or default_refits(model, corpus))
     fingerprint = _fingerprint(model, shared, fits)
     keyed = {digest(fingerprint, refit.name, refit.number)[:32]: refit for refit in planned}
-    outcomes = dict(fits.map("Refitting", fit_and_match, shared, keyed))
+    outcomes = dict(fits.map("Refitting", fit_and_match, shared, keyed, refit_cost(model, corpus)))
 
     halves, others, failures, warnings = [], [], [], []
     for refit in planned:

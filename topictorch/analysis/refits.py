@@ -11,7 +11,7 @@ from topictorch import __version__, kernels
 from topictorch.analysis.adjustment import Predict, Scorer, by_regression
 from topictorch.analysis.regression import Regression
 from topictorch.corpus import Corpus
-from topictorch.engines.local import Engine, code_version
+from topictorch.engines.local import Cost, Engine, code_version
 from topictorch.errors import record_warnings
 from topictorch.methods.core.model import TopicModel
 from topictorch.metrics import match_topics
@@ -37,13 +37,18 @@ class Fits:
     kernels: str = "auto"
 
     def map(
-        self, what: str, work: Callable[[Any, Item], Entry], shared: Any, items: Mapping[str, Item]
+        self,
+        what: str,
+        work: Callable[[Any, Item], Entry],
+        shared: Any,
+        items: Mapping[str, Item],
+        cost: Cost,
     ) -> Iterator[tuple[Item, Entry | Exception]]:
-        """`items` are by their keys. Those that are recorded are not done again."""
+        """`items` are by their keys, and `cost` is that of each. Recorded ones are not done again."""
         recorded = {key: self.finished.get(key) for key in items}
         yield from ((items[key], entry) for key, entry in recorded.items() if entry)
         pending = [(key, item) for key, item in items.items() if not recorded[key]]
-        outcomes = self.engine.map(_keyed, (work, shared), pending)
+        outcomes = self.engine.map(_keyed, (work, shared), pending, lambda _: cost)
         for done, ((key, item), outcome) in enumerate(outcomes, len(items) - len(pending) + 1):
             if not isinstance(outcome, Exception):
                 self.finished.put(key, outcome)
@@ -108,10 +113,15 @@ class TopicError:
     stability: np.ndarray  # (K,) of the topics
 
 
+def refit_cost(model: TopicModel[Any], corpus: Corpus) -> Cost:
+    """That of a fit to all the documents, since one to half of them then scores them all."""
+    counts = corpus.counts
+    return Cost.of(model, counts, core_seconds(model.name, model.k, counts.nnz, len(corpus.vocabulary)))
+
+
 def default_refits(model: TopicModel[Any], corpus: Corpus) -> int:
     """By the corpus's size and not by the clock, so that the same command gives the same result."""
-    seconds = core_seconds(model.name, model.k, corpus.counts.nnz, len(corpus.vocabulary))
-    return int(np.clip(_SECONDS // seconds, _FEWEST, _MOST))
+    return int(np.clip(_SECONDS // refit_cost(model, corpus).seconds, _FEWEST, _MOST))
 
 
 def refit(shared: Refitting, number: int) -> Entry:

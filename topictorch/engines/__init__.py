@@ -1,10 +1,11 @@
-"""Where many fits run: in this process, or on Ray's workers."""
+"""Where many fits run: on this machine's cores or GPU, or on Ray's workers."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing
 from typing import Any
 
 from topictorch.engines import ray_engine
-from topictorch.engines.local import Engine, InProcess
+from topictorch.engines.local import Engine
+from topictorch.engines.side_by_side import SideBySide
 from topictorch.settings import require_choice, resolve
 
 ENGINES = ("local", "ray")
@@ -14,5 +15,5 @@ def open_engine(options: dict[str, Any], device: str, threads: int | None) -> Ab
     """`options` are those of conf/engine/."""
     require_choice("engine", options["name"], ENGINES)
     if options["name"] == "local":
-        return nullcontext(InProcess(device))
+        return closing(SideBySide(device, threads))
     return ray_engine.on_ray(resolve(ray_engine.RayOptions, "engine/ray", options), device, threads)

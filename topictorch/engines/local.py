@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from topictorch import __version__
 from topictorch.errors import FitError, InputError, first_line, is_out_of_memory
 from topictorch.storage.checksums import class_digest, digest, source_digest
+
+if TYPE_CHECKING:
+    from topictorch.methods.core.model import TopicModel
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,8 +19,25 @@ class BrokenGpuError(FitError):
     """A fit failed, and its process can no longer use CUDA. The message is the fit's own error."""
 
 
+@dataclass(frozen=True)
+class Cost:
+    """About what a fit takes. It goes by sizes, not the clock, so a fit always gets the same threads."""
+
+    seconds: float  # of one core
+    memory: float = 0  # in bytes, at its peak
+
+    @classmethod
+    def of(cls, model: "TopicModel[Any]", counts: Any, seconds: float) -> Self:
+        from topictorch.methods.core.memory import Size
+
+        need = model.memory_needed(Size.of(counts, model.first_k))
+        return cls(seconds, need.sparse + need.dense)
+
+
 class Engine(Protocol):
-    workers: int
+    @property
+    def workers(self) -> int:
+        """How many fits can run at once."""
 
     @property
     def device_type(self) -> str:
@@ -28,18 +48,26 @@ class Engine(Protocol):
         """Of each worker."""
 
     def map(
-        self, work: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item]
+        self,
+        work: Callable[[Any, Item], Result],
+        shared: Any,
+        items: Sequence[Item],
+        cost: Callable[[Item], Cost] | None = None,
     ) -> Iterator[tuple[Item, Result | Exception]]:
-        """Start `work(shared, item)` for the items in order. Yield each as it ends, or why it failed.
+        """Start `work(shared, item)` for each item. Yield each as it ends, or why it failed.
 
-        Raise FitError if nothing is left to run the rest on.
+        Given their `cost`, an engine with several workers starts the longest first; otherwise they start in
+        order. Raise FitError if nothing is left to run the rest on.
         """
 
 
 @dataclass
 class InProcess:
     device: str
-    workers: int = 1
+
+    @property
+    def workers(self) -> int:
+        return 1
 
     @property
     def device_type(self) -> str:
@@ -53,8 +81,16 @@ class InProcess:
 
         return torch.get_num_threads()
 
+    def gives_one_thread(self, cost: Cost) -> bool:
+        """Whether `map` would run such a fit with one thread, though there are more."""
+        return False
+
     def map(
-        self, work: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item]
+        self,
+        work: Callable[[Any, Item], Result],
+        shared: Any,
+        items: Sequence[Item],
+        cost: Callable[[Item], Cost] | None = None,
     ) -> Iterator[tuple[Item, Result | Exception]]:
         for item in items:
             outcome = attempt(work, shared, item)
@@ -83,6 +119,11 @@ def attempt(work: Callable[[Any, Item], Result], shared: Any, item: Item) -> Res
         if is_out_of_memory(error):
             return FitError("It ran out of memory. Use fewer topics or documents, or lower data.max_words.")
         return FitError(brief)
+
+
+def longest_first(items: Sequence[Item], cost: Callable[[Item], Cost] | None) -> list[Item]:
+    """So that no worker is left with a long fit when the others have ended."""
+    return sorted(items, key=lambda item: -cost(item).seconds if cost else 0)
 
 
 def code_version(model_class: type = object) -> str:

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from topictorch import __version__
-from topictorch.engines.local import BrokenGpuError, Item, Result, attempt, code_version
+from topictorch.engines.local import BrokenGpuError, Cost, Item, Result, attempt, code_version, longest_first
 from topictorch.engines.ray_session import session, set_variables, usable_cores
 from topictorch.errors import FitError, InputError, warn
 from topictorch.settings import require
@@ -110,14 +110,18 @@ class OnRay:
             ray.util.remove_placement_group(gpu)
 
     def map(
-        self, work: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item]
+        self,
+        work: Callable[[Any, Item], Result],
+        shared: Any,
+        items: Sequence[Item],
+        cost: Callable[[Item], Cost] | None = None,
     ) -> Iterator[tuple[Item, Result | Exception]]:
         import ray
 
         # In a list, so that Ray passes the reference, and a worker fetches it only once.
         if items and self._shared is not shared:
             self._shared, self._stored = shared, [ray.put(shared)]
-        waiting = deque((item, 1) for item in items)
+        waiting = deque((item, 1) for item in longest_first(items, cost))
         running: dict[Any, tuple[int, Item, int]] = {}
 
         def hand_out() -> None:

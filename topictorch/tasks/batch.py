@@ -3,10 +3,12 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from topictorch.engines import open_engine
-from topictorch.engines.local import Engine, InProcess
+from topictorch.engines.local import Cost, Engine, InProcess
 from topictorch.errors import FitError, InputError, warn
 from topictorch.report.run.writing import adopt_run
 from topictorch.results import output_dir
@@ -18,18 +20,32 @@ from topictorch.storage.finished import FinishedRuns
 from topictorch.tasks import fit
 from topictorch.tasks.job import Job, load_torch
 
+if TYPE_CHECKING:
+    from topictorch.corpus import Corpus
+
 Outcome = Measurements | Exception  # of a run, or why it failed
+_REPORT_SECONDS = 1.5  # mostly for the map of the documents
 
 
 def engine_for(jobs: Sequence[Job]) -> AbstractContextManager[Engine]:
     first = jobs[0].config
     options = first["engine"]
-    shared = ("engine",) if options["name"] == "local" else ("engine", "device")
+    is_local = options["name"] == "local"
+    shared = ("engine",) if is_local else ("engine", "device")
     if any(job.config[key] != first[key] for job in jobs for key in shared):
         raise InputError(
             f"The jobs of this sweep share their workers, so give one value of {' and '.join(shared)}."
         )
-    return open_engine(options, first["device"], max(job.config["threads"] or 0 for job in jobs) or None)
+    threads = max(job.config["threads"] or 0 for job in jobs) or None
+    return open_engine(options, first["device"], 1 if is_local and _take_turns(jobs) else threads)
+
+
+def _take_turns(jobs: Sequence[Job]) -> bool:
+    """Whether each job keeps its threads=: a sweep compares them, has one job, or repeats a run."""
+    differ = len({(job.config["threads"], job.config["device"]) for job in jobs}) > 1
+    return differ or (
+        jobs[0].config["task"] == "fit" and (len(jobs) == 1 or jobs[0].repeated_run is not None)
+    )
 
 
 def check_memory(engine: Engine, inputs: fit.Inputs, jobs: Sequence[Job]) -> None:
@@ -44,18 +60,21 @@ def fit_runs(
     engine: Engine, inputs: fit.Inputs, jobs: Mapping[str, Job], finished: FinishedRuns
 ) -> Iterator[tuple[Job, Outcome]]:
     """Write each job's run to its out=, record it under its key in `jobs`, and yield it as it ends."""
-    from topictorch.selection.plan import core_seconds
-
     keys = {job.folder: key for key, job in jobs.items()}
+    costs = {job.folder: run_cost(job, inputs.corpus) for job in jobs.values()}
+
+    def cost(job: Job) -> Cost:
+        return costs[job.folder]
+
     if isinstance(engine, InProcess):
-        yield from engine.map(_fit_in_place, (inputs, finished, keys), list(jobs.values()))
+        # The threads go into a run's config.yaml, which then repeats it to the last digit.
+        pending = [
+            _with_one_thread(job) if engine.gives_one_thread(cost(job)) else job for job in jobs.values()
+        ]
+        yield from engine.map(_fit_in_place, (inputs, finished, keys), pending, cost)
         return
 
-    def seconds(job: Job) -> float:
-        counts = inputs.corpus.counts
-        return core_seconds(job.method, job.config["k"], counts.nnz, counts.shape[1])
-
-    for job, files in engine.map(_fit_and_pack, inputs, sorted(jobs.values(), key=seconds, reverse=True)):
+    for job, files in engine.map(_fit_and_pack, inputs, list(jobs.values()), cost):
         try:
             if isinstance(files, Exception):
                 outcome: Outcome = files
@@ -66,6 +85,22 @@ def fit_runs(
         except OSError as error:
             outcome = FitError(explained(error))
         yield job, outcome
+
+
+def run_cost(job: Job, corpus: "Corpus") -> Cost:
+    """Of the fit, its measures and its report."""
+    from topictorch.selection.plan import core_seconds
+
+    try:
+        model, counts = job.model(), corpus.counts
+    except InputError:
+        return Cost(0)  # the job will say so when its turn comes
+    seconds = core_seconds(model.name, model.k, counts.nnz, counts.shape[1])
+    return Cost.of(model, counts, seconds + _REPORT_SECONDS * ReportOptions.of(job.config["report"]).write)
+
+
+def _with_one_thread(job: Job) -> Job:
+    return replace(job, config=job.config | {"threads": 1})
 
 
 def _check_memory(inputs: fit.Inputs, job: Job) -> None:

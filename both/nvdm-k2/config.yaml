@@ -1,0 +1,79 @@
+task: fit
+k: 2
+seed: 0
+out: null
+overwrite: false
+run: null
+export: []
+holdout: 0
+reference: null
+reference_text: null
+checkpoints: runs/checkpoints
+checkpoint_minutes: 5
+device: cpu
+threads: 1
+kernels: auto
+method:
+  _target_: topictorch.methods.nvdm.NVDM
+  passes: 100
+  batch_size: null
+  learning_rate: null
+  rate_decay: 0.5
+  prior: 15.0
+  validation: 0.05
+  patience: 4
+  tolerance: 0.002
+  start: svd
+  topics: clusters
+  hidden: null
+  inputs: scaled
+  encoder_prior: 3.0
+  head_pace: null
+  kl_weight: 1.0
+  kl_warmup: 0.0
+  length_power: 0.5
+  softmax_sample: 512
+  alternate: 0
+  mixed_precision: true
+data:
+  path: /tmp/pytest-of-root/pytest-416/data0/themes.csv
+  text:
+  - text
+  id: id
+  date: date
+  group: null
+  cluster: null
+  format: null
+  encoding: null
+  quotes: true
+  sheet: null
+  date_order: null
+  date_origin: null
+  metadata: null
+  vocabulary: null
+  documents_in: null
+  language:
+  - auto
+  stop_words: null
+  keep_words: null
+  phrases: auto
+  max_phrases: null
+  phrase_list: null
+  stem: null
+  segment: true
+  mentions: true
+  min_length: 2
+  min_df: auto
+  max_df: 1.0
+  max_words: 20000
+  deduplicate: false
+  passage: null
+  pool: null
+  cache: true
+report:
+  write: false
+  excerpts: true
+  period: auto
+  figure_topics: null
+  map_documents: 2000
+  map_starts: 3
