@@ -244,3 +244,13 @@ def test_a_study_passes_the_formats_on_and_says_that_it_chose_k(cli, data):
     unpacked(f"study/{run}")
     assert_replicates(cli)
     assert f"run=study/{run}" in cli("task=report", "run=study", "export=docx", status=2).err
+
+
+def test_the_text_gives_the_tables_of_a_private_run_with_keywords_that_was_merged_afterwards(cli, data):
+    Path("keywords.csv").write_text("topic,keyword\nMoney,taxco\nMoney,shipdo shipfo\nMoney,votgo taxho\n")
+    cli(*FIT, "method.keywords=keywords.csv", "report.excerpts=false", "out=run")
+    Path("run/labels.csv").write_text("topic,label,merge\n1,,Both\n2,,Both\n")
+    assert "run task=report first" in cli("task=replicate", "run=run", status=1).err
+    cli("task=report", "run=run", "export=zip", "report=none")
+    unpacked()
+    assert assert_replicates(cli, f"data.path={data}").count("identical") == len(TABLES)

@@ -13,8 +13,10 @@ from topictorch.errors import FitError, InputError, warn
 from topictorch.report.run.submission import archive
 from topictorch.report.run.submission.formats import as_latex
 from topictorch.report.run.submission.table import topic_table
-from topictorch.results import output_dir, run_folder, saved_config, sources, stored_corpus
+from topictorch.results import labels, output_dir, run_folder, saved_config, sources, stored_corpus
+from topictorch.results.means import Means
 from topictorch.results.run import TABLE_WORDS, RunData
+from topictorch.storage.checksums import is_untouched
 from topictorch.storage.files import write_text
 from topictorch.tasks.job import Job, load_torch
 
@@ -58,7 +60,11 @@ def run(job: Job) -> None:
         write_text(output.draft / "replication.txt", "\n".join(lines) + "\n")
     console.say("\n".join([*lines, f"The tables are in {output.folder}"]))
     if different := [name for name, verdict in verdicts.items() if verdict not in (_IDENTICAL, _CLOSE)]:
-        raise FitError(f"These tables do not match those of {folder.resolve().name}: {', '.join(different)}.")
+        hint = f" If you have changed {labels.NAME} since they were written, run task=report first."
+        raise FitError(
+            f"These tables do not match those of {folder.resolve().name}: {', '.join(different)}."
+            + hint * (not is_untouched(folder / labels.NAME))
+        )
     console.say("Every table matches.")
 
 
@@ -118,13 +124,12 @@ def _model(
 
 def _scored(run: RunData, model: "TopicModel[Any]", corpus: Corpus) -> RunData:
     """`run`, with all that the model and the corpus give worked out again."""
-    from topictorch.results.build import build_run, measure_topics
+    from topictorch.results.build import build_run
 
-    measured = run.measurements
-    if corpus.texts is not None and not (run.info.is_applied or measured.coherence_on_reference):
-        measured = measure_topics(model, corpus)
-    fresh = build_run(model, corpus, replace(run.options, excerpts=True), measured)  # which keeps the counts
-    return replace(
+    is_taken_over = corpus.texts is None or run.info.is_applied or run.measurements.coherence_on_reference
+    options = replace(run.options, excerpts=True)  # which keeps the counts
+    fresh = build_run(model, corpus, options, run.measurements if is_taken_over else None)
+    again = replace(
         run,
         measurements=fresh.measurements,
         rows=run.rows.with_columns(fresh.scores),
@@ -132,6 +137,11 @@ def _scored(run: RunData, model: "TopicModel[Any]", corpus: Corpus) -> RunData:
         similarity=fresh.similarity,
         means=fresh.means,
     )
+    if run.means.counts is not None:
+        return again
+    # What was merged or regrouped without the counts is worked out in the same way now.
+    tables = {key: table for key, table in again.adjusted_tables.items() if key in run.means.tables}
+    return replace(again, means=Means(tables=tables))
 
 
 def _write_tables(run: RunData, draft: Path) -> None:
