@@ -254,3 +254,14 @@ def test_the_text_gives_the_tables_of_a_private_run_with_keywords_that_was_merge
     cli("task=report", "run=run", "export=zip", "report=none")
     unpacked()
     assert assert_replicates(cli, f"data.path={data}").count("identical") == len(TABLES)
+
+
+def test_a_repeat_of_an_archive_with_keywords_keeps_its_labels(cli, data):
+    Path("keywords.csv").write_text("topic,keyword\nMoney,tax*\n")
+    cli(*FIT, "method.keywords=keywords.csv", "out=run")
+    Path("run/labels.csv").write_text("topic,label,merge,hide\n0,Taxes,,\n1,,Both,\n2,,Both,\n3,,,x\n")
+    cli("task=report", "run=run", "export=zip", "report=none")
+    cli("--config-path", str(unpacked()), f"data.path={data}", "out=again")
+    assert pl.read_csv("again/topic_summary.csv")["label"].to_list() == ["Taxes", "Both"]
+    assert "does not name its documents' file" in cli("method.start=elsewhere", status=2).err
+    assert "unpack the archive" in cli("task=validate", "run=run/replication.zip", status=2).err

@@ -164,6 +164,7 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
     if not file.is_file():
         inside = sorted(folder.glob("*/run.json"))
         hint = f"try {inside[0].parent}" if inside else "name the folder that a fit wrote"
+        hint = "unpack the archive, and name its folder" if folder.suffix == ".zip" else hint
         fault = "is not a run's folder" if folder.exists() else "does not exist"
         raise InputError(f"{path} {fault}; {hint}.")
     try:

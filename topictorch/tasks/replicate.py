@@ -34,8 +34,7 @@ def run(job: Job) -> None:
         *("method", "k", "seed", "holdout", "reference", "report", "export", *fixed),
         because="it repeats the run as it was",
     )
-    if (folder := job.run_folder()).is_file():
-        raise InputError(f"{folder} is a file; unpack the archive, and give its folder as run=.")
+    folder = job.run_folder()
     original, config = run_folder.read_run(folder), saved_config.read(folder / saved_config.NAME)
     name = f"{folder.resolve().name}-replicated"
     with output_dir.claim(job.config["out"], name, job.config["overwrite"]) as output:

@@ -102,7 +102,7 @@ def _earlier_data(job: Job, folder: Path) -> dict[str, Any]:
     stored, chosen = saved_config.read(folder / saved_config.NAME), job.chosen("data")
     earlier = stored["data"] | sources.stored_word_lists(folder, stored, ())
     if "path" not in chosen and earlier["path"] == saved_config.MISSING:
-        raise InputError(f"{folder} was made in Python; name the documents with data.path=FILE.")
+        raise InputError(f"{folder} does not name its documents' file; add data.path=FILE.")
     names = set(FIT_ONLY if "path" in chosen else earlier) - set(chosen)
     kept = {
         name: value for name, value in earlier.items() if name in names and value != job.config["data"][name]

@@ -40,7 +40,9 @@ def write_archive(run: RunData, home: Path, file: Path) -> None:
     public = run.without_quotations().with_info(export=["tex"], warnings=[])
     with writing(file), tempfile.TemporaryDirectory(dir=file.parent) as scratch:
         _fill(public, home, folder := Path(scratch))
-        write_json(folder / MANIFEST, {name: checksum(folder / name) for name in drafts.names_in(folder)})
+        # The labels are the user's own work, which a manifest never lists.
+        names = (name for name in drafts.names_in(folder) if name != labels.NAME)
+        write_json(folder / MANIFEST, {name: checksum(folder / name) for name in names})
         _pack(folder, file)
 
 
