@@ -279,3 +279,16 @@ def test_a_mistake_is_named_before_any_refit_and_writes_nothing(cli, fitted, ref
         assert message in cli(*VALIDATE, option, "out=check", status=2).err
     assert "add task=validate" in cli("validate.codes=area", status=2).err
     assert not refitted and not Path("check").exists()
+
+
+def test_the_runs_methods_say_when_its_topics_were_merged_after_the_codes_were_compared(cli, fitted):
+    def is_outdated():
+        return "before we changed which topics" in Path("run/methods.txt").read_text("utf-8")
+
+    codes = *AGAIN, "validate.codes=area", "validate.refits=0"
+    cli("task=report", "run=run", "export=tex", "report=none")
+    assert "merged as" not in cli(*codes).out and not is_outdated()
+    Path("run/labels.csv").write_text("topic,label,merge\n1,,Both\n2,,Both\n")
+    cli("task=report", "run=run", "report=none")
+    assert is_outdated()
+    assert "merged as" in cli(*codes).out and not is_outdated()

@@ -70,6 +70,7 @@ class Validated:
     recurs: list[float]  # the share of refits that find each of the model's topics again; empty if none ran
     description: str  # for a paper
     references: list[str]  # which that cites
+    coded: list[list[int]] | None = None  # the model's topics behind each that was compared with codes
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,11 @@ def _mark(source: Path, checks: Checks) -> None:
     """Tell the run what was found, for its flags and its methods paragraph. The validation stands anyway."""
     is_dry_run = checks.judged and checks.judged.simulated
     text = ValidationText(replace(checks, judged=None) if is_dry_run else checks)
-    found = Validated(checks.recurrence.recurs if checks.recurrence else [], text.paragraph, text.references)
+    recurs = checks.recurrence.recurs if checks.recurrence else []
+    coded = (
+        [each.members for each in checks.coded.topics if each.pole == "positive"] if checks.coded else None
+    )
+    found = Validated(recurs, text.paragraph, text.references, coded)
     if not (checks.info.is_own and found.description):
         return
     try:

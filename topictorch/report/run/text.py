@@ -289,7 +289,10 @@ class RunText:
 
     def _validation(self) -> str:
         if validated := self.run.validated:
-            return validated.description
+            return validated.description + (
+                " The codes were compared before we changed which topics are merged or hidden. [Say so only "
+                "if you must; task=validate with validate.codes compares them with the topics as they are.]"
+            ) * (validated.coded not in (None, self.run.merging.members))
         return "[Say how you validated the topics; task=validate tests them, and fills this in.]"
 
     def _means(self) -> list[str]:

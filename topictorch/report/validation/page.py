@@ -24,11 +24,12 @@ _SHORT: dict[str, tuple[str, Callable[[Any], str]]] = {
     "fragile": ("", lambda is_fragile: "fragile" * is_fragile),
     "recurs_at_other_k": ("at other K", "{:.0%}".format),
     "recurs_by_other_method": ("by other method", lambda found: "yes" if found else "no"),
+    "merge": ("merged as", lambda name: shortened(name, _LONGEST_NAME)),  # whose codes follow
     "code": ("main code", lambda name: shortened(name, _LONGEST_NAME)),
     "purity": ("purity", "{:.0%}".format),
     "word_precision": ("intruder found", "{:.0%}".format),
 }
-TEXT_COLUMNS = ("label", "", "main code")
+TEXT_COLUMNS = ("label", "", "merged as", "main code")
 
 
 @dataclass(frozen=True)
