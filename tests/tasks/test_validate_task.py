@@ -98,6 +98,8 @@ def test_the_figures_for_codes_are_scikit_learns_on_the_topics_as_merged(cli, th
     assert found.codes()["topic"].tolist() == [0, 1, 2, 3] and found.codes()["label"][1] == "Both"
     assert found.codes()[["appl", "boat", "cell"]].sum().sum() == 200
     assert "after merging and hiding topics" in found.paragraph
+    model, corpus = tt.load("run"), tt.read("themes.csv", max_df=1)
+    assert tt.validate(model, corpus, "area", 0, labels=tt.open_run("run")).agreement() == found.agreement()
 
 
 def test_codes_can_come_from_a_table_of_metadata(cli, fitted):

@@ -25,7 +25,7 @@ from topictorch.settings import require, top_level_defaults
 from topictorch.storage.finished import FinishedWork
 from topictorch.tasks import batch
 from topictorch.tasks.job import Job, load_torch, python_job
-from topictorch.tasks.rereading import corpus_of, recording
+from topictorch.tasks.rereading import check_labels, corpus_of, recording
 
 if TYPE_CHECKING:
     from topictorch.analysis.effects import Sample
@@ -121,11 +121,9 @@ def _check_exports(job: Job) -> None:
 
 
 def _known(model: "TopicModel[Any]", labels: Mapping[int, str] | RunData) -> KnownTopics:
+    check_labels(model, labels)
     if not isinstance(labels, RunData):
-        require(isinstance(labels, Mapping), "labels", labels, "a run, or a dict such as {0: 'Budget'}")
         return KnownTopics(model.labels | dict(labels), Merging(model.k))
-    if labels.top_words() != model.top_words():
-        raise InputError("labels= is the run of another model; give this model's run, or a dict.")
     fragile = [topic for topic in labels.fragile if [topic] in labels.merging.members]
     return KnownTopics(labels.labels, labels.merging, fragile)
 

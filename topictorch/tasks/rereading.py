@@ -1,19 +1,25 @@
 """What the tasks that refit a finished run share: its documents, read again, and a record of the refits."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from topictorch.corpus import Corpus, read
 from topictorch.corpus.variants import encoded_by
 from topictorch.errors import InputError
 from topictorch.results import saved_config, sources, stored_corpus
+from topictorch.results.run import RunData
 from topictorch.results.run_folder import read_encoder
+from topictorch.settings import require
 from topictorch.storage import drafts
 from topictorch.storage.checksums import digest
 from topictorch.storage.finished import FinishedWork
 from topictorch.tasks.job import Job
+
+if TYPE_CHECKING:
+    from topictorch.methods.core.model import TopicModel
 
 _KEEP_THE_DOCUMENTS = {"cluster", "group", "metadata", "cache"}  # data options
 
@@ -35,6 +41,14 @@ def corpus_of(job: Job, source: Path, is_private: bool) -> Corpus:
     if chosen.keys() <= _KEEP_THE_DOCUMENTS:
         sources.refuse_other_documents(source, corpus)
     return corpus
+
+
+def check_labels(model: "TopicModel[Any]", labels: Mapping[int, str] | RunData) -> None:
+    """Python's `labels=`: names by topic, or the model's run."""
+    if not isinstance(labels, RunData):
+        require(isinstance(labels, Mapping), "labels", labels, "a run, or a dict such as {0: 'Budget'}")
+    elif labels.top_words() != model.top_words():
+        raise InputError("labels= is the run of another model; give this model's run, or a dict.")
 
 
 @contextmanager

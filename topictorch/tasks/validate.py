@@ -23,12 +23,13 @@ from topictorch.report.validation.text import ValidationText
 from topictorch.report.validation.validation import Validation, write_validation
 from topictorch.results import output_dir, saved_config, sources
 from topictorch.results.options import ReportOptions
+from topictorch.results.run import RunData
 from topictorch.results.run_folder import open_topics, read_fitted, read_run
 from topictorch.results.run_info import FIT_ONLY, Validated
 from topictorch.settings import require, top_level_defaults
 from topictorch.storage.files import explained
 from topictorch.tasks.job import Job, load_torch, python_job
-from topictorch.tasks.rereading import corpus_of, recording
+from topictorch.tasks.rereading import check_labels, corpus_of, recording
 from topictorch.tasks.validate_steps import Request, Subject, check
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ def validate(
     refits: int | None = None,
     *,
     cluster: str | None = None,
-    labels: Mapping[int, str] | None = None,
+    labels: Mapping[int, str] | RunData | None = None,
     excerpts: bool | None = None,
     out: str | PathLike[str] | None = None,
     engine: str | Mapping[str, Any] = "local",
@@ -94,6 +95,7 @@ def validate(
 ) -> Validation:
     """Check a model on the corpus that it was fitted to. `codes` and `cluster` are columns of `corpus.rows`.
 
+    `labels` names the topics. It may be the model's run, whose merged and hidden topics then count too.
     With `out`, write the folder that task=validate does, or add to it. `engine` is as for `tt.study`. The
     further options are those of `validate.*`, and seed, device, threads, kernels, overwrite and checkpoints.
     """
@@ -105,7 +107,7 @@ def validate(
     if not isinstance(corpus, Corpus):
         raise InputError(f"validate takes a Corpus, not a {type(corpus).__name__}; see tt.Corpus.from_texts.")
     require(isinstance(cluster, str | None), "cluster", type(cluster).__name__, "a column's name")
-    require(isinstance(labels or {}, Mapping), "labels", labels, "a dict such as {0: 'Budget'}")
+    check_labels(model, labels := labels or {})
     require(
         "export" not in options, "export", options.get("export"), "left out, for the tables are CSV files"
     )
@@ -120,7 +122,8 @@ def validate(
 
     with job.threads_and_kernels():
         shown = ReportOptions.of({} if excerpts is None else {"excerpts": excerpts})
-        finished = build_run(model, corpus, shown).with_labels(labels or {})
+        finished = build_run(model, corpus, shown)
+    finished = finished.labelled_like(labels) if isinstance(labels, RunData) else finished.with_labels(labels)
     encoded, is_own = encoded_by(corpus, model.encoder), not finished.info.is_applied
     subject = Subject(f"{model.name}-k{model.k}", finished, lambda: encoded, lambda: model, lambda: is_own)
     request = Request.of(job, finished, asked, {} if cluster is None else {"cluster": cluster}, excerpts)
