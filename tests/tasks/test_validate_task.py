@@ -294,3 +294,14 @@ def test_the_runs_methods_say_when_its_topics_were_merged_after_the_codes_were_c
     cli("task=report", "run=run", "report=none")
     assert is_outdated()
     assert "merged as" in cli(*codes).out and not is_outdated()
+
+
+def test_a_run_is_not_made_private_around_a_coding_page_that_quotes_it(cli, themes_csv):
+    shutil.copy(themes_csv, "themes.csv")
+    cli(*FIT, "k=5", "out=run")
+    assert "document tasks, about" in cli(*AGAIN[:2], "validate.refits=0", "out=run/check").out
+    private = "task=report", "run=run", "report.excerpts=false", "report=none"
+    assert "changed or added: check." in cli(*private, status=2).err
+    shutil.move("run/check", "check")
+    cli(*private)
+    assert "document tasks, about" not in cli(*AGAIN).out

@@ -99,6 +99,11 @@ class CodingTasks:
     def minutes(self) -> int:
         return math.ceil(sum(SECONDS[task.kind] for task in self.asked.values()) / 60)
 
+    @property
+    def on_page(self) -> dict[int, Task]:
+        """Those of `asked` that can still be shown, which a document task cannot without its text."""
+        return {number: task for number, task in self.asked.items() if task.kind == "word" or task.text}
+
     def without_text(self) -> Self:
         """Answers that were given to the document tasks can still be scored."""
         return replace(self, tasks=tuple(replace(task, text="") for task in self.tasks))

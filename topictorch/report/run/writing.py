@@ -98,7 +98,8 @@ def write_report(run: RunData, output: OutputDir) -> None:
 def own_copies(folder: Path) -> list[str]:
     """What the user edited or saved in a run's folder that may hold text or counts. It is never deleted."""
     files = (file for pattern in _MAY_HOLD_TEXT for file in folder.glob(pattern))
-    return sorted(file.name for file in files if file.is_dir() or not is_untouched(file))
+    names = [file.name for file in files if file.is_dir() or not is_untouched(file)]
+    return sorted({*names, *(page.parent.name for page in folder.glob("*/coding.html"))})  # validations
 
 
 def _carry_labels_over(run: RunData, output: OutputDir, repeats: Path | None) -> RunData | None:

@@ -53,13 +53,13 @@ def coding_tasks(
 
 def coding_page(tasks: CodingTasks) -> str:
     """It is given the questions alone: no answer, no run and no seed."""
-    asked = {number: task for number, task in tasks.asked.items() if task.kind == "word" or task.text}
+    asked = tasks.on_page
     data = {
         "file": {"kind": ANSWERS, "format": FORMAT, "page": tasks.page},
         "tasks": [{"number": n, "text": task.text, "options": task.options} for n, task in asked.items()],
     }
     kinds = {task.kind for task in asked.values()}
-    work = load(CodingTasks.of((), asked.values()))
+    work = load(tasks)
     return render("coding.html", data, page=tasks.page, language=tasks.language, load=work, kinds=kinds)
 
 

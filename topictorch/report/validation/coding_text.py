@@ -18,7 +18,8 @@ _DESIGNS = {
 }
 
 
-def load(tasks: CodingTasks) -> str:
+def load(planned: CodingTasks) -> str:
+    tasks = CodingTasks.of((), planned.on_page.values())
     kinds = [counted(tasks.count(kind), f"{kind} task") for kind in OPTIONS if tasks.count(kind)]
     if not kinds:
         return "no tasks"
