@@ -75,7 +75,7 @@ def test_the_command_python_and_a_repeat_agree(cli, fitted, read_table):
     cli("--config-path", "check", "out=again")
     model, corpus = tt.load("run"), tt.read("themes.csv", max_df=1)
     found = tt.validate(model, corpus, codes="area", refits=4, labels={0: "Boats"}, progress=False)
-    assert "All 3 topics recur." in said.out
+    assert "All 3 topics recur.\nEach was found again in 100% of 4 refits" in said.out
     assert contents("again") == contents("check")
     assert tt.open_validation("check").topics().equals(found.topics())
     first = read_table("check/topics.csv")[0]

@@ -118,7 +118,7 @@ class ValidationText:
     def _on_halves(self, recurrence: Recurrence) -> str:
         refits = f"{counted(recurrence.refits, 'refit')} to half of the documents"
         if not (fragile := self.fragile):
-            return f"Each was found again in at least {min(recurrence.recurs):.0%} of {refits}."
+            return f"Each was found again in {_at_least(recurrence)} of {refits}."
         names = [f"{t} ({shortened(self.info.names[t], _LONGEST_NAME)})" for t in fragile]
         subject = f"Topics {_some(names)} are" if len(fragile) > 1 else f"Topic {names[0]} is"
         return f"{subject} fragile: found again in under {FRAGILE:.0%} of {refits}."
@@ -135,7 +135,7 @@ class ValidationText:
     def _recurrence_method(self, recurrence: Recurrence) -> str:
         keywords = " and the same keywords" * bool(recurrence.keyword_topics)
         fragile, mean = self.fragile, sum(recurrence.recurs) / self.k
-        outcome = f"every topic in at least {min(recurrence.recurs):.0%}"
+        outcome = f"every topic in {_at_least(recurrence)}"
         if fragile:
             named = f" ({'numbers' if len(fragile) > 1 else 'number'} {listed(map(str, fragile))})"
             named *= len(fragile) <= _MOST_NAMED
@@ -160,6 +160,10 @@ class ValidationText:
             f"Arabie, 1985) was {found.adjusted_rand:.2f}, adjusted mutual information "
             f"{found.adjusted_mutual_information:.2f} and purity {found.purity:.2f}."
         )
+
+
+def _at_least(recurrence: Recurrence) -> str:
+    return f"{'at least ' * ((least := min(recurrence.recurs)) < 1)}{least:.0%}"
 
 
 def _some(items: list[str]) -> str:
