@@ -212,10 +212,12 @@ def test_other_documents_mark_no_run(cli, fitted):
         assert tt.open_run(run).validated is None
 
 
-def test_a_run_from_python_needs_its_file_named_once(cli, themes_csv):
+def test_a_run_from_python_is_validated_on_its_counts_or_needs_its_file_named_once(cli, themes_csv):
     corpus = tt.Corpus.from_texts(pl.read_csv(themes_csv)["text"].to_list(), max_df=1)
-    tt.save_run(tt.NMF(k=3).fit(corpus), corpus, "run", write=False)
-    assert "or use tt.validate" in cli(*VALIDATE, status=2).err
+    tt.save_run(model := tt.NMF(k=3).fit(corpus), corpus, "run", write=False)
+    assert "All 3 topics recur." in cli(*VALIDATE).out
+    tt.save_run(model, corpus, "run", overwrite=True, write=False, excerpts=False)
+    assert "add data.path=FILE" in cli(*VALIDATE, status=2).err
     cli(*VALIDATE, f"data.path={themes_csv}", "out=check")
     cli(*AGAIN, "validate.codes=outlet")
     assert tt.open_run("run").recurs == [1, 1, 1]
