@@ -3,6 +3,7 @@
 import numpy as np
 
 MATCH = 0.5  # the least correlation at which a refit has found a topic again
+FRAGILE = 0.7  # of the refits, if fewer find a topic again
 
 
 def best_matches(ours: np.ndarray, theirs: np.ndarray, signed: bool) -> tuple[np.ndarray, ...]:

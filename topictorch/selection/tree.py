@@ -1,7 +1,7 @@
 """How topics split as K grows: one method's fits at several K, linked by the tokens that their topics share.
 
 A topic's parent is the topic at the K before that gives it most of its tokens, and it is one of that topic's
-parts. A split is stable if the topic and two or more of its parts are found again in most folds.
+parts. A split is stable if the topic and two or more of its parts are found again by the folds' fits.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from topictorch.selection.matching import best_matches
+from topictorch.selection.matching import FRAGILE, best_matches
 
 LEAST_SOURCE = 0.1  # of a topic's tokens; a smaller source is left out, unless it is the parent
 _KINDS = ("shares", "weights", "signed")
@@ -71,13 +71,14 @@ class Tier:
 
     @property
     def found_again(self) -> list[bool]:
-        """In most folds."""
-        return [2 * topic.found > self.folds for topic in self.topics]
+        """By so many of the folds that a validation would not call the topic fragile."""
+        return [topic.found / max(self.folds, 1) >= FRAGILE for topic in self.topics]
 
 
 @dataclass(frozen=True)
 class Tree:
     kind: str  # of the method's scores
+    documents: int  # whose tokens were counted
     tiers: list[Tier]  # by rising K
 
     @classmethod
@@ -107,7 +108,7 @@ class Tree:
                 for topic, size in enumerate((weights @ share).tolist())
             ]
             tiers.append(Tier(len(layer.in_folds), topics))
-        return cls(kind, tiers)
+        return cls(kind, len(tokens), tiers)
 
     @property
     def ks(self) -> list[int]:
@@ -161,9 +162,9 @@ class Tree:
                 tiers.append(Tier(folds, [_read_topic(topic, folds, before) for topic in tier["topics"]]))
                 _require(tiers[-1].k > before)
             _require(bool(tiers) and stored["kind"] in _KINDS)
+            return cls(stored["kind"], _within(stored["documents"], 10**12), tiers)
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError("the tree is damaged") from error
-        return cls(stored["kind"], tiers)
 
 
 def origins_of(fine: np.ndarray, coarse: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -190,7 +191,7 @@ def _shares(scores: np.ndarray, kind: str) -> np.ndarray:
 
 def _sources(origin: np.ndarray) -> dict[int, float]:
     largest = np.argsort(-origin, kind="stable")[: max(1, (origin >= LEAST_SOURCE).sum())]
-    return {int(source): round(float(origin[source]), 3) for source in largest}
+    return {int(source): round(float(origin[source]), 2) for source in largest}
 
 
 def _read_topic(stored: Mapping[str, Any], folds: int, k_before: int) -> Topic:
