@@ -65,8 +65,10 @@ class Layout:
             if centres:  # as near to the middle of its parts as its neighbours allow
                 parts = self.parts[at]
                 kept = [place for place, topic in enumerate(order) if parts[topic]]
-                wanted = np.array([centres[0][parts[order[place]]].mean() for place in kept])
-                shifts = np.interp(range(len(order)), kept, isotonic_regression(wanted - packed[kept]).x)
+                groups = [parts[topic] for topic in order[kept]]
+                wanted = [np.average(centres[0][each], weights=self.heights[at + 1][each]) for each in groups]
+                nearest = isotonic_regression(wanted - packed[kept], weights=slots[kept]).x
+                shifts = np.interp(range(len(order)), kept, nearest)
             centres.insert(0, (packed + shifts)[order.argsort()])
         tops = [centre - height / 2 for centre, height in zip(centres, self.heights, strict=False)]
         return [top - min(map(np.min, tops)) + _GAP for top in tops]
