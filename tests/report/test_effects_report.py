@@ -275,7 +275,7 @@ def test_merged_topics_missing_intervals_and_a_spline_alone_are_shown(open_effec
 
     curve = replace(estimates, effects=estimates.effects.filter(pl.col("term").str.contains("^(int|bs)")))
     assert "Along date" in open_effects_page(curve).locator("#finding").inner_text()
-    assert "bs(date, df=3)[1]" in tt.Effects(curve).latex()
+    assert "bs(date, df=3){[}1{]}" in tt.Effects(curve).latex()
 
 
 @pytest.mark.parametrize("method", [tt.LDA, tt.LSA])
