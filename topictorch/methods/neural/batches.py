@@ -32,8 +32,8 @@ class Split:
 class Batches:
     """Each is made when it is first asked for, since a fit to a large corpus can end within one pass.
 
-    A GPU that is their `home` keeps them all, in `cached` if that is given. The host keeps the first few,
-    and makes the rest anew.
+    A GPU that is their `home` keeps them all. The host keeps the first few, and makes the rest anew.
+    They are kept in `cached` if that is given, for other fits to share.
     """
 
     def __init__(

@@ -39,6 +39,7 @@ from topictorch.settings import require
 
 MAX_K = 4096
 _START_ENTRIES = 2_000_000  # of the count matrix, at most, for the starting weights
+_SHARED_ENTRIES = 2_500_000  # at most, for the host to keep a corpus's batches from one fit to the next
 _START_SHRINKAGE = 10  # tokens, which hold a rare word near the origin
 _READING_DOCUMENTS = 20_000
 _SETTLING_STEPS = 64  # which Adam needs to leave the start, however small the corpus
@@ -159,7 +160,7 @@ class NeuralModel(TopicModel[OptionsT]):
     def start(self, docs: Documents, random: torch.Generator) -> None:
         options = self.options
         seed = draw_seed(random)
-        # Nothing in a split depends on K, so a study's fits to a fold share it, and a GPU its batches.
+        # Nothing in a split depends on K, so a study's fits to a fold share it, and its batches.
         split = docs.latest(self.name, (seed, options), lambda: self._split(docs, seed))
         self.require_lengths(split.lengths)
         size = self.batch_size(len(split.training))
@@ -167,10 +168,11 @@ class NeuralModel(TopicModel[OptionsT]):
         self.start_weights(split.first, split.mass, random)
 
         rows = list(cut_batches(split.training, split.lengths, size, self.batch_tokens))
-        batches = Batches(docs.host, rows, self.batch_maker(), torch.device("cpu"))
-        if not docs.stays_on_host:
+        cached = None
+        if not docs.stays_on_host or docs.host.nnz <= _SHARED_ENTRIES:
             cached = docs.latest(f"{self.name} batches", (seed, options, *map(len, rows)), dict[int, Any])
-            batches = Batches(docs.host, rows, self.batch_maker(), docs.device, cached)
+        home = torch.device("cpu") if docs.stays_on_host else docs.device
+        batches = Batches(docs.host, rows, self.batch_maker(), home, cached)
         weights = {name: getattr(self, name) for name in self.trained}
         schedule = EarlyStopping(
             weights, self.learning_rate, options.rate_decay, options.patience, options.tolerance
