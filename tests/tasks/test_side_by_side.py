@@ -14,6 +14,7 @@ import psutil
 import pytest
 import torch
 import yaml
+from matplotlib.figure import Figure
 
 import topictorch as tt
 from topictorch import memory
@@ -21,6 +22,7 @@ from topictorch.engines import side_by_side
 from topictorch.engines.local import Cost
 from topictorch.engines.side_by_side import LARGE, SideBySide
 from topictorch.errors import FitError, TopictorchWarning
+from topictorch.report import style
 from topictorch.tasks import batch
 
 CHORES = """
@@ -95,6 +97,23 @@ def run(engine, chore, tmp_path, monkeypatch, two_threads):
     return lambda *items: engine.map(chore, (os.getpid(), tmp_path), ["first", *items], lambda _: Cost(10))
 
 
+@pytest.fixture
+def told(run, engine, monkeypatch):
+    """The replies of a helper that is ready, and that tasks use. This process waits for it to take a fit."""
+    dict(run("last"))
+    replies, ask, attempt, asked = [], side_by_side.Helper.run, side_by_side.attempt, threading.Event()
+
+    def noting(helper, item):
+        asked.set()
+        replies.append(ask(helper, item))
+        return replies[-1]
+
+    monkeypatch.setattr(batch, "open_engine", lambda *_: nullcontext(engine))
+    monkeypatch.setattr(side_by_side.Helper, "run", noting)
+    monkeypatch.setattr(side_by_side, "attempt", lambda *fit: asked.wait(60) and attempt(*fit))
+    return replies
+
+
 def test_a_helper_says_and_gives_what_this_process_would(run, capsys):
     with pytest.warns(TopictorchWarning, match="A doubt."):
         outcomes = dict(run("speaks", "refuses", "last"))
@@ -112,11 +131,7 @@ def test_what_cannot_travel_runs_here(run, monkeypatch):
     assert outcomes["last"][0] == "helper"
 
 
-def test_a_sweep_is_the_same_wherever_its_fits_ran(run, engine, cli, quick, monkeypatch):
-    dict(run("last"))  # so the helper is ready
-    monkeypatch.setattr(batch, "open_engine", lambda *_: nullcontext(engine))
-    told, tell = [], side_by_side.Helper.run
-    monkeypatch.setattr(side_by_side.Helper, "run", lambda *ask: told.append(tell(*ask)) or told[-1])
+def test_a_sweep_is_the_same_wherever_its_fits_ran(told, cli, quick, monkeypatch):
     sweep = "-m", "method=lda,nmf,nvdm", "k=2,3", "device=cpu", *quick
     cli(*sweep, "out=both")
     assert told
@@ -127,8 +142,33 @@ def test_a_sweep_is_the_same_wherever_its_fits_ran(run, engine, cli, quick, monk
 
     monkeypatch.setattr(side_by_side, "_pickled_size", lambda _: None)
     cli(*sweep, "out=alone")
-    for run in Path("both").glob("*-k*"):
-        assert torch.equal(tt.load(run).topic_word, tt.load(Path("alone", run.name)).topic_word)
+    for run in (f"{method}-k{k}" for method in ("lda", "nmf", "nvdm") for k in (2, 3)):
+        assert torch.equal(tt.load(f"both/{run}").topic_word, tt.load(f"alone/{run}").topic_word)
+
+
+def test_the_refits_of_effects_and_validation_can_travel(told, cli, quick):
+    cli("k=3", "out=run", "data.group=outlet", "device=cpu", *quick)
+    for task in (["task=effects", "effects.formula=outlet", "effects.refits=10"], ["task=validate"]):
+        cli(*task, "run=run", "device=cpu")
+        assert told
+        assert all(reply and not isinstance(reply.outcome, Exception) for reply in told)
+        told.clear()
+
+
+def test_a_helper_saves_the_same_figures(told, engine, tmp_path):
+    for folder, where in (("both", engine), ("alone", None)):
+        with style.figure_style():
+            figures = {name: Figure((1, 1)) for name in "abcd"}
+            for name, figure in figures.items():
+                figure.subplots(subplot_kw={"title": f"${name}$"})
+        style.write_figures(figures, tmp_path / folder, ["png", "pdf"], where)
+    assert told
+    assert all(reply and reply.outcome is None for reply in told)
+    for file in (f"figures/{name}.{suffix}" for name in "abcd" for suffix in ("png", "pdf")):
+        assert (tmp_path / "both" / file).read_bytes() == (tmp_path / "alone" / file).read_bytes()
+    (tmp_path / "figures").touch()
+    with pytest.raises(FileExistsError):
+        style.write_figures(figures, tmp_path, ["png"], engine)
 
 
 def test_a_helper_that_dies_fails_one_fit(run):
@@ -153,6 +193,29 @@ def test_no_helper_is_started(chore, tmp_path, monkeypatch, two_threads, cores, 
     monkeypatch.setattr(side_by_side, "Helper", lambda: pytest.fail("a helper was started"))
     outcomes = SideBySide("cpu", cores).map(chore, (os.getpid(), tmp_path), "abc", cost and (lambda _: cost))
     assert list(outcomes) == [(item, ("here", threads)) for item in "abc"]
+
+
+@pytest.mark.parametrize(
+    ("device", "threads", "gigabytes", "seconds", "helpers"),
+    [
+        ("cpu", "8", "64", 1000, 3),
+        ("cpu", "8", "64", 12, 1),
+        ("cpu", "8", "64", 3, 0),
+        ("cpu", "1", "64", 1000, 0),
+        ("cpu", "8", "3", 1000, 2),
+        ("cuda", "8", "64", 1000, 0),
+    ],
+)
+def test_helpers_start_early_as_far_as_work_cores_and_memory_go(
+    monkeypatch, device, threads, gigabytes, seconds, helpers
+):
+    started = []
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 4)
+    monkeypatch.setattr(side_by_side, "Helper", lambda: started.append(1))
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    monkeypatch.setenv(memory.OVERRIDE, gigabytes)
+    SideBySide(device).expect(seconds)
+    assert len(started) == helpers
 
 
 def test_a_gpu_stays_in_this_process(chore, tmp_path, monkeypatch):

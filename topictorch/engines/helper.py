@@ -5,6 +5,7 @@ is sent touches the disk; and it ends when its pipe closes, however its parent e
 """
 
 import _thread
+import gc
 import io
 import os
 import pickle
@@ -66,7 +67,7 @@ class Helper:
         return self._process.poll() is None
 
     def load(self, task: bytes) -> bool:
-        """Give it a pickled `work` and `shared`. False if it cannot read them, or found other code."""
+        """Give it a working folder, `work` and `shared`. False if it cannot read them, or has other code."""
         return self._ask("load", task) == code_version()
 
     def run(self, item: Any) -> Reply | None:
@@ -109,12 +110,15 @@ def serve() -> None:
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     try:
+        gc.set_threshold(100_000, 20, 100)  # as in the command line: looking for garbage slows imports
         import_module("topictorch.methods.core.model")  # while the parent has nothing for it yet
+        gc.freeze()
         while (request := requests.get())[0] != "stop":
             try:
                 if request[0] == "load":
                     work = shared = None  # their memory is needed
-                    work, shared = pickle.loads(request[1])
+                    folder, work, shared = pickle.loads(request[1])
+                    os.chdir(folder)
                     answer = pickle.dumps(code_version())
                 else:
                     answer = pickle.dumps(_reply(work, shared, pickle.loads(request[1])))

@@ -47,6 +47,9 @@ class Engine(Protocol):
     def threads(self) -> int:
         """Of each worker."""
 
+    def expect(self, seconds: float) -> None:
+        """About so much of one core's work is coming, so workers may load torch while this process does."""
+
     def map(
         self,
         work: Callable[[Any, Item], Result],
@@ -80,6 +83,9 @@ class InProcess:
         import torch
 
         return torch.get_num_threads()
+
+    def expect(self, seconds: float) -> None:
+        pass
 
     def gives_one_thread(self, cost: Cost) -> bool:
         """Whether `map` would run such a fit with one thread, though there are more."""

@@ -109,6 +109,9 @@ class OnRay:
         for gpu in self._gpus:
             ray.util.remove_placement_group(gpu)
 
+    def expect(self, seconds: float) -> None:
+        """The workers have started already."""
+
     def map(
         self,
         work: Callable[[Any, Item], Result],

@@ -1,14 +1,19 @@
 """engine=local. A second thread gains a small fit little, so on a CPU each core takes a fit of its own."""
 
+import os
 import pickle
+import shutil
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from queue import SimpleQueue
 from types import SimpleNamespace
 from typing import Any
+
+import psutil
 
 from topictorch import memory
 from topictorch.engines.helper import Helper, Reply
@@ -30,9 +35,7 @@ class SideBySide(InProcess):
 
     @property
     def workers(self) -> int:
-        from joblib import cpu_count  # which heeds Slurm's mask and a container's quota
-
-        return min(self.cores or super().threads, cpu_count()) if self.device_type == "cpu" else 1
+        return _usable(self.cores or super().threads) if self.device_type == "cpu" else 1
 
     @property
     def threads(self) -> int:
@@ -40,6 +43,14 @@ class SideBySide(InProcess):
 
     def gives_one_thread(self, cost: Cost) -> bool:
         return cost.seconds <= LARGE and self.workers > 1
+
+    def expect(self, seconds: float) -> None:
+        """torch is not loaded yet, so the device and the threads that it will find are guessed."""
+        if self.device == "cpu" or (self.device == "auto" and not shutil.which("nvidia-smi")):
+            stated = os.environ.get("OMP_NUM_THREADS", "")
+            threads = int(stated) if stated.isdecimal() else psutil.cpu_count(logical=False) or 1
+            room = int(memory.available() / 2 / _HELPER_BYTES)  # the fits' own need is not known yet
+            self._start(min(_usable(self.cores or threads) - 1, _repaid(seconds), room))
 
     def map(
         self,
@@ -78,7 +89,7 @@ class SideBySide(InProcess):
         waiting, libraries = deque(items), ThreadpoolController()
         ended: Ended = SimpleQueue()
         if helpers := self._helpers_for((work, shared), costs):
-            task = pickle.dumps((work, shared), pickle.HIGHEST_PROTOCOL)  # now, since fits add to its caches
+            task = pickle.dumps((Path.cwd(), work, shared), pickle.HIGHEST_PROTOCOL)  # before fits add caches
             for helper in helpers:
                 threading.Thread(target=_feed, args=(helper, task, waiting, ended), daemon=True).start()
             del task
@@ -100,16 +111,30 @@ class SideBySide(InProcess):
     def _helpers_for(self, task: Any, costs: Sequence[Cost]) -> list[Helper]:
         """As many as the cores allow, the work repays, and the memory holds with the largest fit in each."""
         self._helpers = [helper for helper in self._helpers if helper.is_alive]
-        repaid = int(sum(cost.seconds for cost in costs) / _HELPER_SECONDS) - 1
+        repaid = _repaid(sum(cost.seconds for cost in costs))
         wanted = min(self.workers - 1, len(costs) - 1, max(repaid, len(self._helpers)))
         if wanted < 1 or (size := _pickled_size(task)) is None:
             return []
         peak = max(cost.memory for cost in costs) + 2 * size  # a task is held as bytes while it is read
         wanted = min(wanted, max(0, int((memory.available() - peak) / (_HELPER_BYTES + peak))))
-        with suppress(OSError):  # such as a limit on the user's processes
-            while len(self._helpers) < wanted:
-                self._helpers.append(Helper())
+        self._start(wanted)
         return self._helpers[:wanted]
+
+    def _start(self, helpers: int) -> None:
+        with suppress(OSError):  # such as a limit on the user's processes
+            while len(self._helpers) < helpers:
+                self._helpers.append(Helper())
+
+
+def _usable(threads: int) -> int:
+    from joblib import cpu_count  # which heeds Slurm's mask and a container's quota
+
+    return min(threads, cpu_count())
+
+
+def _repaid(seconds: float) -> int:
+    """How many helpers so much work is worth: each process should fit for as long as one takes to start."""
+    return int(seconds / _HELPER_SECONDS) - 1
 
 
 def _feed(helper: Helper, task: bytes, waiting: deque[Any], ended: Ended) -> None:

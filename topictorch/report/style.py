@@ -6,11 +6,11 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
+from topictorch.engines.local import Cost, Engine, InProcess
 from topictorch.errors import warn
 from topictorch.storage.files import writing
 
@@ -26,6 +26,7 @@ PAGE_WIDTH = 7.2  # inches: a journal's two columns
 DPI = 300
 
 _MOST_LINES = 6
+_SECONDS_A_FILE = 0.2
 _FONT = "DejaVu Sans"  # which comes with matplotlib
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -83,14 +84,36 @@ def figure_style(texts: Iterable[str] = ()) -> Iterator[None]:
         yield
 
 
-def write_figures(figures: Mapping[str, "Figure"], draft: Path, formats: Iterable[str]) -> None:
-    """Write figures/<name>.png and so on. A figure's label is its caption, and goes in <name>.txt."""
-    for (name, figure), suffix in product(figures.items(), formats):
-        with writing(file := draft / "figures" / f"{name}.{suffix}"), figure_style():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            if caption := figure.get_label():
-                file.with_suffix(".txt").write_text(f"{caption}\n", encoding="utf-8")
-            figure.savefig(file, dpi=DPI, **_SAVING[suffix])
+def write_figures(
+    figures: Mapping[str, "Figure"], draft: Path, formats: Iterable[str], engine: Engine | None = None
+) -> None:
+    """Write figures/<name>.png and so on. A figure's label is its caption, and goes in <name>.txt.
+
+    They are saved side by side if `engine` works on this machine.
+    """
+    from matplotlib.font_manager import fontManager
+
+    suffixes, named = list(formats), list(figures.items())
+    shared = draft / "figures", suffixes, fontManager.ttflist
+    if isinstance(engine, InProcess):  # one that fails there is tried again below, where its error is raised
+        cost = Cost(_SECONDS_A_FILE * len(suffixes))
+        named = [each for each, error in engine.map(_save, shared, named, lambda _: cost) if error]
+    for each in named:
+        _save(shared, each)
+
+
+def _save(shared: tuple[Path, list[str], list[Any]], named: tuple[str, "Figure"]) -> None:
+    from matplotlib.font_manager import fontManager
+
+    (folder, suffixes, fonts), (name, figure) = shared, named
+    fontManager.ttflist = fonts  # with those that `_fonts_for` added, perhaps in another process
+    with figure_style():
+        for suffix in suffixes:
+            with writing(file := folder / f"{name}.{suffix}"):
+                folder.mkdir(parents=True, exist_ok=True)
+                if caption := figure.get_label():
+                    file.with_suffix(".txt").write_text(f"{caption}\n", encoding="utf-8")
+                figure.savefig(file, dpi=DPI, **_SAVING[suffix])
 
 
 def _fonts_for(texts: Iterable[str]) -> list[str]:
