@@ -171,6 +171,21 @@ def test_a_helper_saves_the_same_figures(told, engine, tmp_path):
         style.write_figures(figures, tmp_path, ["png"], engine)
 
 
+def test_ctrl_c_hands_over_what_has_ended_and_ends_the_helpers(run, tmp_path, monkeypatch):
+    attempt, outcomes = side_by_side.attempt, {}
+
+    def interrupted(*fit):
+        attempt(*fit)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(side_by_side, "attempt", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        outcomes.update(run("a", "endless"))
+    assert outcomes == {"a": ("helper", 1)}
+    assert (tmp_path / "tidied").exists()
+    assert not psutil.pid_exists(int((tmp_path / "last").read_text()))
+
+
 def test_a_helper_that_dies_fails_one_fit(run):
     outcomes = dict(run("dies", "a", "b"))
     assert isinstance(error := outcomes.pop("dies"), FitError)
@@ -216,6 +231,20 @@ def test_helpers_start_early_as_far_as_work_cores_and_memory_go(
     monkeypatch.setenv(memory.OVERRIDE, gigabytes)
     SideBySide(device).expect(seconds)
     assert len(started) == helpers
+
+
+def test_a_sweep_that_compares_threads_or_repeats_a_run_keeps_its_threads(chore, cli, quick, two_threads):
+    def threads(folder, *arguments):
+        cli(*arguments, "-m", f"out={folder}")
+        return [
+            yaml.safe_load(file.read_text())["threads"] for file in sorted(Path(folder).glob("*/config.yaml"))
+        ]
+
+    fit = "method=lsa", "device=cpu", *quick
+    assert threads("several", *fit, "k=2,3") == [1, 1]
+    assert threads("one", *fit, "k=2") == [None]
+    assert threads("compared", *fit, "k=2", "threads=1,2") == [1, 2]
+    assert threads("repeated", "-cp", "one/lsa-k2", "seed=0,1") == [None, None]
 
 
 def test_a_gpu_stays_in_this_process(chore, tmp_path, monkeypatch):
