@@ -36,25 +36,43 @@ class Planted:
 
 
 def draw(
-    documents: int = 119_480, words: int = 30_000, topics: int = 50, mean_length: int = 350, seed: int = 0
+    documents: int = 119_480,
+    words: int = 30_000,
+    topics: int = 50,
+    mean_length: int = 350,
+    seed: int = 0,
+    *,
+    overlap: float = 0,
+    spread: float = 1,
+    themes: int | None = None,
 ) -> Planted:
-    """Topics vary around Zipf frequencies, and lengths are log-normal. The default is a news archive."""
+    """Topics vary around Zipf frequencies, and lengths are log-normal. The default is a news archive.
+
+    Each topic has the part `overlap` of its weight in common with all the others or, if they fall into
+    `themes`, with those of its theme. The largest topic is `spread` times the smallest.
+    """
     random = np.random.default_rng(seed)
     zipf = 1 / (np.arange(words) + 30)
     # The variation scales with the vocabulary, so that small corpora also have distinct topics.
-    topic_word = random.dirichlet(zipf / zipf.sum() * words / 15 + 0.005, topics)
+    concentration = zipf / zipf.sum() * words / 15 + 0.005
+    topic_word = random.dirichlet(concentration, topics)
+    if overlap:
+        common = random.dirichlet(concentration, themes or 1)[np.arange(topics) % (themes or 1)]
+        topic_word += overlap * (common - topic_word)
     drawn = random.lognormal(np.log(mean_length) - LENGTH_SPREAD**2 / 2, LENGTH_SPREAD, documents)
     lengths = drawn.astype(np.int64).clip(MIN_LENGTH, MAX_LENGTH)
     blocks = np.split(lengths, range(DOCUMENTS_AT_A_TIME, documents, DOCUMENTS_AT_A_TIME))
-    ids = np.concatenate([_words(block, topic_word, random) for block in blocks])
+    sizes = np.geomspace(1, spread, topics)
+    prior = ALPHA * (sizes / sizes.mean())
+    ids = np.concatenate([_words(block, topic_word, prior, random) for block in blocks])
     vocabulary = [f"w{word}" for word in range(words)]
     return Planted(Tokens(ids, np.r_[0, lengths.cumsum()], vocabulary), topic_word)
 
 
-def _words(lengths: np.ndarray, topic_word: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _words(lengths: np.ndarray, topic_word: np.ndarray, prior: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Draw each topic's words in one go, then deal them to their documents in a random order."""
     topics, words = topic_word.shape
-    per_topic = random.multinomial(lengths, random.dirichlet(np.full(topics, ALPHA), len(lengths)))  # (N, K)
+    per_topic = random.multinomial(lengths, random.dirichlet(prior, len(lengths)))  # (N, K)
     ids = np.concatenate(
         [random.choice(words, n, p=p) for n, p in zip(per_topic.sum(0), topic_word, strict=True)]
     )
