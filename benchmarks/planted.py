@@ -69,7 +69,9 @@ def draw(
     return Planted(Tokens(ids, np.r_[0, lengths.cumsum()], vocabulary), topic_word)
 
 
-def _words(lengths: np.ndarray, topic_word: np.ndarray, prior: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _words(
+    lengths: np.ndarray, topic_word: np.ndarray, prior: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
     """Draw each topic's words in one go, then deal them to their documents in a random order."""
     topics, words = topic_word.shape
     per_topic = random.multinomial(lengths, random.dirichlet(prior, len(lengths)))  # (N, K)

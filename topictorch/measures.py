@@ -52,6 +52,8 @@ MEASURES = {
         Measure("gain", "gain over word frequencies", in_runs=False, shown=False),
         Measure("elbow", "elbow", in_runs=False),
         Measure("stability", "stability", in_runs=False),
+        Measure("codes", "agreement with codes", in_runs=False),
+        Measure("halves", "likeness of a document's halves", in_runs=False, shown=False),
         Measure("stability_jaccard", "stability of top words", in_runs=False, shown=False),
     )
 }

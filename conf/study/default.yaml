@@ -1,6 +1,7 @@
 methods: [lsa, pca, fa, nmf, lda, docnade, nvdm, hdp]  # to compare; plsa can be added
 k: null  # the numbers of topics to try, such as [10,20,50]; null fits a grid to the corpus's size
 keywords: null  # a CSV file of topic and keyword; the study then chooses how many free topics to add, for LDA and NMF
+codes: null  # a column of categories that people gave the documents; agreement with them then decides
 folds: 3  # of the cross-validation
 seeds: 1  # how many seeds to fit with, counting up from seed=; or a list of them
 sample: auto  # search on this many documents, or this share; null is all; auto samples a large corpus on CPU

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import topictorch as tt
-from topictorch.analysis.codes import UNSCORED, agreement, codes_in, cross_table, leading
+from topictorch.analysis.codes import agreement, codes_in, cross_table
+from topictorch.selection.matching import UNSCORED, leading
 
 ROWS = st.lists(st.tuples(st.integers(UNSCORED, 3), st.sampled_from(["a", "b", "c", None])), max_size=40)
 

@@ -8,8 +8,8 @@ import pypdfium2
 import pytest
 
 from topictorch.measures import COHERENCES
+from topictorch.report.study.paragraph import Paragraph
 from topictorch.report.study.study import Study
-from topictorch.report.study.text import StudyText
 from topictorch.selection.agreement import themes
 from topictorch.selection.findings import Findings, MethodInfo, StudyInfo
 from topictorch.selection.scores import PRIORS, SCORES, SPECTRA
@@ -26,11 +26,13 @@ def info(**changes):
     values |= {"grid": GRID, "seeds": [0], "windows": True, "as_published": False, "failures": []}
     values |= {"identity": "", "scope": {}, "topictorch": "0.2.0", "device": "cpu", "source": f"{MARKUP}.csv"}
     values |= {"methods": {name: MethodInfo(title, **method) for name, title in TITLES.items()}}
+    values["methods"]["lda"] = replace(values["methods"]["lda"], shares=True)
+    values["methods"]["lsa"] = replace(values["methods"]["lsa"], signed=True, has_perplexity=False)
     return StudyInfo(**values | changes, clustered=False, divided_clusters=0)
 
 
 def made_up(peaks=(10, 20, 20), **changes):
-    """Each method's coherence peaks where `peaks` says, and its fit keeps improving."""
+    """Each method's coherence and stability peak where `peaks` says, and its fit keeps improving."""
     rows = []
     for method, peak in zip(TITLES, peaks, strict=True):
         for k in GRID:
@@ -39,7 +41,8 @@ def made_up(peaks=(10, 20, 20), **changes):
                 "heldout": 1 / k,
                 "gain": 0.3 + 0.1 * np.log(k),
                 "diversity_10": 1,
-                "stability": 0.9 - k / 1000,
+                "stability": 0.9 - 0.2 * abs(np.log(k / peak)),
+                "halves": 9,
             }
             rows += [(method, k, fold, 0, *pair) for fold in range(3) for pair in values.items()]
     spectra = [
@@ -50,30 +53,48 @@ def made_up(peaks=(10, 20, 20), **changes):
     tables = pl.DataFrame(rows, SCORES, orient="row"), pl.DataFrame(spectra, SPECTRA, orient="row")
     words = {"lsa": [["=cmd", "tax"]], "nmf": [["war", MARKUP]], "lda": [["farm", "rain"], ["war", MARKUP]]}
     runs = {method: f"{method}-k{peak}" for method, peak in zip(TITLES, peaks, strict=True)}
-    return Study(Findings(*tables, info(**changes), themes(words), runs))
+    return Study(Findings(*tables, info(**changes), themes(words), runs, {peaks[-1]: runs["lda"]}))
 
 
 def test_the_recommendation_gives_its_evidence_and_doubts():
     said = made_up().recommendation
-    assert said.startswith("Use about 20 topics; 10 to 20 can be defended.")
-    assert "LSA 10, LDA 20 and NMF 20" in said
-    assert "The measures disagree" in said
-    assert "edge" not in said
-    assert "The methods disagree" not in said
+    assert said.startswith("Use LDA with 20 topics.\n20 topics best combine")
+    assert "10 for broader themes and 50 for finer ones" in said
+    assert "The other methods chose 10 (LSA) and 20 (NMF)" in said
+    assert "For scales with two ends, use LSA with 10." in said
+    assert "beyond" not in said
 
     said = made_up((10, 100, 100), searched=300).recommendation
-    assert said.startswith("Use 100 topics or more.")
+    assert said.startswith("Use LDA with 100 topics.")
     assert "study.k=[5,10,20,50,100,150,200]" in said
-    assert "from 10 for LSA to 100 for NMF" in said
     assert "a sample of 300 of the 900" in said
+
+
+def test_every_output_gives_the_same_answer():
+    study = made_up((10, 50, 20))
+    assert (study.method, study.k, study.levels) == ("lda", 20, [10, 20, 50])
+    overall = study.choices().query("method == 'overall'")
+    assert overall["entry"].tolist() == ["lda", "10", "20", "50", "20"]
+    assert "We chose LDA with 20 topics, and further levels at 10 and 50." in Paragraph(study.findings).text
+    assert "Use LDA with 20 topics." in study.html()
+
+
+def test_the_paragraph_is_true_to_the_study():
+    study = made_up((10, 100, 100), reference="wiki.csv")
+    lda = replace(study.findings.methods["lda"], options={"eta": 0.05})
+    changed = replace(study.findings, info=replace(study.findings.info, methods={"lda": lda}))
+    changed = replace(changed, scores=changed.scores.filter(method="lda"), spectra=changed.spectra.clear())
+    for said in ("counted on wiki.csv", "eta=0.05 for LDA", "the largest number compared"):
+        assert said in Paragraph(changed).text
+    assert "We took" not in Paragraph(replace(changed, scores=changed.scores.filter(k=20))).text
 
 
 def test_what_failed_is_never_claimed():
     whole = made_up((10, 100, 100), failures=[["lda, k=50", "It ran out of memory."]]).findings
     cut_short = Study(replace(whole, scores=whole.scores.filter(pl.col("k") <= 20)))
-    assert cut_short.recommendation.startswith("Use 20 topics or more.")
+    assert "20 is the largest K that could be compared" in cut_short.recommendation
     assert "study.k=" not in cut_short.recommendation
-    assert "at which a fit failed, were left out" in StudyText(cut_short.findings).paragraph()
+    assert "at which a fit failed, were left out" in Paragraph(cut_short.findings).text
     one_fold = Study(replace(whole, scores=whole.scores.filter(fold=0)))
     assert one_fold.recommendation.startswith("Too many fits failed")
 
@@ -83,7 +104,7 @@ def test_the_table_in_pandas_latex_and_a_notebook():
     assert study.table().loc[["c_v", "held-out", "elbow"], "LSA"].tolist() == ["10", "large", "3"]
     assert r"c\_npmi & 10 & 20 & 20 \\" in study.latex()
     assert r"elbow & 3 & NA & NA \\" in study.latex()
-    assert "Use about 20 topics" in study._repr_html_()
+    assert "Use LDA with 20 topics" in study._repr_html_()
     assert "<script" not in study._repr_html_()
     assert "What each measure prefers" in study.show()._repr_html_()
 
@@ -105,7 +126,8 @@ def test_the_page_in_a_browser(tmp_path, open_page):
     (tmp_path / "report.html").write_text(replace(made_up(), folder=tmp_path).html(), encoding="utf-8")
     page = open_page(tmp_path / "report.html", width=390)
     assert page.locator("#by-method a").count() == 1  # the other models have no report
-    assert page.inner_text("main h2").startswith("Use about 20 topics")
+    assert page.get_attribute("#model", "href") == "lda-k20/report.html"
+    assert page.inner_text("main h2").startswith("Use LDA with 20 topics")
     assert MARKUP in page.inner_text("h1")
     assert page.inner_text("#themes .words") == f"war, {MARKUP}"
     assert page.evaluate("typeof a") == "undefined"
@@ -146,14 +168,17 @@ def test_the_page_by_keyboard_in_the_dark_and_on_paper(tmp_path, open_page):
 def test_the_priors_page_in_a_browser(tmp_path, open_page):
     values = {("0.1", "0.01"): 950, ("0.1", "1.0"): 900, ("5.0", "0.01"): 990, ("auto", "0.02"): 880}
     rows = [
-        ("lda", 20, fold, 0, "heldout", value, *pair) for fold in range(3) for pair, value in values.items()
+        ("lda", 20, fold, 0, *measured, *pair)
+        for fold in range(3)
+        for pair, value in values.items()
+        for measured in (("heldout", value), ("halves", 9))
     ]
     known = info(grid=[20], methods={"lda": info().methods["lda"]})
     study = Study(
         Findings(pl.DataFrame(rows, SCORES | PRIORS, orient="row"), pl.DataFrame(schema=SPECTRA), known)
     )
     assert "alpha=0.1 and eta=1" in study.recommendation
-    assert study.recommendation.startswith("Keep LDA's default priors.")
+    assert study.recommendation.startswith("Keep LDA's default priors")
     assert study.table().to_numpy().tolist() == [["950.0", "900.0"], ["990.0", "NA"]]
     (tmp_path / "report.html").write_text(study.html(), encoding="utf-8")
     page = open_page(tmp_path / "report.html")

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,13 +10,14 @@ from scipy.stats import norm
 
 import topictorch as tt
 from topictorch.selection.agreement import themes
+from topictorch.selection.matching import canonical_correlations, halves_z, matched
 from topictorch.selection.recommend import (
     NO_RESULT,
     NO_STRUCTURE,
     Recommendation,
+    answer_from,
+    has_structure,
     recommend,
-    recommend_by_weights,
-    recommend_overall,
 )
 from topictorch.selection.scores import Curve, choose
 
@@ -71,62 +74,92 @@ def test_errors_ignore_a_hard_fold_and_curves_drop_a_k_that_failed():
     assert curve.error == pytest.approx([0.5 / 3**0.5] * 2)
 
 
-def curves(gain, npmi, diversity=1.0, grid=GRID):
-    values = {"gain": gain, "c_npmi": npmi, "diversity_10": diversity}
+def curves(gain, stability, grid=GRID, **others):
+    values = {"gain": gain, "stability": stability, **others}
     return {name: Curve(grid, np.broadcast_to(row, (3, len(grid)))) for name, row in values.items()}
 
 
-def test_a_fit_that_stops_improving_decides_even_if_fewer_topics_are_more_coherent():
-    found = recommend(curves([0.1, 0.2, 0.35, 0.5, 0.6, 0.61, 0.6, 0.58, 0.55], np.linspace(0.3, 0.1, 9)))
-    assert (found.k, found.basis, found.edge) == (20, "knee", None)
+def test_a_fit_that_stops_improving_decides_if_its_topics_are_stable():
+    gain = [0.3, 0.4, 0.42, 0.45, 0.5, 0.501, 0.48, 0.46, 0.44]
+    stability = [0.5, 1, 0.7, 0.7, 0.8, 0.7, 0.5, 0.5, 0.5]
+    assert recommend(curves(gain, stability)) == Recommendation("fit", 20, [5, 20])
+    stability[4] = 0.6
+    assert recommend(curves(gain, stability)) == Recommendation("score", 5, [5, 15])
 
 
-def test_quality_decides_where_fit_keeps_improving():
-    quality = [0.3, 0.1, 0.15, 0.17, 0.2, 0.195, 0.198, 0.14, 0.12]
-    found = recommend(curves(RISING, quality))
-    assert (found.k, found.entry, found.basis) == (30, "20-50", "quality")
-    assert found.floor > 3  # so its coherent topics, which explain little, do not win
+def test_where_fit_keeps_improving_the_clearest_level_decides():
+    stability = [0.6, 0.98, 0.75, 0.85, 0.6, 0.7, 0.5, 0.5, 0.4]
+    assert recommend(curves(RISING, stability)) == Recommendation("score", 5, [5, 15, 30])
 
 
 def test_a_wider_grid_leaves_the_recommendation_alone():
-    quality = np.linspace(0.3, 0.1, 9)
-    narrow, wide = (recommend(curves(RISING[:n], quality[:n], grid=GRID[:n])) for n in (7, 9))
-    assert narrow.k == wide.k == 15
+    stability = np.array([0.9, 0.9, 0.9, 0.8, 0.7, 0.6, 0.5, 0.45, 0.4])
+    narrow, wide = (recommend(curves(RISING[:n], stability[:n], GRID[:n])) for n in (6, 9))
+    assert narrow == wide == Recommendation("score", 10, [5, 10, 20])
 
 
-def test_a_gain_that_grows_as_a_power_does_not_force_the_largest_k():
-    quality = [0.1, 0.12, 0.15, 0.17, 0.19, 0.22, 0.19, 0.15, 0.12]
-    assert recommend(curves(0.1 * np.array(GRID) ** 0.33, quality)).k == 30
+def test_without_a_gain_stability_decides():
+    assert recommend(curves(np.linspace(-0.15, -0.03, 9), [0.4, 0.6, *[0.3] * 7])).levels == [5]
 
 
-def test_repeated_words_count_against_negative_coherence_too():
-    diversity = [1, 1, 1, 1, 1, 0.5, 0.3, 0.2, 0.1]
-    assert recommend(curves(RISING, -0.1, diversity)).high <= 20
+def test_codes_decide_and_the_other_levels_follow():
+    codes = [0.1, 0.2, 0.3, 0.4, 0.5, 0.4, 0.3, 0.2, 0.1]
+    found = recommend(curves(RISING, [0.6, 1, *[0.6] * 7], codes=codes))
+    assert (found.basis, found.k, found.levels[:2]) == ("codes", 20, [5, 20])
 
 
 def test_a_best_at_the_edge_is_marked():
-    assert recommend(curves(RISING, np.linspace(0.1, 0.3, 9))).edge == "largest"
-    assert recommend(curves([0.3, 0.35, 0.4], [0.3, 0.2, 0.1], grid=[10, 20, 50])).edge == "smallest"
-
-
-def test_no_gain_is_no_structure_however_coherent():
-    assert recommend(curves(np.full(9, 0.005), 0.3)).entry == NO_STRUCTURE
-    assert recommend_by_weights([np.ones(4)], 0.005, {}).entry == NO_STRUCTURE
+    assert recommend(curves(RISING, 0.9)).edge == "largest"
+    assert recommend(curves([0.3, 0.35, 0.4], [0.9, 0.6, 0.5], [10, 20, 50])).edge == "smallest"
+    assert recommend(curves([0.3, 0.35, 0.4], [0.9, 0.6, 0.5], [10, 20, 50]), least_k=10).edge is None
     assert recommend({}).entry == NO_RESULT
 
 
-def test_hdp_counts_its_topics_of_some_size():
-    fits = [np.r_[np.full(n, 1 / n), np.full(30, 1e-4)] for n in (7, 9, 8)]
-    found = recommend_by_weights(fits, 0.3, {})
-    assert (found.k, found.entry) == (8, "7-9")
+@given(*[st.lists(st.floats(low, 1), min_size=9, max_size=9) for low in (-0.2, 0)])
+def test_levels_are_few_and_far_apart_and_hold_the_answer(gain, stability):
+    found = recommend(curves(gain, stability))
+    assert found.k in found.levels
+    assert 1 <= len(found.levels) <= 3
+    assert all(finer >= 2 * broader for broader, finer in pairwise(found.levels))
 
 
-def test_overall_is_the_median_of_the_methods_with_good_topics():
-    votes = {"a": (10, 0.2), "b": (20, 0.15), "c": (50, 0.11), "d": (3, 0.04), "e": (3, -0.09)}
-    by_method = {name: Recommendation("quality", k, k, k, quality=q) for name, (k, q) in votes.items()}
-    overall = recommend_overall(by_method, GRID)
-    assert (overall.k, overall.voters) == (20, ("a", "b", "c"))
-    assert recommend_overall({"a": Recommendation(NO_STRUCTURE)}, GRID).entry == NO_STRUCTURE
+@pytest.mark.parametrize(
+    ("stability", "coherence", "method"), [(0.75, 0.3, "lda"), (0.9, 0.05, "lda"), (0.9, 0.1, "nmf")]
+)
+def test_another_method_must_be_clearly_more_stable_and_as_coherent(stability, coherence, method):
+    both = {"lda": curves(RISING, 0.7, c_npmi=0.1), "nmf": curves(RISING, stability, c_npmi=coherence)}
+    by_method = {"lda": Recommendation("score", 10, [5, 10]), "nmf": Recommendation("score", 20, [20])}
+    answer = answer_from(by_method, both, ["lda", "nmf"], ["lda", "nmf"])
+    assert (answer.method, answer.overall) == (method, by_method[method])
+    assert answer_from(by_method, both, ["lda", "nmf"], ["lda"]).method == "lda"
+
+
+def test_the_answer_falls_to_a_method_that_found_structure():
+    by_method = {"lda": Recommendation(NO_STRUCTURE), "nmf": Recommendation("score", 20, [20])}
+    assert answer_from(by_method, {}, ["lda", "nmf"], []).method == "nmf"
+    assert answer_from(by_method, {}, ["lda"], []).overall.entry == NO_STRUCTURE
+
+
+def test_the_test_of_halves_keeps_its_size_when_length_moves_the_scores():
+    random = np.random.default_rng(0)
+
+    def z(shared):
+        common = np.linspace(0, 5, 200)[:, None] + shared * random.normal(size=(200, 3))
+        return halves_z(*(common + random.normal(size=(2, 200, 3))))
+
+    by_chance = np.array([z(0) for _ in range(600)])
+    assert (by_chance.mean(), by_chance.std()) == pytest.approx((0, 1), abs=0.12)
+    assert sum(has_structure(each, 3) for each in by_chance.reshape(-1, 3)) <= 1
+    assert has_structure(np.array([z(0.5) for _ in range(3)]), 3)
+
+
+@given(st.integers(0, 1000))
+def test_fits_match_whatever_their_order_or_rotation(seed):
+    random = np.random.default_rng(seed)
+    scores, order = random.normal(size=(60, 4)), random.permutation(4)
+    partners, correlation = matched(scores[:, order], -scores, signed=True)
+    assert (partners.tolist(), correlation) == (order.tolist(), pytest.approx([-1] * 4))
+    assert canonical_correlations(scores, scores @ random.normal(size=(4, 4))) == pytest.approx([1] * 4)
 
 
 def test_themes_join_like_topics_but_never_two_of_one_method():

@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
@@ -6,6 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.linalg import subspace_angles
+from sklearn.metrics import adjusted_rand_score
 
 import topictorch as tt
 from benchmarks.planted import draw
@@ -27,7 +29,7 @@ def study(planted):
 
 
 def test_planted_topics_are_counted_and_found_by_every_method(study, planted):
-    assert study.k == 5
+    assert (study.method, study.k, study.levels, study.model().k) == ("lda", 5, [5], 5)
     assert set(study.recommended.values()) == {5}
     assert match_topics(study.model("lda").topic_word, planted.topic_word).cosine.min() > 0.9
     assert (study.themes()[["nmf", "lda"]].notna().all(axis=1)).sum() == 5
@@ -41,25 +43,77 @@ def test_the_table_has_the_papers_shape(study):
     assert (table.loc["elbow"] != "NA").tolist() == [True, True, False, False, False]
 
 
+def alike(first, second, method):
+    if method == "lsa":
+        return np.cos(subspace_angles(first - first.mean(0), second - second.mean(0))).mean()
+    correlations = np.corrcoef(first.T, second.T)[:3, 3:]
+    return max(correlations[range(3), order].mean() for order in permutations(range(3)))
+
+
 def test_scores_are_those_of_fitting_each_fold_by_hand(study, planted):
     corpus, assigned = planted.corpus, folds.assign_folds(planted.corpus, 3, 0)
     scores = study.scores().set_index(["method", "k", "fold", "measure"])["value"]
     for name, method in (("lda", tt.LDA), ("lsa", tt.LSA)):
         models = [method(k=3).fit(corpus.subset(assigned != fold)) for fold in range(3)]
         model, words = models[1], models[1].top_words(25)
-        cosines = {
-            pair: match_topics(*(models[fold].topic_word for fold in pair), name == "lsa").cosine.mean()
-            for pair in combinations(range(3), 2)
-        }
+        shares = [each.transform(corpus).numpy() for each in models]
+        likeness = {pair: alike(*(shares[fold] for fold in pair), name) for pair in combinations(range(3), 2)}
         expected = {
             "heldout": model.heldout(corpus.subset(assigned == 1)),
             "c_v": tt.coherence(model.top_words(10), corpus, "c_v").mean(),
             "u_mass": tt.coherence(model.top_words(10), corpus, "u_mass").mean(),
             "diversity": len(set(np.ravel(words))) / 75,
-            "stability": (cosines[0, 1] + cosines[1, 2]) / 2,
+            "stability": (likeness[0, 1] + likeness[1, 2]) / 2,
         }
         for measure, value in expected.items():
             assert scores[name, 3, 1, measure] == pytest.approx(float(value), rel=1e-3), (name, measure)
+
+
+def test_themes_of_subthemes_are_two_levels_with_their_models_and_a_tree():
+    corpus = draw(2000, 1500, 20, 80, overlap=0.5, themes=4).corpus
+    found = tt.study(corpus, ["lda"], [2, 4, 7, 10, 20, 30], progress=False)
+    assert found.levels == [4, 20]
+    tree = found.tree()
+    assert tree.groupby("k").size().to_dict() == {k: k for k in (2, 4, 7, 10, 20, 30)}
+    for k in found.levels:
+        assert tree[tree["k"] == k]["words"].tolist() == [
+            ", ".join(w) for w in found.model(k=k).top_words(10)
+        ]
+    with pytest.raises(tt.InputError, match="none for lda with k=7"):
+        found.model(k=7)
+
+
+def test_codes_decide_and_are_scored_as_scikit_learn_does(themed_texts):
+    """The codes join two of the three themes, and every fifth row has none."""
+    codes = [None if row % 5 == 0 else "ab"[row >= 200] for row in range(360)]
+    corpus = tt.Corpus.from_texts(themed_texts((100, 100, 160)), metadata={"code": codes}, max_df=1.0)
+    assert tt.study(corpus, ["lda"], [2, 3, 5], progress=False).k == 3
+    found = tt.study(corpus, ["lda"], [2, 3, 5], codes="code", progress=False)
+    assert (found.k, "agree best with code" in found.recommendation) == (2, True)
+    model = tt.LDA(k=3).fit(corpus.subset(folds.assign_folds(corpus, 3, 0) != 1))
+    coded = [row for row, code in enumerate(codes) if code]
+    expected = adjusted_rand_score([codes[row] for row in coded], model.transform(corpus)[coded].argmax(1))
+    assert found.scores().query("k == 3 and fold == 1 and measure == 'codes'")["value"].item() == expected
+    with pytest.raises(tt.InputError, match=r"study\.codes"):
+        tt.study(corpus, ["lda"], [2], codes="cod", progress=False)
+
+
+def test_a_small_survey_has_a_few_topics(real_data):
+    found = tt.study(tt.read(real_data / "gadarian.parquet"), ["lda", "nmf"], progress=False)
+    assert found.method == "lda"
+    assert 2 <= found.k <= 6
+
+
+def test_bbc_news_has_its_five_sections_among_its_levels(real_data):
+    corpus = tt.read(real_data / "bbc_news.parquet")
+    assert 5 in tt.study(corpus, ["lda"], [3, 4, 5, 7, 10, 20], progress=False).levels
+
+
+def test_priors_on_shuffled_words_have_no_structure(planted):
+    tokens = planted.tokens
+    shuffled = type(tokens)(np.random.default_rng(0).permutation(tokens.ids), tokens.offsets, tokens.words)
+    found = tt.study(shuffled.corpus(), k=[3], preset="priors", alpha=[0.1, 1], eta=[0.1], progress=False)
+    assert set(found.choices()["entry"]) == {"no structure"}
 
 
 def test_shuffled_words_have_no_structure(planted):

@@ -9,6 +9,7 @@ import topictorch as tt
 from topictorch.engines import local
 from topictorch.measures import MEASURES, Measure
 from topictorch.methods.core.memory import Need
+from topictorch.results import study_folder
 from topictorch.selection import search, trials
 from topictorch.settings import defaults
 
@@ -48,10 +49,12 @@ def fits(monkeypatch):
 def test_a_study_writes_its_tables_and_runs_that_can_be_applied(study, cli, read_table, themes_csv):
     said = study().out
     assert "Estimated time" in said
-    assert "Use about 3 topics" in said
+    assert "Use NMF with 3 topics." in said
     assert list(read_table("s/scores.csv")[0]) == ["method", "k", "fold", "seed", "measure", "value"]
     choices = read_table("s/choices.csv")
-    assert choices[-1] == {"method": "overall", "measure": "recommended", "entry": "3", "k": "3"}
+    overall = [(row["measure"], row["entry"], row["k"]) for row in choices if row["method"] == "overall"]
+    assert overall == [("method", "nmf", "3"), ("level", "3", "3"), ("recommended", "3", "3")]
+    assert [row["k"] for row in read_table("s/tree.csv")] == list("2233355555")
     assert r"recommended & 3 & 3 \\" in Path("s/choices.tex").read_text()
     assert [theme["found_by"] for theme in read_table("s/themes.csv")] == ["2"] * 3
     cli("task=apply", "run=s/nmf-k3", f"data.path={themes_csv}", "out=new", "report=none")
@@ -59,7 +62,9 @@ def test_a_study_writes_its_tables_and_runs_that_can_be_applied(study, cli, read
 
     opened = tt.open_study("s")
     assert opened.recommendation + "\n" == Path("s/recommendation.txt").read_text()
-    assert opened.model("nmf").k == 3
+    assert (opened.method, opened.k, opened.model().name, opened.model("lsa").k) == ("nmf", 3, "nmf", 3)
+    assert "We chose NMF with 3 topics" in opened.html()
+    assert "We chose this number among 2, 3 and 5" in tt.open_run("s/nmf-k3").html()
     cli("--config-path", "s", "out=again")
     assert Path("again/scores.csv").read_bytes() == Path("s/scores.csv").read_bytes()
 
@@ -196,7 +201,8 @@ def test_priors_are_chosen_by_perplexity(cli, quick, read_table):
     priors = "study.alpha=[0.05,50]", "study.eta=[0.05,500]"
     said = cli(*PRIORS, *priors, "export=png", *quick).out
     assert "alpha=0.05 and eta=0.05, for LDA with 3 topics" in said
-    assert [row["entry"] for row in read_table("p/choices.csv")] == ["0.05", "0.05", "3", "3"]
+    assert "method.alpha=0.05 method.eta=0.05" in " ".join(said.split())
+    assert [row["entry"] for row in read_table("p/choices.csv")] == ["0.05", "0.05", "3", "lda", "3", "3"]
     assert tt.open_study("p").findings.best_priors.best[2] == pytest.approx(10, rel=0.05)
     assert [path.name for path in Path("p/figures").iterdir()] == ["priors_k3.png"]
 
@@ -212,6 +218,7 @@ def test_the_recommended_model_has_the_priors_that_predict_best(cli, quick, fixe
     said = cli(*PRIORS, *priors, *quick).out
     options = tt.load("p/lda-k3").options
     assert (options.alpha, options.eta) == expected
+    assert tt.open_study("p").choices()["entry"][:2].tolist() == list(map(str, expected))
     assert ("Keep LDA's default priors" in said) == (expected[0] == "auto")
 
 
@@ -259,7 +266,7 @@ def test_a_folder_is_opened_without_its_records_but_not_if_newer_or_damaged(stud
     study("study.methods=[lsa]")
     shutil.rmtree("s/.fits")
     Path("s/choices.csv").unlink()
-    assert "Use about 3 topics" in cli("task=report", "run=s").out
+    assert "Use LSA with 3 topics" in cli("task=report", "run=s").out
     written = {path.name for path in Path("s").rglob("*")}
     assert {"choices.csv", "report.html", "lsa_scree.png", "lsa_coherence.pdf", "lsa_heldout.pdf"} <= written
     Path("s/scores.csv").write_text("method,k\n")
@@ -277,3 +284,21 @@ def test_a_study_of_the_first_format_still_opens_and_says_the_same(read_table):
     assert stored.choices().astype(str).to_dict("records") == read_table(folder / "choices.csv")
     assert stored.themes()["found_by"].tolist() == [2, 2, 2]
     assert "Use about 3 topics" in stored.html()
+
+
+def test_an_earlier_studys_answer_is_kept_and_not_worked_out_again(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored_study", tmp_path / "s")
+    choices = folder / "choices.csv"
+    choices.write_text(choices.read_text().replace("overall,recommended,3,3", "overall,recommended,3-5,4"))
+    stored = tt.open_study(folder)
+    assert (stored.method, stored.k, stored.levels) == (None, 4, [4])
+    study_folder.write_tables(stored.findings, folder)
+    choices.unlink()
+    assert tt.open_study(folder).recommendation == stored.recommendation
+    assert "whose range was 3-5" in stored.recommendation
+
+
+def test_an_earlier_study_without_its_choices_goes_by_its_models(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored_study", tmp_path / "s")
+    (folder / "choices.csv").write_text("method;measure;entry;k\n")
+    assert tt.open_study(folder).recommended == {"lsa": 3, "lda": 3, "overall": 3}

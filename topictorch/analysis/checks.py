@@ -9,7 +9,6 @@ from topictorch.analysis.codes import Agreement
 from topictorch.analysis.intrusion import CodingTasks
 from topictorch.analysis.judgements import Judgements
 from topictorch.analysis.options import MOST_REFITS
-from topictorch.selection.matching import MATCH as MATCH
 from topictorch.settings import require, resolve
 
 

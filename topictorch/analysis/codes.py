@@ -9,8 +9,8 @@ from topictorch.analysis.prevalence import in_natural_order
 from topictorch.corpus.columns import find_column, no_column
 from topictorch.corpus.roles import labels_of
 from topictorch.errors import InputError
+from topictorch.selection.matching import UNSCORED
 
-UNSCORED = -1
 MOST_CODES, _FEW_CODES = 1000, 20
 
 
@@ -26,32 +26,23 @@ class Agreement:
     purity: float  # the share of documents that have their topic's commonest code
 
 
-def codes_in(columns: pl.DataFrame, name: str) -> pl.Series:
+def codes_in(columns: pl.DataFrame, name: str, option: str = "validate.codes") -> pl.Series:
     """A column's values, read as groups are. One that cannot hold codes is refused, and never quoted."""
     if (found := find_column(columns.columns, name)) is None:
-        raise InputError(
-            str(no_column(columns.columns, [name], "codes")).replace("data.codes", "validate.codes")
-        )
+        raise InputError(str(no_column(columns.columns, [name], "codes")).replace("data.codes", option))
     codes = labels_of(columns[found], "group").alias(found)
     rows, values = codes.count(), codes.drop_nulls().n_unique()
     if values < 2:
         raise InputError(
-            f"{found} has {'only one code' if values else 'no code'}; set validate.codes to a column that "
+            f"{found} has {'only one code' if values else 'no code'}; set {option} to a column that "
             "tells documents apart."
         )
     if values > min(max(rows // 2, _FEW_CODES), MOST_CODES):
         raise InputError(
             f"{found} has {values:,} different values in {rows:,} rows, like free text or ids; set "
-            f"validate.codes to a column of up to {MOST_CODES:,} categories that documents share."
+            f"{option} to a column of up to {MOST_CODES:,} categories that documents share."
         )
     return codes
-
-
-def leading(scores: np.ndarray, signed: bool) -> np.ndarray:
-    """Each row's highest topic, or UNSCORED. A signed topic has two ends: 2 * topic, and one more if low."""
-    topics = (np.abs(scores) if signed else scores).argmax(1)
-    highest = scores[np.arange(len(scores)), topics]
-    return np.where(np.isnan(highest), UNSCORED, 2 * topics + (highest < 0) if signed else topics)
 
 
 def agreement(topics: np.ndarray, codes: pl.Series) -> Agreement:

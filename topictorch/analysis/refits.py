@@ -99,7 +99,7 @@ class Refitting:
             regression.design,
             regression.contrasts,
         )
-        code = __version__, code_version(type(model)), source_digest("analysis")
+        code = __version__, code_version(type(model)), source_digest("analysis", "selection/matching.py")
         settings = self.seed, model.seed, vars(model.options), model.prior_sum, device_type, self.kernels
         return digest(self.corpus.fingerprint, *(array.ravel() for array in arrays), code, settings)
 

@@ -9,7 +9,6 @@ NEAR_DUPLICATE = 0.8  # the cosine of two topics' word weights
 WEAK_IN_WINDOWS, WEAK_IN_DOCUMENTS = 0.0, 0.1
 GENERAL = 0.5  # of the median topic's unevenness over the documents
 TINY = 0.1  # of an even share
-FRAGILE = 0.7  # of the refits, if fewer find a topic again
 
 
 def is_weak(in_windows: float | None, in_documents: float | None) -> bool:

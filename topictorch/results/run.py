@@ -18,10 +18,11 @@ from topictorch.corpus.source import as_given
 from topictorch.errors import InputError, warn
 from topictorch.measures import MEASURES
 from topictorch.results import maps, merged, privacy
-from topictorch.results.flags import FRAGILE, NEAR_DUPLICATE, TINY, general_topics, is_weak
+from topictorch.results.flags import NEAR_DUPLICATE, TINY, general_topics, is_weak
 from topictorch.results.means import Means
 from topictorch.results.options import ReportOptions
 from topictorch.results.run_info import Measurements, RunInfo, Validated
+from topictorch.selection.matching import FRAGILE
 from topictorch.settings import require
 
 LINKED = 0.2  # the least cosine for a line on the map of topics
@@ -242,11 +243,14 @@ class RunData:
     def flags(self) -> list[list[str]]:
         measured, fragile, flags = self.measurements.by_topic, set(self.fragile), []
         general = set(general_topics((self.origin or self).scores) if self.kind == "shares" else ())
+        keyword_topics = self.measurements.fit.get("keyword_topics", [])
+        unsupported = [[each["topic"]] for each in keyword_topics if each["is_supported"] is False]
         for topic, size in enumerate(self.measurements.sizes):
             raised = {
                 "general": general.issuperset(self.members[topic]),
                 "weak": is_weak(measured["c_npmi"][topic], measured["c_npmi_document"][topic]),
                 "tiny": self.kind != "signed" and size < TINY / self._merged_by.k,
+                "unsupported": self.members[topic] in unsupported,
                 "fragile": self.numbers[topic] in fragile,
             }
             for other in self.neighbours[topic, :1]:

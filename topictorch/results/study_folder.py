@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import polars as pl
@@ -15,8 +16,10 @@ from topictorch.errors import InputError
 from topictorch.results import output_dir
 from topictorch.results.exports import write_csv
 from topictorch.selection.agreement import Theme
-from topictorch.selection.findings import Findings, MethodInfo, StudyInfo
-from topictorch.selection.scores import PRIORS, SCORES, SPECTRA
+from topictorch.selection.findings import RECOMMENDED, Findings, MethodInfo, StudyInfo
+from topictorch.selection.recommend import NO_RESULT, OVERALL, Answer, Recommendation
+from topictorch.selection.scores import CHOICES, PRIORS, SCORES, SPECTRA
+from topictorch.selection.tree import Tree
 from topictorch.storage import drafts
 from topictorch.storage.checksums import MANIFEST, read_manifest, untouched, verify
 from topictorch.storage.files import read_versioned, write_json
@@ -31,6 +34,8 @@ _FIRST_RELEASE: dict[str, Any] = {
     "topictorch": "0.1.0",
     "clustered": False,
     "divided_clusters": 0,
+    "level_runs": {},
+    "tree": None,
 }
 
 Scope = Mapping[str, list[Any]]
@@ -114,11 +119,15 @@ def write_scores(findings: Findings, draft: Path) -> None:
 
 
 def write_tables(findings: Findings, draft: Path) -> None:
-    models = {"runs": findings.runs, "themes": [asdict(theme) for theme in findings.themes]}
-    write_json(draft / DESCRIPTION, {"format": FORMAT, **asdict(findings.info), **models})
+    models: dict[str, Any] = {"runs": findings.runs, "themes": [asdict(theme) for theme in findings.themes]}
+    models |= {"level_runs": findings.level_runs, "tree": findings.tree and findings.tree.to_json()}
+    stored = {"format": FORMAT, **asdict(findings.info), "answer": asdict(findings.answer), **models}
+    write_json(draft / DESCRIPTION, stored)
     write_csv(findings.choice_table, draft / "choices.csv")
     if findings.themes:
         write_csv(findings.theme_table, draft / "themes.csv")
+    if findings.tree:
+        write_csv(findings.tree.table(), draft / "tree.csv")
 
 
 def read_findings(path: str | PathLike[str]) -> Findings:
@@ -135,8 +144,12 @@ def read_findings(path: str | PathLike[str]) -> Findings:
         file = folder / DESCRIPTION
         stored["methods"] = {name: _typed(MethodInfo, each) for name, each in stored["methods"].items()}
         info, themes = _typed(StudyInfo, stored), [Theme(**theme) for theme in stored["themes"]]
-        # A folder may come from someone else, so its links are not trusted to point outside it.
-        runs = {method: name for method, name in stored["runs"].items() if re.fullmatch(r"\w[\w.-]*", name)}
+        runs, level_runs = (
+            _inside(stored["runs"]),
+            {int(k): n for k, n in _inside(stored["level_runs"]).items()},
+        )
+        tree = stored["tree"] and Tree.from_json(stored["tree"])
+        answer = _answer(stored["answer"]) if "answer" in stored else _earlier_answer(folder, info, runs)
         scores = _read(file := folder / "scores.csv", SCORES, PRIORS)
         spectra = _read(file := folder / "spectra.csv", SPECTRA, {})
     except InputError:
@@ -145,7 +158,38 @@ def read_findings(path: str | PathLike[str]) -> Findings:
         raise InputError(
             f"{file} is missing or damaged; run the study's command again to write it."
         ) from None
-    return Findings(scores, spectra, info, themes, runs)
+    return Findings(scores, spectra, info, themes, runs, level_runs, tree, answer)
+
+
+def _inside(runs: Mapping[str, str]) -> dict[str, str]:
+    """A folder may come from someone else, so its links are not trusted to point outside it."""
+    return {key: name for key, name in runs.items() if re.fullmatch(r"\w[\w.-]*", name)}
+
+
+def _answer(stored: Mapping[str, Any]) -> Answer:
+    by_method = {method: Recommendation(**each) for method, each in stored["by_method"].items()}
+    return Answer(by_method, stored["method"], Recommendation(**stored["overall"]), stored["usual"])
+
+
+def _earlier_answer(folder: Path, info: StudyInfo, runs: Mapping[str, str]) -> Answer:
+    """Before 0.4.0 the answer named no method, and stood only in choices.csv and the models' names."""
+    try:
+        table = _read(
+            verify(file := folder / "choices.csv", read_manifest(folder).get(file.name)), CHOICES, {}
+        )
+        found = {row[0]: row[2:] for row in table.filter(measure=RECOMMENDED).rows()}
+    except (OSError, ValueError):  # deleted, or saved again by a spreadsheet
+        sizes = {method: re.search(r"-k(\d+)$", name) for method, name in runs.items()}
+        found = {method: ("", int(size[1])) for method, size in sizes.items() if size}
+        found[OVERALL] = "", median_low([k for _, k in found.values()] or [None])
+
+    def recommendation(method: str) -> Recommendation:
+        entry, k = found.get(method, (NO_RESULT, None))
+        return Recommendation("earlier", k, [k], said=entry) if k else Recommendation(entry or NO_RESULT)
+
+    by_method, overall = {method: recommendation(method) for method in info.methods}, recommendation(OVERALL)
+    agreeing = [method for method in runs if overall.k and by_method[method].k == overall.k]
+    return Answer(by_method, min(agreeing, key=lambda method: method != "lda", default=None), overall)
 
 
 def _typed(kind: Any, stored: Mapping[str, Any]) -> Any:

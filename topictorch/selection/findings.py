@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from topictorch.measures import MEASURES
 from topictorch.selection import recommend as rule
 from topictorch.selection.agreement import Theme
 from topictorch.selection.elbow import elbow
-from topictorch.selection.recommend import Recommendation
+from topictorch.selection.recommend import OVERALL, Answer, Recommendation
 from topictorch.selection.scores import CHOICES, Choice, Curve, choose
+from topictorch.selection.tree import Tree
 
-OVERALL, RECOMMENDED = "overall", "recommended"
+RECOMMENDED = "recommended"
 # Table I of Fu et al., and our second held-out measure. The other measures follow, as measures.py has them.
 _FIRST_ROWS = ("c_uci", "c_v", "c_npmi", "u_mass", "heldout", "elbow", "heldout_entries")
 
@@ -37,6 +39,8 @@ class MethodInfo:
     skipped: list[int]  # the K that the corpus was too small for
     seconds: float
     warnings: list[tuple[str, int]]  # the commonest, and how many fits gave each
+    shares: bool = False  # whether its scores are
+    has_say: bool = True  # or else it is the answer only if no other method can be
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ class StudyInfo:
     fits: int
     failures: list[tuple[str, str]]  # each fit, and why
     keyword_topics: list[str] = field(default_factory=list)  # their names; every K counts them
+    reference: str | None = None  # the other corpus on which coherence was counted
+    codes: str | None = None  # the column
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,9 @@ class Findings:
     info: StudyInfo
     themes: list[Theme] = field(default_factory=list)  # among the recommended models
     runs: dict[str, str] = field(default_factory=dict)  # the subfolder of each method's recommended model
+    level_runs: dict[int, str] = field(default_factory=dict)  # and of the answer's model at each level
+    tree: Tree | None = None
+    settled: Answer | None = None  # once the models are fitted, no later rule may change it
 
     @property
     def methods(self) -> dict[str, MethodInfo]:
@@ -115,7 +124,7 @@ class Findings:
             return curves
         for (method, measure), rows in self.scores.partition_by("method", "measure", as_dict=True).items():
             # A method that finds its own K is held out once, at that K, which makes no curve.
-            is_single = self.methods[method].finds_own_k and measure in ("heldout", "gain")
+            is_single = self.methods[method].finds_own_k and measure in ("heldout", "gain", "halves", "codes")
             if measure != "elbow" and not is_single and (curve := Curve.of(rows, self.repeats)):
                 curves[method][measure] = curve
         return curves
@@ -147,13 +156,46 @@ class Findings:
         return table
 
     @cached_property
+    def answer(self) -> Answer:
+        if self.settled is not None:
+            return self.settled
+        by_method = {method: self._recommend(method) for method in self.methods}
+        infos = self.methods
+        # Shares go into a paper most easily, and weights next.
+        preferred = sorted(
+            infos, key=lambda m: (not infos[m].has_say, not infos[m].shares, infos[m].signed, m != "lda")
+        )
+        # An axis is stable more easily than a topic, so only codes can compare the two.
+        challengers = [m for m in infos if infos[m].has_say and (self.info.codes or not infos[m].signed)]
+        return rule.answer_from(by_method, self.curves, preferred, challengers)
+
+    @property
     def recommendations(self) -> dict[str, Recommendation]:
         """Each method's, and then OVERALL."""
-        if self.is_of_priors:
-            k = self.best_priors.k if self.priors else None
-            return dict.fromkeys(("lda", OVERALL), Recommendation("priors" if k else rule.NO_RESULT, k, k, k))
-        by_method = {method: self._recommend(method) for method in self.methods}
-        return by_method | {OVERALL: rule.recommend_overall(by_method, self.info.grid)}
+        return self.answer.by_method | {OVERALL: self.answer.overall}
+
+    @property
+    def run_names(self) -> list[str]:
+        """The answer's first."""
+        levels = sorted(self.level_runs, key=lambda k: k != self.answer.k)
+        return list(dict.fromkeys([*map(self.level_runs.__getitem__, levels), *self.runs.values()]))
+
+    def tried(self, method: str) -> list[int]:
+        """The K at which every fit ended well."""
+        curve = self.curves[method].get("gain")
+        return curve.k if curve else []
+
+    def least_gain(self, method: str) -> float:
+        return rule.LEAST_GAIN if self.methods[method].has_perplexity else rule.LEAST_LINEAR_GAIN
+
+    def value(self, method: str, measure: str, k: int | None) -> float | None:
+        """The mean over the folds, if the method has it at this K."""
+        curve = self.curves[method].get(measure)
+        return float(curve.mean[curve.k.index(k)]) if curve and k is not None and k in curve.k else None
+
+    def own_ks(self, method: str) -> list[int]:
+        """Of a method that finds its own, in each fit."""
+        return sorted(self.scores.filter(method=method, measure="gain")["k"])
 
     @cached_property
     def priors(self) -> list[Priors]:
@@ -185,12 +227,23 @@ class Findings:
     @cached_property
     def choice_table(self) -> pl.DataFrame:
         rows: list[tuple[str, str, str, int | None]] = []
-        for priors in self.priors:
-            alpha, eta, _ = priors.best
-            rows += [("lda", "alpha", f"{alpha:g}", priors.k), ("lda", "eta", f"{eta:g}", priors.k)]
-        for method, recommended in self.recommendations.items():
-            rows += [(method, name, c.entry, c.k) for name, c in self.choices.get(method, {}).items()]
+        answer = self.answer
+        for priors in self.priors if answer.k else ():
+            alpha, eta = (f"{value:g}" for value in priors.best[:2])
+            if priors.is_usual_best:
+                alpha, eta = (
+                    self.scores.filter(pl.col("alpha").cast(pl.Float64, strict=False).is_null())
+                    .select("alpha", "eta")
+                    .row(0)
+                )
+            rows += [("lda", "alpha", alpha, priors.k), ("lda", "eta", eta, priors.k)]
+        for method, recommended in answer.by_method.items():
+            rows += [(method, name, c.entry, c.k) for name, c in self.choices[method].items()]
             rows.append((method, RECOMMENDED, recommended.entry, recommended.k))
+        if answer.method is not None and answer.overall.basis != "earlier":
+            rows.append((OVERALL, "method", answer.method, answer.k))
+            rows += [(OVERALL, "level", str(k), k) for k in answer.levels]
+        rows.append((OVERALL, RECOMMENDED, answer.overall.entry, answer.k))
         return pl.DataFrame(rows, CHOICES, orient="row")
 
     @cached_property
@@ -204,11 +257,16 @@ class Findings:
 
     def _recommend(self, method: str) -> Recommendation:
         info, curves = self.methods[method], self.curves[method]
-        if not info.finds_own_k:
-            linear = max(rule.LEAST_LINEAR_GAIN, rule.CHANCE_GAIN / self.info.searched)
-            return rule.recommend(curves, rule.LEAST_GAIN if info.has_perplexity else linear)
-        fits = self.spectra.filter(method=method).partition_by("fold", "seed")
-        if len(fits) < self.repeats:
-            return Recommendation(rule.NO_RESULT)
-        gain = float(self.scores.filter(method=method, measure="gain")["value"].to_numpy().mean())
-        return rule.recommend_by_weights([fit["value"].to_numpy() for fit in fits], gain, curves)
+        if self.is_of_priors:
+            k = self.best_priors.k if self.priors else None
+            found = Recommendation("priors", k, [k]) if k else Recommendation(rule.NO_RESULT)
+        elif not info.finds_own_k:
+            least_k = max(2, len(self.info.keyword_topics))
+            found = rule.recommend(curves, self.least_gain(method), least_k)
+        elif len(counts := self.own_ks(method)) == self.repeats:
+            found = Recommendation("own", k := median_low(counts), [k])
+        else:
+            found = Recommendation(rule.NO_RESULT)
+        z = self.scores.filter(pl.col("k") > 1, method=method, measure="halves")["value"].to_numpy()
+        is_blind = found.k is not None and not rule.has_structure(z, self.info.folds)
+        return Recommendation(rule.NO_STRUCTURE) if is_blind else found

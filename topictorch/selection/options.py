@@ -17,6 +17,7 @@ class StudyOptions:
     methods: list[str]
     k: list[int] | None
     keywords: Any  # as `read_keywords` gives them
+    codes: str | None
     folds: int
     seeds: Any
     sample: Any
@@ -91,6 +92,8 @@ class StudyOptions:
         for name in ("spectrum", "truncation"):
             value = getattr(self, name)
             require(value is None or value >= 2, f"study.{name}", value, "at least 2")
+        if self.is_of_priors and self.codes is not None:
+            raise InputError("A study of priors goes by held-out fit alone; leave out study.codes.")
         if (self.alpha, self.eta) != (None, None) and not (
             self.alpha and self.eta and self.methods == ["lda"]
         ):

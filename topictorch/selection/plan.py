@@ -10,6 +10,7 @@ import numpy as np
 
 from topictorch.corpus import Corpus, folds
 from topictorch.corpus.corpus import DOCUMENTS_PER_TOPIC, TOKENS_PER_TOPIC
+from topictorch.engines.local import Cost
 from topictorch.errors import InputError, warn
 from topictorch.methods.registry import Method, method_named
 from topictorch.selection.options import StudyOptions
@@ -17,7 +18,10 @@ from topictorch.selection.trials import StudyData, Trial
 from topictorch.settings import defaults
 
 # Steps of at most a half, so that any K between the ends is within about a fifth of one of these.
-LADDER = (2, 3, 5, 7, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
+LADDER = (2, 3, 4, 5, 7, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
+# The networks cost more than all the others together, so beside LDA they are tried at fewer of those.
+NETWORKS, COARSE_LADDER = ("docnade", "nvdm"), (3, 5, 10, 20, 50, 100, 200)
+NO_SAY = ("nvdm",)  # its curves miss the number of planted topics
 CPU_TOKENS = 3_000_000  # the most that study.sample=auto searches without a GPU
 MOST_FITS = 20_000
 
@@ -33,7 +37,7 @@ _RATES = {
     "docnade": (1.6, 0.04, 0.017),
     "nvdm": (2.7, 0.084, 0.018),
 }
-_LEAST_SECONDS = 0.1
+_LEAST_SECONDS, _REPORT_SECONDS = 0.1, 2
 _CORES_IN_A_GPU = 50  # a guess; the progress bar soon goes by the clock
 
 Classes = Mapping[str, Method]
@@ -63,6 +67,9 @@ class Plan:
         options = base.options | self.options.for_method(method, k, finds_own_k) | further
         return replace(base, options=options, k=None if finds_own_k else k)
 
+    def cost(self, trial: Trial) -> Cost:
+        return Cost.of(trial.model(), self.data.corpus.counts, self.seconds(trial))
+
     def seconds(self, trial: Trial, device_type: str = "cpu", threads: int = 1) -> float:
         """An estimate."""
         share = 1 if trial.fold is None else (1 - 1 / self.options.folds) * self.searched / self.documents
@@ -70,6 +77,16 @@ class Plan:
         work = core_seconds(trial.model_class.name, trial.k, share * counts.nnz, counts.shape[1])
         speed = _CORES_IN_A_GPU if device_type == "cuda" else threads**0.6  # threads gain less and less
         return _LEAST_SECONDS + work / speed
+
+    def closing_seconds(self, device_type: str) -> float:
+        """For what follows the search: a model of each method, the tree, and their reports."""
+        middle, first = self.grid[len(self.grid) // 2], next(iter(self.bases))
+        models = [self.trial(method, middle) for method in self.bases]
+        tree = [self.trial("lda" if "lda" in self.bases else first, k) for k in self.grid]
+        return (
+            sum(self.seconds(each, device_type) + _REPORT_SECONDS for each in models)
+            + sum(self.seconds(each, device_type) for each in tree) * self.searched / self.documents
+        )
 
 
 def make_plan(
@@ -79,6 +96,7 @@ def make_plan(
     settings: dict[str, Any],
     device_type: str,
     classes: Classes,
+    codes: np.ndarray | None = None,
 ) -> Plan:
     """`settings` are the top-level options: seed, k, device and kernels. `classes` need no YAML file."""
     seed = settings["seed"]
@@ -86,7 +104,7 @@ def make_plan(
     # No fit needs the texts, so they never travel to a worker.
     bare = replace(corpus, texts=None)
     counted_on = bare if reference is corpus else replace(reference, texts=None)
-    data = StudyData(bare, counted_on, assigned, seed, settings["device"], settings["kernels"])
+    data = StudyData(bare, counted_on, assigned, seed, settings["device"], settings["kernels"], codes)
     searched = assigned != folds.LEFT_OUT
     bearable = default_grid(int(searched.sum()), int(np.diff(corpus.offsets)[searched].sum()))
     grid = _grid(options, settings["k"], bearable)
@@ -132,7 +150,7 @@ def default_grid(documents: int, tokens: int) -> list[int]:
     """Up to the first step past what the corpus can bear, so that the best K can lie inside."""
     bearable = min(documents / DOCUMENTS_PER_TOPIC, tokens / TOKENS_PER_TOPIC)
     top = next((k for k in LADDER if k >= max(bearable, 10)), LADDER[-1])
-    return [k for k in LADDER if top / 40 <= k <= top]
+    return [k for k in LADDER if k <= top]
 
 
 def core_seconds(method: str, k: int | None, entries: float, words: int) -> float:
@@ -152,6 +170,8 @@ def _kinds(plan: Plan, method: str, most: int) -> list[Trial]:
     """The method's fits to one fold with one seed, with at `most` so many topics."""
     options, model_class = plan.options, plan.bases[method].model_class
     grid = [k for k in plan.grid if k <= most]
+    if method in NETWORKS and options.k is None and "lda" in options.methods:
+        grid = [k for k in grid if k in COARSE_LADDER]
     if model_class.finds_own_k:
         return [plan.trial(method, None)]
     if grid and model_class.is_nested:

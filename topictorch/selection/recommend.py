@@ -1,149 +1,147 @@
-"""The recommended K of each method, and of all together. docs/choosing-k.md gives the rule in words."""
+"""The rule for each method's K and levels, and for the one answer. docs/choosing-k.md has it in words."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from statistics import median_high, median_low
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from topictorch.selection.scores import Curve, span
+from topictorch.selection.scores import Curve
 
+OVERALL = "overall"
 NO_STRUCTURE, NO_RESULT = "no structure", "no result"
 
-# The least gain that counts as structure: in log perplexity, and as a share of the sum of squares.
-LEAST_GAIN, LEAST_LINEAR_GAIN = 0.01, 0.0005
-CHANCE_GAIN = 0.5  # over the number of documents: a linear gain that noise stays below
-# A K is too small if doubling it raises the gain by more than this share times log2(K): 20% at 10 topics
-# and 40% at 100. On a large corpus the gain never stops growing, and a fixed share would rule out every K.
-DOUBLING_GAIN = 0.06
-CAP = 0.98  # of the best gain; more topics than reach it are too many
-KNEE_GAIN, KNEE_BEND = 0.9, 3
-QUALITY_MARGIN = 0.1
-VOTING_QUALITY = (
-    0.25  # of the best method's. LDA's top words are commoner ones, and score under half of NMF's.
-)
-HDP_WEIGHT = 0.005
+LEAST_Z = 3  # standard errors by which a document's halves must be more alike than two documents' are
+# A smaller gain is noise, and stability alone then decides: in log perplexity, and as a share of squares.
+LEAST_GAIN, LEAST_LINEAR_GAIN = 0.05, 0.001
+FULL_GAIN = 0.99  # of the best; more topics than reach it are too many
+POWER = 3  # of stability, in the score
+STABLE = 0.7
+MOST_LEVELS, LEVEL_RATIO, LEVEL_SCORE = 3, 2, 1 / 3
+CLEAR_LEAD = 0.1  # in stability, or in agreement with the user's codes
 
 
 @dataclass(frozen=True)
 class Recommendation:
-    basis: str  # "knee", "quality", "weights" or "median"; without a K, NO_STRUCTURE or NO_RESULT
+    """For one method."""
+
+    # "fit", "score", "codes", "own", "priors", or "earlier" for the rule of a release before 0.4.0.
+    basis: str  # without a K, NO_STRUCTURE or NO_RESULT
     k: int | None = None
-    low: int | None = None  # with `high`, the range of K that are about as good
-    high: int | None = None
-    gain: float = 0.0  # the best on held-out documents
-    floor: int | None = None
-    cap: int | None = None
-    quality: float | None = None  # the best between floor and cap
+    levels: list[int] = field(default_factory=list)  # ascending; they hold `k`
     edge: str | None = None  # "smallest" or "largest", if a K beyond the grid could be better
-    voters: tuple[str, ...] = ()
+    said: str = ""  # the range that an earlier rule gave
 
     @property
     def entry(self) -> str:
-        return self.basis if self.low is None or self.high is None else span(self.low, self.high)
+        return self.basis if self.k is None else self.said or str(self.k)
 
 
-def quality_of(curves: Mapping[str, Curve]) -> Curve | None:
-    """c_npmi times the diversity of the same ten words; or over it, where c_npmi is negative."""
-    if "c_npmi" not in curves:
+@dataclass(frozen=True)
+class Answer:
+    """What a study says. Every table, page and sentence reads it here."""
+
+    by_method: dict[str, Recommendation]
+    method: str | None
+    overall: Recommendation
+    usual: str | None = None  # the method that would have been chosen, had `method` not been clearly better
+
+    @property
+    def k(self) -> int | None:
+        return self.overall.k
+
+    @property
+    def levels(self) -> list[int]:
+        return self.overall.levels
+
+    def with_own_k(self, method: str, k: int) -> Self:
+        """A method that finds its own K is recommended with that of its saved model."""
+        own = Recommendation("own", k, [k])
+        return replace(
+            self,
+            by_method=self.by_method | {method: own},
+            overall=own if method == self.method else self.overall,
+        )
+
+
+def score_of(curves: Mapping[str, Curve], least_gain: float) -> Curve | None:
+    """What the topics explain, discounted by how much they change from fold to fold."""
+    gain, stability = curves.get("gain"), curves.get("stability")
+    if gain is None or stability is None or not (grid := [k for k in gain.k if k in stability.k]):
         return None
-    coherence = curves["c_npmi"]
-    npmi, diversity = coherence.values, curves["diversity_10"].at(coherence.k).values
-    # Repeated words must count against a negative coherence too.
-    return Curve(coherence.k, np.where(npmi >= 0, npmi * diversity, npmi / diversity))
+    steadiness = stability.at(grid).values.clip(0) ** POWER
+    return Curve(grid, gain.at(grid).mean.clip(least_gain) * steadiness)
 
 
-def recommend(curves: Mapping[str, Curve], least_gain: float = LEAST_GAIN) -> Recommendation:
-    """For a method that is fitted at each K."""
-    gained, quality = curves.get("gain"), quality_of(curves)
-    if gained is None or quality is None or not (grid := [k for k in gained.k if k in quality.k]):
-        return Recommendation(NO_RESULT)
-    gain, words = gained.at(grid).mean, quality.at(grid).mean
-    if gain.max() < least_gain:
-        return Recommendation(NO_STRUCTURE, gain=float(gain.max()))
-    share = gain / gain.max()
-    cap = int(np.argmax(share >= CAP))
-    floor = next((at for at in range(cap) if _is_enough(grid, share, at)), cap)
-    knee = _knee(grid, share)
-    if knee is not None:
-        basis, first, last, chosen, best = "knee", knee, knee, knee, knee
-    else:
-        basis, best = "quality", floor + int(np.argmax(words[floor : cap + 1]))
-        lead = words - words[best] + QUALITY_MARGIN * abs(words[best]) + 1e-12
-        near = [at for at in range(floor, cap + 1) if lead[at] > 0]
-        # Quality often has a wide plateau, whose peak and ends move with the seed far more than its centre.
-        centre = np.average(np.log(grid)[near], weights=lead[near])
-        first, last, chosen = near[0], near[-1], int(np.argmin(abs(np.log(grid) - centre)))
-    edge = "largest" if best == len(grid) - 1 else "smallest" if best == 0 and grid[0] > 2 else None
-    return Recommendation(
-        basis,
-        k=grid[chosen],
-        low=grid[first],
-        high=grid[last],
-        gain=float(gain.max()),
-        floor=grid[floor],
-        cap=grid[cap],
-        quality=float(words[floor : cap + 1].max()),
-        edge=edge if len(grid) > 1 else None,
-    )
+def last_useful(gain: Curve) -> int:
+    """The K at which held-out fit stops improving."""
+    best = gain.mean.max()
+    return gain.k[int(np.argmax(gain.mean >= FULL_GAIN * best))] if best > 0 else gain.k[-1]
 
 
-def recommend_by_weights(
-    weights: Sequence[np.ndarray], gain: float, curves: Mapping[str, Curve]
+def has_structure(z: np.ndarray, folds: int) -> bool:
+    """`z` are the fits' values of the measure "halves". Only folds are independent, not K or seeds."""
+    return bool(len(z)) and z.mean() * np.sqrt(folds) >= LEAST_Z
+
+
+def recommend(
+    curves: Mapping[str, Curve], least_gain: float = LEAST_GAIN, least_k: int = 2
 ) -> Recommendation:
-    """For HDP, which finds its own K: the topics of some size in each of its fits."""
-    if gain < LEAST_GAIN:
-        return Recommendation(NO_STRUCTURE, gain=gain)
-    counts = [max(1, int((each >= HDP_WEIGHT * each.sum()).sum())) for each in weights]
-    k, quality = median_low(counts), quality_of(curves)
-    words = None if quality is None else float(np.interp(k, quality.k, quality.mean))
-    return Recommendation("weights", k, min(counts), max(counts), gain=gain, quality=words)
-
-
-def recommend_overall(by_method: Mapping[str, Recommendation], grid: list[int]) -> Recommendation:
-    """The median over the methods whose topics are good enough to have a say."""
-    judged = [each for each in by_method.values() if each.basis != NO_RESULT]
-    found = {method: each for method, each in by_method.items() if each.k is not None}
-    if not judged:
+    """For a method that is fitted at each K, and has found structure."""
+    if (score := score_of(curves, least_gain)) is None:
         return Recommendation(NO_RESULT)
-    if len(found) < len(judged) / 2:
-        return Recommendation(NO_STRUCTURE)
-    qualities = {method: each.quality for method, each in found.items() if each.quality is not None}
-    best = max(qualities.values(), default=0)
-    least = best - (1 - VOTING_QUALITY) * abs(best)
-    voters = tuple(method for method, quality in qualities.items() if quality >= least) or tuple(found)
-    votes = sorted(found[method].k or 0 for method in voters)
-    k, quarter = median_low(votes), len(votes) // 4
-    edge = "largest" if k >= grid[-1] else "smallest" if 2 < k <= grid[0] else None
-    # A method's curve ends early where its larger K failed or were skipped.
-    if all(found[method].edge == "largest" for method in voters if found[method].k == k):
-        edge = "largest"
-    was_searched = len(grid) > 1 and any(found[method].basis != "weights" for method in voters)
-    # The range covers both the methods' disagreement and a typical method's own doubt.
-    low = min(votes[quarter], median_high(found[method].low or k for method in voters))
-    high = max(votes[-1 - quarter], median_low(found[method].high or k for method in voters))
-    return Recommendation("median", k, low, high, edge=edge if was_searched else None, voters=voters)
+    grid, last = np.array(score.k), last_useful(curves["gain"].at(score.k))
+    worth = np.where(grid <= last, score.mean, -1)
+    if "codes" in curves:
+        basis, k = "codes", curves["codes"].k[int(curves["codes"].mean.argmax())]
+    elif last < grid[-1] and curves["stability"].at([last]).mean[0] >= STABLE:
+        basis, k = "fit", last
+    else:
+        basis, k = "score", int(grid[worth.argmax()])
+
+    levels = [k]
+    while len(levels) < MOST_LEVELS:
+        is_apart = (grid >= LEVEL_RATIO * max(levels)) | (grid * LEVEL_RATIO <= min(levels))
+        others = np.where(is_apart & (grid > 2), worth, -1)  # any text falls stably in two
+        if others.max() < LEVEL_SCORE * worth.max():
+            break
+        levels.append(int(grid[others.argmax()]))
+    edge = "largest" if k == grid[-1] else "smallest" if k == grid[0] > least_k else None
+    return Recommendation(basis, k, sorted(levels), edge if len(grid) > 1 else None)
 
 
-def _is_enough(grid: list[int], share: np.ndarray, at: int) -> bool:
-    """It looks only as far as twice this K, so that widening the grid leaves the answer alone."""
-    reach = min(2 * grid[at], grid[-1])
-    between = [each for k, each in zip(grid, share, strict=True) if grid[at] < k <= reach]
-    ahead = max([np.interp(np.log(reach), np.log(grid), share), *between])
-    allowed = (1 + DOUBLING_GAIN * np.log2(grid[at])) ** np.log2(reach / grid[at])
-    return share[at] > 0 and ahead <= share[at] * allowed
+def answer_from(
+    by_method: dict[str, Recommendation],
+    curves: Mapping[str, Mapping[str, Curve]],
+    preferred: list[str],
+    challengers: list[str],
+) -> Answer:
+    """The first of the `preferred` methods with a K, unless one of the `challengers` is clearly better."""
+    found = [method for method in preferred if by_method[method].k is not None]
+    if not found:
+        is_judged = any(each.basis == NO_STRUCTURE for each in by_method.values())
+        return Answer(by_method, None, Recommendation(NO_STRUCTURE if is_judged else NO_RESULT))
+    usual = found[0]
+    leads = {
+        method: lead_over(by_method[usual], curves[usual], by_method[method], curves[method])
+        for method in found[1:]
+        if method in challengers
+    }
+    best = max(leads, key=leads.__getitem__, default=None)
+    if best is None or leads[best] < CLEAR_LEAD:
+        return Answer(by_method, usual, by_method[usual])
+    return Answer(by_method, best, by_method[best], usual)
 
 
-def _knee(grid: list[int], share: np.ndarray) -> int | None:
-    """Where the gain, having risen at its full pace against log K, all but stops.
-
-    Text with a definite number of themes has such a place. In most real text the gain tails off by degrees.
-    """
-    log_k = np.log(grid)
-    # One topic is the word frequencies, whose gain is 0.
-    slopes = np.diff(share, prepend=0) / np.diff(log_k, prepend=0).clip(1e-9)
-    for at in range(1, len(grid) - 1):
-        is_steep = slopes[at] * log_k[at] >= share[at]
-        if share[at] >= KNEE_GAIN and is_steep and slopes[at] >= KNEE_BEND * slopes[at + 1]:
-            return at
-    return None
+def lead_over(
+    usual: Recommendation, its: Mapping[str, Curve], other: Recommendation, theirs: Mapping[str, Curve]
+) -> float:
+    """By the user's codes, each at its own K. Or else in stability at every level of both, if as coherent."""
+    if usual.basis == other.basis == "codes":
+        return float(theirs["codes"].mean.max() - its["codes"].mean.max())
+    levels = sorted({*usual.levels, *other.levels})
+    names = "stability", "c_npmi"
+    if not all(name in each and set(levels) <= set(each[name].k) for each in (its, theirs) for name in names):
+        return 0
+    stability, coherence = (theirs[name].at(levels).mean - its[name].at(levels).mean for name in names)
+    return float(stability.min()) if coherence.min() >= 0 else 0

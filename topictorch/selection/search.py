@@ -13,12 +13,13 @@ from topictorch import __version__
 from topictorch.corpus.folds import divided_clusters
 from topictorch.engines.local import Engine
 from topictorch.errors import FitError, InputError, warn
+from topictorch.measures import COHERENCE_WORDS
 from topictorch.methods.core.heldout import COMPLETION_PERPLEXITY
-from topictorch.metrics import match_topics
 from topictorch.metrics.evaluation import evaluate
 from topictorch.selection.elbow import elbow
 from topictorch.selection.findings import Findings, MethodInfo, StudyInfo
-from topictorch.selection.plan import Plan
+from topictorch.selection.matching import canonical_correlations, matched
+from topictorch.selection.plan import NO_SAY, Plan
 from topictorch.selection.scores import PRIORS, SCORES, SPECTRA
 from topictorch.selection.trials import StudyData, Trial, TrialResult, check_memory, run_trial, word_measures
 from topictorch.storage.finished import FinishedWork
@@ -53,7 +54,7 @@ class Search:
 
     def run(self) -> Iterator[Trial]:
         """Yield each pending fit as it ends, well or badly."""
-        for trial, outcome in self.engine.map(run_trial, self.plan.data, self.pending):
+        for trial, outcome in self.engine.map(run_trial, self.plan.data, self.pending, self.plan.cost):
             if isinstance(outcome, Exception):
                 self.failures[trial] = str(outcome)
             else:
@@ -61,7 +62,9 @@ class Search:
                 self.fits[trial] = outcome
             yield trial
 
-    def findings(self, identity: str, scope: dict[str, list[Any]], source: str) -> Findings:
+    def findings(
+        self, identity: str, scope: dict[str, list[Any]], source: str, reference: str | None
+    ) -> Findings:
         plan, options, data = self.plan, self.plan.options, self.plan.data
         if not self.fits:
             trial, reason = next(iter(self.failures.items()))
@@ -84,11 +87,24 @@ class Search:
             windows=data.reference.tokens is not None,
             as_published=options.as_published,
             device=self.engine.device_type,
+            reference=reference,
+            codes=options.codes,
             keyword_topics=list(options.keywords or ()),
             fits=len(self.fits),
             failures=[(str(trial), self.failures[trial]) for trial in plan.trials if trial in self.failures],
         )
         return Findings(_score_table(plan, self.fits), _spectrum_table(plan, self.fits), info)
+
+    def in_folds(self, method: str, k: int) -> list[np.ndarray]:
+        """The compared documents' scores under each fold's fit, with the first seed."""
+        seed = self.plan.options.seed_list(self.plan.data.seed)[0]
+        return [
+            self.fits[trial].scores[:, :k].astype(np.float32)
+            for trial in self.plan.trials
+            if trial in self.fits
+            and (trial.method, trial.seed) == (method, seed)
+            and k in (trial.cuts or [trial.k])
+        ]
 
     def _method_info(self, method: str) -> MethodInfo:
         model = self.plan.trial(method, self.plan.options.least_k).model()
@@ -100,6 +116,8 @@ class Search:
             higher_is_better=model.heldout_measure.higher_is_better,
             has_perplexity=model.heldout_measure == COMPLETION_PERPLEXITY,
             signed=model.scores == "signed",
+            shares=model.scores == "shares",
+            has_say=not model.finds_own_k and model.name not in NO_SAY,
             finds_own_k=model.finds_own_k,
             options=self.plan.options.for_method(method, None, model.finds_own_k),
             skipped=self.plan.skipped.get(method, []),
@@ -116,7 +134,7 @@ def _score_table(plan: Plan, fits: Fits) -> pl.DataFrame:
     for folds in alike.values():
         first = next(iter(folds))
         for k in first.cuts or (_heaviest(plan, fits, first.method) if first.k is None else [first.k]):
-            scores += _stability(folds, k, first.model_class.scores == "signed")
+            scores += _stability(folds, k)
             for trial, fit in folds.items():
                 scores += [(trial, k, *pair) for pair in _word_scores(plan.data, fit, k).items()]
         for trial, fit in folds.items():
@@ -161,18 +179,18 @@ def _word_scores(data: StudyData, fit: TrialResult, k: int) -> dict[str, float]:
     return together.values | {name: float(np.mean(values[:k])) for name, values in fit.by_topic.items()}
 
 
-def _stability(folds: Fits, k: int, signed: bool) -> Iterator[Score]:
+def _stability(folds: Fits, k: int) -> Iterator[Score]:
     """Each fit's mean match with the other folds' fits."""
-    words = np.unique([fit.heavy_words[:k] for fit in folds.values()])
-    topics = {trial: np.zeros((k, len(words)), np.float32) for trial in folds}
-    for trial, fit in folds.items():
-        np.put_along_axis(topics[trial], words.searchsorted(fit.heavy_words[:k]), fit.heavy_weights[:k], 1)
-    matches = defaultdict(list)
-    for first, second in combinations(folds, 2):
-        matching = match_topics(topics[first], topics[second], signed)
-        for trial in (first, second):
-            matches[trial].append((float(matching.cosine.mean()), float(matching.jaccard.mean())))
+    method, matches = next(iter(folds)).model_class, defaultdict(list)
+    for pair in combinations(folds, 2):
+        ours, theirs = (folds[trial].scores[:, :k].astype(np.float32) for trial in pair)
+        partners, correlation = matched(ours, theirs, method.scores == "signed")
+        likeness = canonical_correlations(ours, theirs) if method.is_nested else np.abs(correlation)
+        left, right = (folds[trial].top_words[:k, :COHERENCE_WORDS] for trial in pair)
+        common = (left[:, :, None] == right[partners, None, :]).sum((1, 2))
+        for trial in pair:
+            matches[trial].append((likeness.mean(), (common / (2 * left.shape[1] - common)).mean()))
     for trial, pairs in matches.items():
-        cosine, jaccard = np.mean(pairs, 0).tolist()
-        yield trial, k, "stability", cosine
-        yield trial, k, "stability_jaccard", jaccard
+        of_scores, of_words = np.mean(pairs, 0).tolist()
+        yield trial, k, "stability", of_scores
+        yield trial, k, "stability_jaccard", of_words

@@ -57,7 +57,7 @@ def study(
     progress: bool = True,
     **options: Any,
 ) -> Study:
-    """Compare `methods` at each of `k` by cross-validation, and recommend a number of topics.
+    """Compare `methods` at each of `k` by cross-validation, and recommend one method and K.
 
     A method is a name or a class. With `out`, write the folder that task=study does, and resume from it.
     `engine` is "ray", or its options, as {"address": "auto"}. `report` holds the options of `report.*`.
@@ -101,7 +101,7 @@ def report_again(job: Job) -> None:
     folder = job.run_folder()
     finished = open_study(folder)
     if job.chosen("report"):
-        example = folder / next(iter(finished.findings.runs.values()), "lda-k20")
+        example = folder / next(iter(finished.findings.run_names), "lda-k20")
         raise InputError(
             f"The report options are for one model's run; name its folder, as in "
             f"{console.option('run', example)}."

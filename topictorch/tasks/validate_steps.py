@@ -35,6 +35,7 @@ from topictorch.report.validation.coding import coding_tasks
 from topictorch.results import privacy
 from topictorch.results.run import RunData
 from topictorch.results.run_folder import read_run
+from topictorch.selection.matching import leading
 from topictorch.storage.finished import FinishedWork
 from topictorch.tasks import batch
 from topictorch.tasks.job import Job
@@ -206,7 +207,7 @@ def _coded(job: Job, subject: Subject, codes: pl.Series) -> Coded:
     run, corpus, model = subject.run, subject.corpus(), subject.model()
     with job.threads_and_kernels():
         scores = model.transform(corpus).cpu().numpy()
-    topics = by_codes.leading(run.merging.add_up(scores), run.kind == "signed")
+    topics = leading(run.merging.add_up(scores), run.kind == "signed")
     rows = [(members, pole) for members in run.merging.members for pole in run.poles]
     counts, names = by_codes.cross_table(topics, codes, len(rows))
     modelled, roles = run.info.fitted_text, run.info.columns.values()

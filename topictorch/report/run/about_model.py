@@ -1,14 +1,10 @@
 """What a reviewer asks of a run's model: the method, the number of topics, and what was done to them."""
 
 import re
-from typing import TYPE_CHECKING
 
 from topictorch.citations import listed
 from topictorch.corpus.notes import counted
 from topictorch.results.run import RunData
-
-if TYPE_CHECKING:
-    from topictorch.selection.findings import Findings
 
 PROMPT = re.compile(r" \[Say [^]]*\]")  # for what only the author can say
 
@@ -34,22 +30,6 @@ def about_model(run: RunData) -> list[str]:
 def is_described_in_full(run: RunData) -> bool:
     """Of a user's own method nothing is known but its own description."""
     return run.measurements.method not in _METHODS
-
-
-def k_reason(findings: "Findings", method: str) -> str:
-    """For the run of a method's recommended model."""
-    info, curves = findings.info, findings.curves[method]
-    if findings.is_of_priors or findings.methods[method].finds_own_k or len(curves["c_npmi"].k) < 2:
-        return ""
-    basis = (
-        "held-out fit improved steeply up to it, and little beyond"
-        if findings.recommendations[method].basis == "knee"
-        else "of the numbers that held-out fit allowed, it gave about the most coherent and distinct topics"
-    )
-    return (
-        f"We chose this number among {listed(map(str, curves['c_npmi'].k))} by {info.folds}-fold "
-        f"cross-validation: {basis}."
-    )
 
 
 def _method(run: RunData) -> list[str]:
@@ -91,6 +71,8 @@ def _steering(run: RunData) -> list[str]:
     free = f", and left {run.k - len(keywords)} free" * (run.k > len(keywords))
     sentences.append(f"We guided {counted(len(keywords), 'topic')} with keywords ({which}){free}.")
     sentences += [f"Of the {total:,} keywords, {absent:,} did not occur in the corpus."] * bool(absent)
+    if weak := [each["name"] for each in fit["keyword_topics"] if each["is_supported"] is False]:
+        sentences.append(f"The corpus did not support the keywords of {listed(weak)}.")
     return [*sentences, "Keywords were exempt from pruning, and left out of their own topic's coherence."]
 
 

@@ -10,8 +10,9 @@ from topictorch.report.html import render
 from topictorch.report.run.mix import mix_notice
 from topictorch.report.run.text import RunText
 from topictorch.results import maps
-from topictorch.results.flags import FRAGILE, NEAR_DUPLICATE, WEAK_IN_DOCUMENTS, WEAK_IN_WINDOWS
+from topictorch.results.flags import NEAR_DUPLICATE, WEAK_IN_DOCUMENTS, WEAK_IN_WINDOWS
 from topictorch.results.run import CANDIDATES, RunData
+from topictorch.selection.matching import FRAGILE
 
 SHOWN_WORDS, SLIDER_STEPS = 15, 10
 _SEARCHED_WORDS, _NOTEBOOK_TOPICS = 50, 50

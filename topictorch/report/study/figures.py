@@ -10,15 +10,16 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from topictorch.report.study.panels import FIGURES, Panel, panels, ticks
+from topictorch.report.study.tree import tree_figure
 from topictorch.report.style import ACCENT, CONTRAST, INK, MUTED, PAGE_WIDTH, figure_style
-from topictorch.selection.findings import OVERALL, RECOMMENDED, Findings, Priors
+from topictorch.selection.findings import RECOMMENDED, Findings, Priors
 
 _ROW_HEIGHT = 2.2  # inches
 _LEFT, _RIGHT, _BELOW, _ABOVE = 0.68, 0.12, 0.42, 0.26  # of each panel, in inches
 
 
 def draw_all(findings: Findings) -> dict[str, Figure]:
-    """By name: "recommendation", and such as "lda_coherence", "lda_heldout" and "lsa_scree"."""
+    """By name: "recommendation", "tree", and such as "lda_coherence", "lda_heldout" and "lsa_scree"."""
     with figure_style():
         figures = {f"priors_k{priors.k}": _heat_map(priors) for priors in findings.priors}
         overview = []
@@ -29,7 +30,9 @@ def draw_all(findings: Findings) -> dict[str, Figure]:
                 if shown := [(info.title, panel) for measure, panel in drawn.items() if measure in measures]:
                     figures[f"{method}_{name}"] = _figure(shown)
         if overview:
-            figures["recommendation"] = _figure(overview, findings.recommendations[OVERALL].k)
+            figures["recommendation"] = _figure(overview, findings.answer.k)
+    if findings.tree and (tree := tree_figure(findings.tree, findings.answer.levels, findings.answer.k)):
+        figures["tree"] = tree
     return figures
 
 
@@ -45,7 +48,7 @@ def _figure(shown: list[tuple[str, Panel]], overall: int | None = None) -> Figur
         axes = figure.add_axes((*corner, *size))
         _draw(axes, title, panel)
         if overall is not None:
-            axes.axvline(overall, color=MUTED, linewidth=0.8, linestyle=":", label=f"overall: {overall}")
+            axes.axvline(overall, color=MUTED, linewidth=0.8, linestyle=":", label=f"the answer: {overall}")
             if number == 0:
                 axes.legend(fontsize=7, loc="best")
     return figure

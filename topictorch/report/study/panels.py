@@ -1,6 +1,6 @@
 """What a study's charts show. The figures and the page draw the same panels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from topictorch.measures import COHERENCES
 from topictorch.report.study.table import row_label
@@ -19,29 +19,31 @@ class Panel:
     y_label: str
     note: str  # the choice, in words
     marked: int | None  # the K that is chosen
-    band: tuple[int, int] | None  # the K that are about as good, or allowed
+    band: tuple[int, int] | None  # the K that are about as good
     is_scree: bool = False
     ruled_out: tuple[int, ...] = ()  # by held-out fit
 
 
 def panels(findings: Findings, method: str) -> dict[str, Panel]:
-    """By measure: the two that decide the recommendation, then those of FIGURES, then the rest."""
+    """By measure: what decides the recommendation, then those of FIGURES, then the rest."""
     curves, info, best = findings.curves[method], findings.methods[method], findings.recommendations[method]
     x_label = "The K heaviest topics" if info.finds_own_k else "Number of topics, K"
     made = {}
-    if not info.finds_own_k and (quality := rule.quality_of(curves)) and (gained := curves.get("gain")):
-        good, allowed = (
-            None if low is None or high is None else (low, high)
-            for low, high in ((best.low, best.high), (best.floor, best.cap))
-        )
-        note = f"recommended: {best.entry}"
-        out = tuple(k for k in quality.k if allowed and not allowed[0] <= k <= allowed[1] and k != best.k)
-        made[RECOMMENDED] = Panel(quality, x_label, "Quality", note, best.k, good, ruled_out=out)
-        note = f"held-out fit allows {best.floor}-{best.cap}" if best.basis == "quality" else note
-        gain = Curve(gained.k, 100 * gained.values)
-        band = allowed if best.basis == "quality" else None
-        unit = "log points" if info.has_perplexity else "% of squares"
-        made["gain"] = Panel(gain, x_label, f"Gain ({unit})", note, best.k, band)
+    if not info.finds_own_k and (gained := curves.get("gain")):
+        note, marked = f"recommended: {best.entry}", best.k
+        unit = "log perplexity x 100" if info.has_perplexity else "% of squares"
+        gain = Panel(Curve(gained.k, 100 * gained.values), x_label, f"Gain ({unit})", note, marked, None)
+        score = rule.score_of(curves, findings.least_gain(method))
+        if best.basis == "codes":
+            made[RECOMMENDED] = Panel(curves["codes"], x_label, "Agreement with codes", note, marked, None)
+        elif best.basis == "score" and score:
+            out = tuple(k for k in score.k if k > rule.last_useful(gained))
+            score = Curve(score.k, 100 * score.values)
+            made[RECOMMENDED] = Panel(score, x_label, "Score", note, marked, None, ruled_out=out)
+        else:
+            made[RECOMMENDED] = gain
+        if made[RECOMMENDED] is not gain:
+            made["gain"] = replace(gain, note="gain over word frequencies (higher is better)", marked=None)
     for measure, choice in findings.choices[method].items():
         if measure == "elbow":
             scree, y_label = findings.screes[method], "Weight" if info.finds_own_k else "Singular value"
@@ -52,7 +54,7 @@ def panels(findings: Findings, method: str) -> dict[str, Panel]:
         better = "higher" if findings.is_higher_better(method, measure) else "lower"
         note = f"{row_label(measure)}: {choice.entry} ({better} is better)"
         made[measure] = Panel(curves[measure], x_label, label, note, choice.k, (choice.k, choice.high))
-    groups = [(RECOMMENDED, "gain"), *FIGURES.values(), made]
+    groups = [(RECOMMENDED, "gain", "stability"), *FIGURES.values(), made]
     return {measure: made[measure] for group in groups for measure in made if measure in group}
 
 

@@ -15,7 +15,7 @@ from topictorch.report.style import write_figures
 from topictorch.results import study_folder
 from topictorch.results.exports import to_pandas
 from topictorch.results.options import FIGURE_EXPORTS
-from topictorch.selection.findings import OVERALL, Findings
+from topictorch.selection.findings import Findings
 from topictorch.storage.files import write_text
 
 if TYPE_CHECKING:
@@ -29,12 +29,21 @@ if TYPE_CHECKING:
 class Study:
     findings: Findings
     folder: Path | None = None
-    fitted: dict[str, "TopicModel[Any]"] = field(default_factory=dict)  # the models that are in memory
+    fitted: dict[tuple[str, int], "TopicModel[Any]"] = field(default_factory=dict)  # those in memory
+
+    @property
+    def method(self) -> str | None:
+        """With `k`, the study's answer. Both are None if no structure was found."""
+        return self.findings.answer.method
 
     @property
     def k(self) -> int | None:
-        """The overall recommendation; None if no structure was found."""
-        return self.findings.recommendations[OVERALL].k
+        return self.findings.answer.k
+
+    @property
+    def levels(self) -> list[int]:
+        """The K at which the topics are worth reading, ascending. They hold `k`."""
+        return list(self.findings.answer.levels)
 
     @property
     def recommended(self) -> dict[str, int | None]:
@@ -46,17 +55,24 @@ class Study:
         """In plain words, with the evidence and the doubts."""
         return "\n".join(StudyText(self.findings).summary())
 
-    def model(self, method: str) -> "TopicModel[Any]":
-        """The method's recommended model, fitted to the whole corpus."""
-        runs = self.findings.runs
-        if method in self.fitted:
-            return self.fitted[method]
-        if method not in runs or self.folder is None:
-            present = ", ".join(self.fitted or runs) or "no method"
-            raise InputError(f"This study has a recommended model for {present}, and none for {method}.")
+    def model(self, method: str | None = None, k: int | None = None) -> "TopicModel[Any]":
+        """Fitted to the whole corpus: the answer's model, a method's recommended one, or a level's."""
+        findings, answer = self.findings, self.findings.answer
+        saved = {(name, answer.by_method[name].k): run for name, run in findings.runs.items() if self.folder}
+        saved |= {
+            (answer.method or "", level): run for level, run in findings.level_runs.items() if self.folder
+        }
+        name = method or answer.method or "its answer"
+        key: Any = name, k or (answer.by_method[name].k if name in answer.by_method else None)
+        if key in self.fitted:
+            return self.fitted[key]
+        if key not in saved or self.folder is None:
+            present = ", ".join(f"{each} with k={size}" for each, size in self.fitted or saved) or "no method"
+            wanted = name + f" with k={k}" * bool(k)
+            raise InputError(f"This study has a model for {present}, and none for {wanted}.")
         from topictorch.methods.registry import load
 
-        return load(self.folder / runs[method])
+        return load(self.folder / saved[key])
 
     def scores(self) -> "pd.DataFrame":
         return to_pandas(self.findings.scores)
@@ -75,6 +91,12 @@ class Study:
     def themes(self) -> "pd.DataFrame":
         """A row for each theme, with the number of each method's topic for it."""
         return to_pandas(self.findings.theme_table)
+
+    def tree(self) -> "pd.DataFrame":
+        """A row for each K and topic: its words, its parent at the K before, and whether it splits stably."""
+        if self.findings.tree is None:
+            raise InputError("This study has no tree, which takes an answer and two or more K in study.k.")
+        return to_pandas(self.findings.tree.table())
 
     def figures(self) -> dict[str, "Figure"]:
         from topictorch.report.study.figures import draw_all

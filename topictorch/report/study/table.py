@@ -48,9 +48,21 @@ def caption(findings: Findings) -> str:
     counts = ", ".join(
         f"{len(scree.k):,} for {findings.methods[m].title}" for m, scree in findings.screes.items()
     )
+    fewer = [
+        f" {findings.methods[method].title} was tried at {', '.join(map(str, tried))}."
+        for method in findings.methods
+        if (tried := findings.tried(method)) and tried != info.grid
+    ]
+    own = [
+        f" {each.title} sets its own number, so its entries are for so many of its heaviest topics, up to "
+        f"{findings.curves[method]['c_npmi'].k[-1]}."
+        for method, each in findings.methods.items()
+        if each.finds_own_k and "c_npmi" in findings.curves[method]
+    ]
     return (
         f"The number of topics that each measure prefers among {', '.join(map(str, info.grid))}, by "
-        f"{validation}. Small and large mean the first and last of these; a star marks an unclear choice."
+        f"{validation}.{''.join(fewer + own)} Small and large mean the first and last that a method has; a "
+        "star marks an unclear choice."
         + f" An elbow grows with the number of values that it is found in: {counts}."
         * bool(counts)
     )

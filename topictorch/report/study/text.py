@@ -1,279 +1,246 @@
-"""A study in plain words: the answer, its evidence, the doubts, and a paragraph for a paper."""
+"""A study in plain words: the answer, its evidence and the doubts."""
 
-import math
 from collections.abc import Iterable
 
-import numpy as np
-
-from topictorch.citations import listed, references
+from topictorch.citations import listed
 from topictorch.corpus.notes import counted
-from topictorch.measures import COHERENCES
 from topictorch.selection import recommend as rule
-from topictorch.selection.findings import OVERALL, Findings, shown_measures
+from topictorch.selection.findings import Findings
 
-_FAR_APART = 3  # times
-_UNSTABLE = 0.6
+_UNSTABLE, _CLOSE = 0.5, 0.85
 _MOST_FAILURES = 5
 
 
 class StudyText:
     def __init__(self, findings: Findings) -> None:
-        self.findings, self.themes, self.info = findings, findings.themes, findings.info
-        self.overall = findings.recommendations[OVERALL]
-        self.by_method = {method: findings.recommendations[method] for method in findings.methods}
+        self.findings, self.info, self.answer = findings, findings.info, findings.answer
+        self.overall, self.by_method = self.answer.overall, self.answer.by_method
 
     def summary(self) -> list[str]:
-        reasons = [f"{self.title(method)}: {self.reason(method)}" for method in self.by_method]
+        reasons = [f"{self.title(m)}, {each.entry}: {self.reason(m)}" for m, each in self.by_method.items()]
         return [self.headline(), *self.evidence(), *reasons, *self.doubts()]
 
     def title(self, method: str) -> str:
         return self.findings.methods[method].title
 
+    def names(self, methods: Iterable[str]) -> str:
+        return listed(map(self.title, methods))
+
     def headline(self) -> str:
-        overall = self.overall
+        overall, method = self.overall, self.answer.method
         if overall.basis == rule.NO_STRUCTURE:
             return "No structure was found, so no number of topics is recommended."
         if overall.k is None:
             return "Too many fits failed for a recommendation."
-        if overall.basis == "priors":
-            alpha, eta, _ = self.findings.best_priors.best
-            keep = "Keep LDA's default priors. " * self.findings.best_priors.is_usual_best
-            return keep + (
-                f"The best fixed priors are alpha={alpha:g} and eta={eta:g}, for LDA with {overall.k} topics."
-            )
-        if len(self.info.grid) == 1 and all(self.by_method[m].basis != "weights" for m in overall.voters):
-            return f"Only {overall.k} topics were tried; list more in study.k= to compare them."
-        if given := len(self.info.keyword_topics):
-            more = " or more" * (overall.edge == "largest")
-            return (
-                f"Use {'about ' * (not more)}{overall.k} topics{more}: {counted(given, 'keyword topic')} and "
-                f"{counted(overall.k - given, 'free one')}."
-            )
-        if overall.edge:
-            return f"Use {overall.k} topics or {'more' if overall.edge == 'largest' else 'fewer'}."
-        spread = f"; {overall.low} to {overall.high} can be defended" * (overall.low != overall.high)
-        return f"Use about {overall.k} topics{spread}."
+        if self.findings.is_of_priors:
+            best, size = self.findings.best_priors, f"LDA with {counted(overall.k, 'topic')}"
+            if best.is_usual_best:
+                return f"Keep LDA's default priors, for {size}."
+            return f"Use alpha={best.best[0]:g} and eta={best.best[1]:g}, for {size}."
+        if overall.basis == "earlier" or method is None:
+            return f"Use about {counted(overall.k, 'topic')}."
+        given, parts = len(self.info.keyword_topics), ""
+        if given:
+            parts = f": {counted(given, 'keyword topic')} and {counted(overall.k - given, 'free one')}"
+        return f"Use {self.title(method)} with {counted(overall.k, 'topic')}{parts}."
 
     def evidence(self) -> list[str]:
-        overall = self.overall
+        overall, method = self.overall, self.answer.method
         if overall.basis == rule.NO_STRUCTURE:
-            few = [method for method, each in self.by_method.items() if each.k is not None]
             return [
-                f"{f'Only {self._names(few)}' if few else 'No method'} predicted unseen documents clearly "
-                "better than word frequencies do. The documents may not differ in subject, or may be too "
-                "short (see data.pool=), or too few for so many topics."
+                "The topics of one half of an unseen document told nothing about its other half. The "
+                "documents may not differ in subject, or may be too few or too short (see data.pool=)."
             ]
-        if overall.basis == "priors":
-            best = self.findings.best_priors
-            sentence = f"Their held-out perplexity is {best.best[2]:,.1f}."
-            if best.usual is None:
-                return [sentence]
-            sentence += f" LDA's default, which learns alpha, scores {best.usual:,.1f}"
-            verdict = ": that is at least as good, so the recommended model keeps the default."
-            return [sentence + (verdict if best.is_usual_best else ".")]
         if overall.k is None:
             return []
-        votes = sorted((self.by_method[method].k, self.title(method)) for method in overall.voters)
-        sentence = (
-            f"That is the median of the methods' choices: {listed(f'{name} {k}' for k, name in votes)}."
-        )
-        lines = [sentence if len(votes) > 1 else f"That is {votes[0][1]}'s choice."]
-        if silent := [m for m, each in self.by_method.items() if each.k and m not in overall.voters]:
-            lines[0] += f" {self._names(silent)} had no say, since far more coherent topics were found."
-        if len(overall.voters) > 1 and (leaders := self._leaders()):
-            lines.append(leaders)
-        if len({method for theme in self.themes for method in theme.topics}) > 1:
-            lines.append(self.agreement())
-        return lines
+        if self.findings.is_of_priors:
+            return [self._priors()]
+        if overall.basis == "earlier" or method is None:
+            return [
+                f"That was the median of the methods' choices in topictorch {self.info.topictorch}, whose "
+                f"range was {overall.entry}. Run the study again for one method, its levels and a tree."
+            ]
+        lines = self.reason(method), self._levels(), self._why_this_method(method), self._other_aims(method)
+        return [line for line in (*lines, self._others(method)) if line]
 
     def reason(self, method: str) -> str:
-        each = self.by_method[method]
+        each, info = self.by_method[method], self.findings.methods[method]
         if each.basis == rule.NO_STRUCTURE:
-            return "No K predicts unseen documents clearly better than word frequencies."
+            return "Its topics in one half of an unseen document tell nothing clear about the other half."
         if each.k is None:
             return "Each K was skipped, or had a fit that failed."
-        if each.basis == "priors":
+        if self.findings.is_of_priors:
             return "Its priors have the lowest held-out perplexity of those tried."
-        if each.basis == "weights":
-            whole = sum(method in theme.topics for theme in self.themes)
+        if each.basis == "earlier":
+            return f"The rule of topictorch {self.info.topictorch} gave {each.entry.replace('-', ' to ')}."
+        if each.basis == "own":
+            counts = self.findings.own_ks(method)
+            found = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
             return (
-                f"It finds its own K: in the folds, {each.entry.replace('-', ' to ')} topics have "
-                f"{rule.HDP_WEIGHT:.1%} of the weight or more."
-            ) + f" Its model of all the documents has {whole} in all." * bool(whole)
-        if len(self.findings.curves[method]["c_npmi"].k) == 1:
-            return f"Only {each.k} was tried."
-        if each.basis == "knee":
-            return f"Held-out fit improves steeply up to {each.k}, and then much more slowly, if at all."
-        if each.floor == each.cap:
-            return {
-                "largest": f"Held-out fit is still improving steeply at {each.k}.",
-                "smallest": f"Held-out fit gains little above {each.k}.",
-            }.get(each.edge or "", f"Held-out fit is poor below {each.k}, and gains little above it.")
+                f"It sets its own number, and had {found} in the folds. That number moves with the amount "
+                "and order of the documents, so it is no guide to K."
+            )
+        if len(self.findings.tried(method)) == 1:
+            return f"Only {counted(each.k, 'topic')} could be compared; list more in study.k=."
+        caveat = "" if info.has_say else " It misses the number of planted topics, so it is no guide to K."
+        return self._basis(method, each.k) + caveat
+
+    def level_rows(self) -> list[tuple[int, float | None, float | None]]:
+        """Each level's K, stability and coherence."""
+        method, value = self.answer.method or "", self.findings.value
+        return [(k, value(method, "stability", k), value(method, "c_npmi", k)) for k in self.answer.levels]
+
+    def for_run(self, method: str, k: int | None) -> str:
+        """For the methods paragraph of one of the saved models."""
+        tried, each = self.findings.tried(method), self.by_method[method]
+        if k is None or len(tried) < 2:
+            return ""
+        chosen = {
+            "codes": f"it agreed best with the codes in {self.info.codes}",
+            "fit": "held-out fit improved up to it and no further, and its topics were stable",
+            "score": "it best combined held-out fit with topics that were stable between folds",
+        }[each.basis]
+        level = f"it was a {'finer' if k > (each.k or 0) else 'broader'} level beside the best, {each.k}"
         return (
-            f"Held-out fit allows {each.floor} to {each.cap}; of those, the topics are most coherent and "
-            f"distinct at {each.entry.replace('-', ' to ')}."
+            f"We chose this number among {listed(map(str, tried))} by {self.info.folds}-fold "
+            f"cross-validation: {chosen if k == each.k else level}."
         )
 
     def agreement(self) -> str:
-        methods = len({method for theme in self.themes for method in theme.topics})
-        several = [theme for theme in self.themes if len(theme.topics) > 1]
+        themes = self.findings.themes
+        methods = len({method for theme in themes for method in theme.topics})
+        several = [theme for theme in themes if len(theme.topics) > 1]
         most = sum(len(theme.topics) > methods / 2 for theme in several)
-        broadly = f" Most methods find {most}." * (methods > 3)
-        return (
-            f"The recommended models hold {len(self.themes)} themes: {len(several)} found by several "
-            f"methods, and {len(self.themes) - len(several)} by only one.{broadly}"
-        )
+        broadly = f", and {most} of those by more than half of the {methods} methods" * (methods > 3)
+        return f"In the methods' recommended models, {len(several)} themes are found by two or more{broadly}."
 
     def doubts(self) -> list[str]:
-        parts = (self._edges, self._disagreements, self._weaknesses, self._gaps)
-        return [line for part in parts for line in part()]
+        return [*self._edges(), *self._weaknesses(), *self._gaps()]
 
-    def paragraph(self) -> str:
-        info, seeds = self.info, self.info.seeds
-        sample = f"a random sample of {info.searched:,} of " * (info.searched < info.documents)
-        parts = [
-            f"Using topictorch {info.topictorch}, we assessed {self._names(self.by_method)} at "
-            f"{listed(map(str, info.grid))} topics on {sample}{info.documents:,} documents "
-            f"({info.words:,} terms), by {info.folds}-fold cross-validation with "
-            f"seed{'s' * (len(seeds) > 1)} {listed(map(str, seeds))}. Copies and near-copies of a document "
-            "were kept in one fold, and the folds shared one vocabulary."
-        ]
-        if given := len(info.keyword_topics):
-            parts.append(
-                f"Each of those numbers includes {counted(given, 'topic')} guided by keywords, whose "
-                "coherence was scored without them."
-            )
-        if info.clustered:
-            divided = info.divided_clusters
-            but = f", except for {divided:,} that had to be divided" * bool(divided)
-            parts.append(f"Each cluster of related documents was also kept in one fold{but}.")
-        if info.failures or any(method_info.skipped for method_info in self.findings.methods.values()):
-            parts.append(
-                "Settings that the corpus was too small for, or at which a fit failed, were left out."
-            )
-        if self.findings.is_of_priors:
-            parts.append(
-                "Symmetric priors were compared by the perplexity of half of each held-out document."
-            )
-            return " ".join([*parts, self.headline()])
-        settings = "settings after those of Fu et al." if info.as_published else "topictorch's own settings"
-        elbows = " and elbows (Zhu & Ghodsi, 2006)" * bool(self.findings.screes)
-        parts.append(
-            "Following Fu et al. (2021), we compared held-out fit, four measures of the coherence of each "
-            f"topic's ten top words (Röder et al., 2015){elbows}, with {settings}. The rule for choosing is "
-            "topictorch's, not theirs. A method's number of topics was the one at which its held-out gain "
-            "over word frequencies slowed abruptly, if there was one. "
-            f"Otherwise we set aside numbers whose doubling raised that gain by over "
-            f"{rule.DOUBLING_GAIN:.0%} times their base-2 logarithm, and those beyond the first to reach "
-            f"{rule.CAP:.0%} of the best gain. "
-            f"Of the rest we took the weighted centre of those within {rule.QUALITY_MARGIN:.0%} of the best "
-            "quality: NPMI coherence times diversity or, if it was negative, divided by diversity."
-        )
-        if any(each.basis == "weights" for each in self.by_method.values()):
-            parts.append(
-                f"HDP's was the number of its topics with {rule.HDP_WEIGHT:.1%} of the weight or more."
-            )
-        if self.overall.k is None:
-            return " ".join([*parts, self.headline()])
-        how = "It gave"
-        if len(self.by_method) > 1:
+    def _basis(self, method: str, k: int) -> str:
+        basis = self.by_method[method].basis
+        stable = f"(stability {self.findings.value(method, 'stability', k):.2f})"
+        if basis == "codes":
+            index = self.findings.value(method, "codes", k)
+            return f"At {k}, its topics agree best with {self.info.codes} (adjusted Rand index {index:.2f})."
+        if basis == "fit":
+            return f"Prediction of unseen text improves up to {k} topics and no further {stable}."
+        return f"{k} topics best combine predicting unseen text with coming back in each fold {stable}."
+
+    def _levels(self) -> str:
+        k, levels = self.answer.k or 0, self.answer.levels
+        sides = {
+            "broader themes": [str(level) for level in levels if level < k],
+            "finer ones" if min(levels) < k else "finer topics": [
+                str(level) for level in levels if level > k
+            ],
+        }
+        found = [f"{' or '.join(ks)} for {what}" for what, ks in sides.items() if ks]
+        return f"The text has other levels that are worth reading: {listed(found)}." if found else ""
+
+    def _why_this_method(self, method: str) -> str:
+        title, codes = self.title(method), self.info.codes
+        if (usual := self.answer.usual) is not None:
             how = (
-                f"The lower median over the methods with at least {rule.VOTING_QUALITY:.0%} of the best "
-                f"method's quality ({self._names(self.overall.voters)}) was"
+                f"agree clearly better with {codes}"
+                if codes
+                else "are no less coherent, and far more stable,"
             )
-        return " ".join([*parts, f"{how} {self.overall.k} topics."])
+            return f"{title}'s topics {how} than {self.title(usual)}'s."
+        if not self.findings.methods[method].shares or len(self.by_method) == 1:
+            return ""
+        return f"{title}'s scores are shares, which suit a paper, and no other method was clearly better."
 
-    def references(self) -> list[str]:
-        return references(self.paragraph())
-
-    def _leaders(self) -> str:
-        """Which methods do best near the overall K, on the measures that all methods share."""
-        best = {}
-        for name, curve_of in (("quality", rule.quality_of), ("stability", lambda all: all.get("stability"))):
-            curves = {method: curve_of(self.findings.curves[method]) for method in self.overall.voters}
-            values = {
-                m: self._near_overall(c.k, c.mean) for m, c in curves.items() if c and c.k[-1] >= self._k
-            }
-            if not values:
-                return ""
-            best[name] = self.title(max(values, key=values.__getitem__))
-        steadiest = "they" if best["quality"] == best["stability"] else f"{best['stability']}'s"
-        return (
-            f"At that K, {best['quality']}'s topics are the most coherent and distinct, and "
-            f"{steadiest} change least from fold to fold."
+    def _other_aims(self, method: str) -> str:
+        infos = self.findings.methods
+        coherence = {
+            m: value
+            for m, each in self.by_method.items()
+            if infos[m].has_say and (value := self.findings.value(m, "c_npmi", each.k)) is not None
+        }
+        aims = {
+            "shares of each document": [m for m in coherence if infos[m].shares],
+            "the most coherent lists of words": list(coherence),
+            "scales with two ends": [m for m in coherence if infos[m].signed and not infos[m].has_perplexity],
+        }
+        best = {aim: max(fit, key=coherence.__getitem__) for aim, fit in aims.items() if fit}
+        return " ".join(
+            f"For {aim}, use {self.title(m)} with {self.by_method[m].k}."
+            for aim, m in best.items()
+            if m != method
         )
 
-    @property
-    def _k(self) -> int:
-        return self.overall.k or 1
+    def _others(self, method: str) -> str:
+        infos = self.findings.methods
+        others = sorted(
+            (each.k, self.title(m))
+            for m, each in self.by_method.items()
+            if m != method and each.k and infos[m].has_say
+        )
+        if not others:
+            return ""
+        sentence = f"The other methods chose {listed(f'{k} ({name})' for k, name in others)}."
+        return f"{sentence} {self.agreement()}" if self.findings.themes else sentence
 
-    def _near_overall(self, grid: list[int], values: np.ndarray) -> float:
-        return values[min(range(len(grid)), key=lambda at: abs(math.log(grid[at] / self._k)))]
+    def _priors(self) -> str:
+        best = self.findings.best_priors
+        alpha, eta, perplexity = best.best
+        if best.is_usual_best:
+            return (
+                f"They learn alpha, and their held-out perplexity is {best.usual:,.1f}. The best fixed priors, "
+                f"alpha={alpha:g} and eta={eta:g}, score {perplexity:,.1f}."
+            )
+        usual = "" if best.usual is None else f", against {best.usual:,.1f} for LDA's default"
+        return (
+            f"Their held-out perplexity is {perplexity:,.1f}{usual}. To use them, add "
+            f"method.alpha={alpha:g} method.eta={eta:g}."
+        )
 
     def _edges(self) -> Iterable[str]:
-        if self.findings.priors:
+        method, edge, grid = self.answer.method, self.overall.edge, self.info.grid
+        if self.overall.k and self.findings.priors and not self.findings.best_priors.is_usual_best:
             priors = self.findings.best_priors
             for name, value, tried in zip(
                 ("alpha", "eta"), priors.best, (priors.alphas, priors.etas), strict=False
             ):
                 if len(tried) > 1 and value in (tried[0], tried[-1]):
                     yield f"The best {name} lies at the edge of the grid; widen study.{name}=."
-        grid = self.info.grid
-        wider = {
-            "largest": [*grid, grid[-1] * 3 // 2, 2 * grid[-1]],
-            "smallest": [max(2, grid[0] // 2), *grid],
-        }
-        if given := len(self.info.keyword_topics):
-            wider["smallest"] = [given, *grid]
-            if given == grid[0]:
-                del wider["smallest"]
-        for edge, better in wider.items():
-            at_edge = [method for method, each in self.by_method.items() if each.edge == edge]
-            # Where larger K failed or were skipped, that is said, and a wider grid would not help.
-            if methods := [m for m in at_edge if edge == "smallest" or grid[-1] in self._tried(m)]:
-                yield (
-                    f"For {self._names(methods)} the best lies at the grid's edge, its {edge} K. "
-                    f"To look beyond it, run the same command with study.k=[{','.join(map(str, better))}]."
-                )
-
-    def _disagreements(self) -> Iterable[str]:
-        chosen = {method: each.k for method, each in self.by_method.items() if each.k is not None}
-        if chosen and max(chosen.values()) >= _FAR_APART * min(chosen.values()):
-            low, high = min(chosen, key=chosen.__getitem__), max(chosen, key=chosen.__getitem__)
-            yield (
-                f"The methods disagree, from {chosen[low]} for {self.title(low)} to {chosen[high]} for "
-                f"{self.title(high)}; once you have picked a method, go by its own K."
-            )
-        if chosen and (blind := [m for m, each in self.by_method.items() if each.basis == rule.NO_STRUCTURE]):
-            yield f"{self._names(blind)} found no structure."
-        tables = [self.findings.choices[method] for method in chosen]
-        liked = {
-            name: sorted(ks)[(len(ks) - 1) // 2]
-            for name in shown_measures()
-            if name in (*COHERENCES, "heldout")
-            and (ks := [table[name].k for table in tables if name in table])
-        }
-        if liked and max(liked.values()) >= _FAR_APART * min(liked.values()):
-            measures = {k: [name for name in liked if liked[name] == k] for k in sorted(set(liked.values()))}
-            camps = "; ".join(f"{k} by {listed(names)}" for k, names in measures.items())
-            camps = camps.replace("heldout", "held-out fit")
-            whose = "A typical method's" if len(tables) > 1 else "The"
-            yield f"The measures disagree. {whose} best K is {camps}. Say in your paper which you went by."
+        if method is None or edge is None:
+            return
+        least = max(2, len(self.info.keyword_topics), grid[0] // 2)
+        wider = [*grid, grid[-1] * 3 // 2, 2 * grid[-1]] if edge == "largest" else [least, *grid]
+        # Where that K failed or was skipped, this is said, and a wider grid would not help.
+        advice = f" To look beyond it, run the same command with study.k=[{','.join(map(str, wider))}]."
+        can_widen = self.overall.k in (grid[0], grid[-1])
+        yield (
+            f"{self.overall.k} is the {edge} K that could be compared, so the best may lie beyond."
+            + advice * can_widen
+        )
 
     def _weaknesses(self) -> Iterable[str]:
-        shaky = []
-        for method, each in self.by_method.items():
-            curve = self.findings.curves[method].get("stability")
-            if curve and each.k in curve.k and curve.mean[curve.k.index(each.k)] < _UNSTABLE:
-                shaky.append(method)
-        if shaky:
-            yield f"At the recommended K, the topics of {self._names(shaky)} change much from fold to fold."
-        qualities = [each.quality for each in self.by_method.values() if each.quality is not None]
-        if qualities and max(qualities) < 0:
+        method, k = self.answer.method, self.answer.k
+        if method is None or self.findings.is_of_priors or self.overall.basis == "earlier":
+            return
+        if blind := [m for m, each in self.by_method.items() if each.basis == rule.NO_STRUCTURE]:
+            yield f"{self.names(blind)} found no structure."
+        gain, stability = (self.findings.value(method, name, k) for name in ("gain", "stability"))
+        if gain is not None and gain <= 0:
             yield (
-                "Coherence is negative at every K that held-out fit allows, as is common with few or short "
-                "texts, so it is a weak guide here; try data.pool=, or a larger corpus in reference=."
+                "The texts are too few or too short for the topics to predict words better than their "
+                "frequencies do, so stability alone has decided."
             )
+        if stability is not None and stability < _UNSTABLE:
+            yield "Even these topics change much from fold to fold; task=validate shows the fragile ones."
+        if self.overall.basis == "score" and (
+            score := rule.score_of(self.findings.curves[method], self.findings.least_gain(method))
+        ):
+            best = score.mean.max()
+            if rivals := [
+                str(at)
+                for at, each in zip(score.k, score.mean, strict=True)
+                if at != k and _CLOSE * best <= each
+            ]:
+                yield f"{listed(rivals)} topics score nearly as well, and another seed may prefer that."
 
     def _gaps(self) -> Iterable[str]:
         info = self.info
@@ -298,11 +265,3 @@ class StudyText:
             yield f"A fit failed and is left out ({fit}). {reason}"
         if len(info.failures) > _MOST_FAILURES:
             yield f"So did {len(info.failures) - _MOST_FAILURES} more, which study.json lists."
-
-    def _tried(self, method: str) -> list[int]:
-        """The K at which every fit ended well."""
-        curve = self.findings.curves[method].get("gain")
-        return curve.k if curve else []
-
-    def _names(self, methods: Iterable[str]) -> str:
-        return listed(map(self.title, methods))

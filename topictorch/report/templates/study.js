@@ -62,4 +62,7 @@ for (const priors of DATA.priors) {
   $(`#priors-${priors.k}`).append(chart(box, () => priorsChart(priors)));
 }
 
-followAddress({}, () => $$("figure").forEach((figure) => figure.classList.toggle("picked", figure.id === view.place)));
+followAddress(TREE.settings, (changed) => {
+  $$("figure").forEach((figure) => figure.classList.toggle("picked", figure.id === view.place));
+  TREE.show(changed);
+});

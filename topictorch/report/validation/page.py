@@ -12,7 +12,7 @@ from topictorch.report.style import shortened
 from topictorch.report.validation import coding_text
 from topictorch.report.validation.tables import name_of, topic_table
 from topictorch.report.validation.text import ValidationText
-from topictorch.results.flags import FRAGILE
+from topictorch.selection.matching import FRAGILE
 
 _MOST_CODES = 30  # on the page
 _MOST_ROWS, _LONGEST_NAME = 50, 36  # in a short table

@@ -4,7 +4,7 @@ import polars as pl
 
 from topictorch.analysis.checks import Checks, Coded, CodedTopic, Recurrence
 from topictorch.analysis.judgements import Judgements
-from topictorch.results.flags import FRAGILE
+from topictorch.selection.matching import FRAGILE
 
 _NAMING = ("topic", "label", "pole")
 

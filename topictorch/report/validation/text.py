@@ -1,11 +1,11 @@
 """A validation in words: the findings, the doubts, and the paragraph for a paper."""
 
-from topictorch.analysis.checks import MATCH, Checks, Coded, OtherFit, Recurrence
+from topictorch.analysis.checks import Checks, Coded, OtherFit, Recurrence
 from topictorch.citations import listed, references
 from topictorch.corpus.notes import counted
 from topictorch.report.style import shortened
 from topictorch.report.validation import coding_text
-from topictorch.results.flags import FRAGILE
+from topictorch.selection.matching import FRAGILE, MATCH
 
 _MOST_NAMED, _LONGEST_NAME = 8, 40
 

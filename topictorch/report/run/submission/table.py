@@ -9,8 +9,8 @@ import polars as pl
 from topictorch.citations import listed
 from topictorch.corpus.notes import counted
 from topictorch.report.style import shortened
-from topictorch.results.flags import FRAGILE
 from topictorch.results.run import CANDIDATES, RunData
+from topictorch.selection.matching import FRAGILE
 
 WORDS = 7
 FREX = "Bischof & Airoldi, 2012"
