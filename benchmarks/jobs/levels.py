@@ -42,7 +42,7 @@ def newsgroups(n: int, seed: int, posts: int = 300) -> Case:
     return Case("20newsgroups", "group", BODY, n * posts, tuple(groups))
 
 
-# The rule was chosen on the tuned cases. Choose nothing on the others.
+# The rule was chosen on the tuned cases, and on further corpora of their kinds. Choose nothing on the others.
 CASES = {
     "tuned: BBC": Case("bbc_news", "category", TEXT),
     "tuned: BBC leads": Case("bbc_news", "category", LEAD),
@@ -60,6 +60,10 @@ CASES = {
     "held out: 6 newsgroups": newsgroups(6, 13),
     "held out: 10 newsgroups": newsgroups(10, 14),
     "held out: 20 newsgroups": newsgroups(20, 15, 250),
+    "held out: 3 other newsgroups": newsgroups(3, 41, 500),
+    "held out: 5 newsgroups": newsgroups(5, 42, 400),
+    "held out: 8 newsgroups": newsgroups(8, 43),
+    "held out: 12 newsgroups": newsgroups(12, 44, 250),
 }
 UNEVEN = {"overlap": 0.5, "spread": 6}
 PLANTED: dict[str, Callable[..., Any]] = {

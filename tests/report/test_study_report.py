@@ -58,7 +58,7 @@ def made_up(peaks=(10, 20, 20), **changes):
 
 def test_the_recommendation_gives_its_evidence_and_doubts():
     said = made_up().recommendation
-    assert said.startswith("Use LDA with 20 topics.\n20 topics best combine")
+    assert said.startswith("Use LDA with 20 topics.\n20 topics strike")
     assert "10 for broader themes and 50 for finer ones" in said
     assert "The other methods chose 10 (LSA) and 20 (NMF)" in said
     assert "For scales with two ends, use LSA with 10." in said

@@ -98,6 +98,13 @@ def test_a_wider_grid_leaves_the_recommendation_alone():
     assert narrow == wide == Recommendation("score", 10, [5, 10, 20])
 
 
+def test_of_several_good_k_the_middle_one_is_taken_whichever_is_best():
+    for best in (1, 2, 3):
+        stability = [0.5, 0.8, 0.8, 0.8, *[0.4] * 5]
+        stability[best] = 0.81
+        assert recommend(curves(np.linspace(0.3, 0.31, 9), stability)).k == 10
+
+
 def test_without_a_gain_stability_decides():
     assert recommend(curves(np.linspace(-0.15, -0.03, 9), [0.4, 0.6, *[0.3] * 7])).levels == [5]
 

@@ -29,6 +29,14 @@ def test_a_keyword_run_is_labelled_and_repeats_without_the_file(cli, quick, keyw
     assert tt.open_run("again").labels == {0: "fruit", 1: "no"}
 
 
+def test_an_unsupported_keyword_topic_is_marked_wherever_it_is_shown(cli, quick, read_table):
+    Path("absent.csv").write_text("topic,keyword\nBoats,boat*\nZoo,zebra\n")
+    cli(*quick, "k=4", "method.keywords=absent.csv", "export=tex", "out=run")
+    marked = ["unsupported" in row["flags"] for row in read_table("run/topic_summary.csv")]
+    assert marked == [False, True, False, False]
+    assert "did not support the keywords of Zoo" in Path("run/methods.txt").read_text()
+
+
 def test_the_keywords_file_is_never_overwritten(cli, quick, keywords):
     cli(*quick, "k=3", "out=run")
     shutil.copy(keywords, "run/keywords.csv")

@@ -178,7 +178,7 @@ def _earlier_answer(folder: Path, info: StudyInfo, runs: Mapping[str, str]) -> A
             verify(file := folder / "choices.csv", read_manifest(folder).get(file.name)), CHOICES, {}
         )
         found = {row[0]: row[2:] for row in table.filter(measure=RECOMMENDED).rows()}
-    except (OSError, ValueError):  # deleted, or saved again by a spreadsheet
+    except (OSError, ValueError, pl.exceptions.PolarsError):  # deleted, or saved again by a spreadsheet
         sizes = {method: re.search(r"-k(\d+)$", name) for method, name in runs.items()}
         found = {method: ("", int(size[1])) for method, size in sizes.items() if size}
         found[OVERALL] = "", median_low([k for _, k in found.values()] or [None])

@@ -40,7 +40,11 @@ class MethodInfo:
     seconds: float
     warnings: list[tuple[str, int]]  # the commonest, and how many fits gave each
     shares: bool = False  # whether its scores are
-    has_say: bool = True  # or else it is the answer only if no other method can be
+
+    @property
+    def has_say(self) -> bool:
+        """HDP's K moves with the order of the rows, so it is the answer only if no other method can be."""
+        return not self.finds_own_k
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,8 @@ from topictorch.settings import defaults
 
 # Steps of at most a half, so that any K between the ends is within about a fifth of one of these.
 LADDER = (2, 3, 4, 5, 7, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
-# The networks cost more than all the others together, so beside LDA they are tried at fewer of those.
-NETWORKS, COARSE_LADDER = ("docnade", "nvdm"), (3, 5, 10, 20, 50, 100, 200)
-NO_SAY = ("nvdm",)  # its curves miss the number of planted topics
+# The networks cost more than all the others together, so beside LDA they are tried at four K at most.
+NETWORKS, COARSE_LADDER = ("docnade", "nvdm"), (3, 5, 10, 20, 50)
 CPU_TOKENS = 3_000_000  # the most that study.sample=auto searches without a GPU
 MOST_FITS = 20_000
 
@@ -171,7 +170,7 @@ def _kinds(plan: Plan, method: str, most: int) -> list[Trial]:
     options, model_class = plan.options, plan.bases[method].model_class
     grid = [k for k in plan.grid if k <= most]
     if method in NETWORKS and options.k is None and "lda" in options.methods:
-        grid = [k for k in grid if k in COARSE_LADDER]
+        grid = [k for k in grid if k in COARSE_LADDER][-4:]
     if model_class.finds_own_k:
         return [plan.trial(method, None)]
     if grid and model_class.is_nested:

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from topictorch.selection.matching import MATCH
 from topictorch.selection.scores import Curve
 
 OVERALL = "overall"
@@ -17,6 +18,7 @@ LEAST_GAIN, LEAST_LINEAR_GAIN = 0.05, 0.001
 FULL_GAIN = 0.99  # of the best; more topics than reach it are too many
 POWER = 3  # of stability, in the score
 STABLE = 0.7
+NEAR_BEST = 2 / 3  # of the best score
 MOST_LEVELS, LEVEL_RATIO, LEVEL_SCORE = 3, 2, 1 / 3
 CLEAR_LEAD = 0.1  # in stability, or in agreement with the user's codes
 
@@ -97,17 +99,26 @@ def recommend(
     elif last < grid[-1] and curves["stability"].at([last]).mean[0] >= STABLE:
         basis, k = "fit", last
     else:
-        basis, k = "score", int(grid[worth.argmax()])
+        basis, k = "score", _middle_of_the_best(grid, worth)
 
-    levels = [k]
+    # Any text falls stably in two, so that is no level.
+    levels, is_readable = [k], (grid > 2) & (curves["stability"].at(score.k).mean >= MATCH)
     while len(levels) < MOST_LEVELS:
         is_apart = (grid >= LEVEL_RATIO * max(levels)) | (grid * LEVEL_RATIO <= min(levels))
-        others = np.where(is_apart & (grid > 2), worth, -1)  # any text falls stably in two
+        others = np.where(is_apart & is_readable, worth, -1)
         if others.max() < LEVEL_SCORE * worth.max():
             break
         levels.append(int(grid[others.argmax()]))
     edge = "largest" if k == grid[-1] else "smallest" if k == grid[0] > least_k else None
     return Recommendation(basis, k, sorted(levels), edge if len(grid) > 1 else None)
+
+
+def _middle_of_the_best(grid: np.ndarray, score: np.ndarray) -> int:
+    """Which of several good K is the very best changes with the seed, and their middle far less."""
+    lead = score - NEAR_BEST * score.max() + 1e-12
+    near = grid[lead > 0]
+    centre = np.average(np.log(near), weights=lead[lead > 0])
+    return int(near[np.abs(np.log(near) - centre).argmin()])
 
 
 def answer_from(

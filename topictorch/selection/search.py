@@ -19,7 +19,7 @@ from topictorch.metrics.evaluation import evaluate
 from topictorch.selection.elbow import elbow
 from topictorch.selection.findings import Findings, MethodInfo, StudyInfo
 from topictorch.selection.matching import canonical_correlations, matched
-from topictorch.selection.plan import NO_SAY, Plan
+from topictorch.selection.plan import Plan
 from topictorch.selection.scores import PRIORS, SCORES, SPECTRA
 from topictorch.selection.trials import StudyData, Trial, TrialResult, check_memory, run_trial, word_measures
 from topictorch.storage.finished import FinishedWork
@@ -117,7 +117,6 @@ class Search:
             has_perplexity=model.heldout_measure == COMPLETION_PERPLEXITY,
             signed=model.scores == "signed",
             shares=model.scores == "shares",
-            has_say=not model.finds_own_k and model.name not in NO_SAY,
             finds_own_k=model.finds_own_k,
             options=self.plan.options.for_method(method, None, model.finds_own_k),
             skipped=self.plan.skipped.get(method, []),

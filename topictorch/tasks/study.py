@@ -13,12 +13,14 @@ from topictorch.report.study.terminal import show_study
 from topictorch.results import output_dir, sources, study_folder
 from topictorch.results.options import ReportOptions
 from topictorch.selection.options import StudyOptions, as_list
-from topictorch.tasks import fit
+from topictorch.tasks import batch, fit
 from topictorch.tasks.job import Job, load_torch, python_job
 
 if TYPE_CHECKING:
     from topictorch.corpus import Corpus
     from topictorch.methods.core.model import TopicModel
+
+_SECONDS_AN_ENTRY = 4e-5  # of the counts, for one method: a guess from before there is a plan
 
 
 def run(job: Job) -> None:
@@ -36,10 +38,12 @@ def run(job: Job) -> None:
     fit.check(job)
     study_folder.check(job.config["out"], job.config["overwrite"])
     inputs = fit.read_inputs(job, options.keywords)
-    load_torch()
-    from topictorch.tasks.study_steps import run_study
+    with batch.engine_for([job]) as engine:
+        engine.expect(_SECONDS_AN_ENTRY * inputs.corpus.counts.nnz * len(options.methods))
+        load_torch()
+        from topictorch.tasks.study_steps import run_study
 
-    finished = run_study(job, options, inputs, {}, saving=True, quiet=False)
+        finished = run_study(job, options, inputs, engine, {}, saving=True, quiet=False)
     assert finished.folder is not None
     show_study(finished.findings, finished.folder)
 
@@ -91,7 +95,10 @@ def study(
     reference = corpus if reference is None else reference
     sources.refuse_inside([out], [{"data": asdict(each.options)} for each in (corpus, reference)])
     inputs = fit.Inputs(corpus, reference, {} if out is None else sources.describe(corpus, {}))
-    return run_study(job, chosen, inputs, classes, saving=out is not None, quiet=not progress)
+    with batch.engine_for([job]) as engine_in_use:
+        return run_study(
+            job, chosen, inputs, engine_in_use, classes, saving=out is not None, quiet=not progress
+        )
 
 
 def report_again(job: Job) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from topictorch.analysis.codes import codes_in
 from topictorch.corpus import Corpus, cache
 from topictorch.corpus.source import as_given
-from topictorch.engines.local import code_version
+from topictorch.engines.local import Engine, code_version
 from topictorch.methods.lda import LDA
 from topictorch.report.study.study import Study, write_report
 from topictorch.results import output_dir, saved_config, sources, study_folder
@@ -25,7 +25,7 @@ from topictorch.selection.search import Search
 from topictorch.settings import CONF, defaults
 from topictorch.storage.checksums import digest
 from topictorch.storage.finished import FinishedWork
-from topictorch.tasks import batch, fit
+from topictorch.tasks import fit
 from topictorch.tasks.job import Job
 from topictorch.tasks.study_models import fit_as_runs, fit_in_memory
 from topictorch.tasks.study_progress import Progress
@@ -35,11 +35,17 @@ _GRID_OPTIONS = ("methods", "k", "seeds", "spectrum", "alpha", "eta")
 
 
 def run_study(
-    job: Job, options: StudyOptions, inputs: fit.Inputs, classes: Classes, saving: bool, quiet: bool
+    job: Job,
+    options: StudyOptions,
+    inputs: fit.Inputs,
+    engine: Engine,
+    classes: Classes,
+    saving: bool,
+    quiet: bool,
 ) -> Study:
     config, report, progress = job.config, ReportOptions.of(job.config["report"]), Progress(quiet)
     codes = None if options.codes is None else _code_numbers(inputs.corpus, options.codes)
-    with job.threads_and_kernels(), batch.engine_for([job]) as engine:
+    with job.threads_and_kernels():
         plan = make_plan(inputs.corpus, inputs.reference, options, config, engine.device_type, classes, codes)
         if not report.excerpts:  # a corpus from Python was read before this was known
             cache.clear()
@@ -75,7 +81,7 @@ def run_study(
                 if not report.excerpts:  # earlier models' runs may quote the documents
                     study_folder.discard_runs(output, but=study.findings.run_names)
                 with progress.working("Writing the report and figures"):
-                    write_report(study, output.draft, report.write, job.exports)
+                    write_report(study, output.draft, report.write, job.exports, engine)
         except KeyboardInterrupt as stop:
             stop.add_note(
                 f"The search is finished, and its scores are in {folder}; the same command resumes."

@@ -7,6 +7,7 @@ from topictorch.corpus.notes import counted
 from topictorch.report.study.text import StudyText
 from topictorch.selection import recommend as rule
 from topictorch.selection.findings import Findings
+from topictorch.selection.matching import MATCH
 
 
 class Paragraph:
@@ -82,7 +83,7 @@ class Paragraph:
             return []
         choice = (
             f"We took the number at which the gain stopped rising if stability there was at least "
-            f"{rule.STABLE}, and otherwise that with the highest score."
+            f"{rule.STABLE}, and otherwise the most central of those with two thirds of the best score."
         )
         if self.info.codes:
             choice = (
@@ -93,9 +94,9 @@ class Paragraph:
             "Each number of topics was scored by its held-out gain over word frequencies, times the cube of "
             "its stability: the mean correlation between matching topics of different folds.",
             choice,
-            "As further levels we took up to two more, above 2, with the highest scores, if these were "
-            "at least a third of the best, and each was at least twice or at most half the earlier "
-            "choices.",
+            "As further levels we took up to two of the best-scoring numbers above 2 that were at least "
+            "twice or at most half those already taken, and had a third of the best score and a stability "
+            f"of {MATCH}.",
         ]
 
     def _result(self) -> list[str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from topictorch.engines.local import Engine
 from topictorch.errors import InputError
 from topictorch.report.html import Frame
 from topictorch.report.study import page, table
@@ -126,7 +127,9 @@ def open_study(path: str | PathLike[str]) -> Study:
     return Study(study_folder.read_findings(path), Path(path).expanduser())
 
 
-def write_report(study: Study, draft: Path, with_page: bool, export: list[str]) -> None:
+def write_report(
+    study: Study, draft: Path, with_page: bool, export: list[str], engine: Engine | None = None
+) -> None:
     """The files that follow from the scores. Without the page, figures come only if export= asks."""
     study_folder.write_tables(study.findings, draft)
     write_text(draft / "choices.tex", study.latex())
@@ -136,4 +139,4 @@ def write_report(study: Study, draft: Path, with_page: bool, export: list[str]) 
     if formats := [
         suffix for suffix in FIGURE_EXPORTS if suffix in export or (with_page and suffix != "svg")
     ]:
-        write_figures(study.figures(), draft, formats)
+        write_figures(study.figures(), draft, formats, engine)

@@ -64,7 +64,7 @@ class StudyText:
         return [line for line in (*lines, self._others(method)) if line]
 
     def reason(self, method: str) -> str:
-        each, info = self.by_method[method], self.findings.methods[method]
+        each = self.by_method[method]
         if each.basis == rule.NO_STRUCTURE:
             return "Its topics in one half of an unseen document tell nothing clear about the other half."
         if each.k is None:
@@ -78,12 +78,11 @@ class StudyText:
             found = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
             return (
                 f"It sets its own number, and had {found} in the folds. That number moves with the amount "
-                "and order of the documents, so it is no guide to K."
+                "and order of the documents, so it has no say in K."
             )
         if len(self.findings.tried(method)) == 1:
             return f"Only {counted(each.k, 'topic')} could be compared; list more in study.k=."
-        caveat = "" if info.has_say else " It misses the number of planted topics, so it is no guide to K."
-        return self._basis(method, each.k) + caveat
+        return self._basis(method, each.k)
 
     def level_rows(self) -> list[tuple[int, float | None, float | None]]:
         """Each level's K, stability and coherence."""
@@ -98,7 +97,7 @@ class StudyText:
         chosen = {
             "codes": f"it agreed best with the codes in {self.info.codes}",
             "fit": "held-out fit improved up to it and no further, and its topics were stable",
-            "score": "it best combined held-out fit with topics that were stable between folds",
+            "score": "it best balanced held-out fit and the stability of the topics between folds",
         }[each.basis]
         level = f"it was a {'finer' if k > (each.k or 0) else 'broader'} level beside the best, {each.k}"
         return (
@@ -125,7 +124,7 @@ class StudyText:
             return f"At {k}, its topics agree best with {self.info.codes} (adjusted Rand index {index:.2f})."
         if basis == "fit":
             return f"Prediction of unseen text improves up to {k} topics and no further {stable}."
-        return f"{k} topics best combine predicting unseen text with coming back in each fold {stable}."
+        return f"{k} topics strike the best balance between predicting unseen text and recurring {stable}."
 
     def _levels(self) -> str:
         k, levels = self.answer.k or 0, self.answer.levels
@@ -187,8 +186,8 @@ class StudyText:
         alpha, eta, perplexity = best.best
         if best.is_usual_best:
             return (
-                f"They learn alpha, and their held-out perplexity is {best.usual:,.1f}. The best fixed priors, "
-                f"alpha={alpha:g} and eta={eta:g}, score {perplexity:,.1f}."
+                f"They learn alpha, and their held-out perplexity is {best.usual:,.1f}. The best fixed "
+                f"priors, alpha={alpha:g} and eta={eta:g}, score {perplexity:,.1f}."
             )
         usual = "" if best.usual is None else f", against {best.usual:,.1f} for LDA's default"
         return (
@@ -231,16 +230,12 @@ class StudyText:
             )
         if stability is not None and stability < _UNSTABLE:
             yield "Even these topics change much from fold to fold; task=validate shows the fragile ones."
-        if self.overall.basis == "score" and (
-            score := rule.score_of(self.findings.curves[method], self.findings.least_gain(method))
-        ):
-            best = score.mean.max()
-            if rivals := [
-                str(at)
-                for at, each in zip(score.k, score.mean, strict=True)
-                if at != k and _CLOSE * best <= each
-            ]:
-                yield f"{listed(rivals)} topics score nearly as well, and another seed may prefer that."
+        score = rule.score_of(self.findings.curves[method], self.findings.least_gain(method))
+        if self.overall.basis == "score" and score and k:
+            own = score.at([k]).mean[0]
+            rivals = [str(at) for at, each in zip(score.k, score.mean, strict=True) if each >= _CLOSE * own]
+            if len(rivals) > 1:
+                yield f"{listed(rivals)} topics all score well, and another seed may choose another of them."
 
     def _gaps(self) -> Iterable[str]:
         info = self.info
