@@ -84,7 +84,7 @@ def test_the_paragraph_is_true_to_the_study():
     lda = replace(study.findings.methods["lda"], options={"eta": 0.05})
     changed = replace(study.findings, info=replace(study.findings.info, methods={"lda": lda}))
     changed = replace(changed, scores=changed.scores.filter(method="lda"), spectra=changed.spectra.clear())
-    for said in ("counted on wiki.csv", "eta=0.05 for LDA", "the largest number compared"):
+    for said in ("counted on wiki.csv", "eta=0.05 for LDA", "The largest number compared"):
         assert said in Paragraph(changed).text
     assert "We took" not in Paragraph(replace(changed, scores=changed.scores.filter(k=20))).text
 
@@ -92,7 +92,7 @@ def test_the_paragraph_is_true_to_the_study():
 def test_what_failed_is_never_claimed():
     whole = made_up((10, 100, 100), failures=[["lda, k=50", "It ran out of memory."]]).findings
     cut_short = Study(replace(whole, scores=whole.scores.filter(pl.col("k") <= 20)))
-    assert "20 is the largest K that could be compared" in cut_short.recommendation
+    assert "20, the largest K that could be compared" in cut_short.recommendation
     assert "study.k=" not in cut_short.recommendation
     assert "at which a fit failed, were left out" in Paragraph(cut_short.findings).text
     one_fold = Study(replace(whole, scores=whole.scores.filter(fold=0)))

@@ -109,7 +109,8 @@ def recommend(
         if others.max() < LEVEL_SCORE * worth.max():
             break
         levels.append(int(grid[others.argmax()]))
-    edge = "largest" if k == grid[-1] else "smallest" if k == grid[0] > least_k else None
+    best = grid[worth.argmax()] if basis == "score" else k
+    edge = "largest" if best == grid[-1] else "smallest" if best == grid[0] > least_k else None
     return Recommendation(basis, k, sorted(levels), edge if len(grid) > 1 else None)
 
 

@@ -107,10 +107,12 @@ class StudyData:
         rows = self._sample((self.codes != UNSCORED) & (np.diff(counts.indptr) > 0), CODED_ROWS)
         return counts[rows], self.codes[rows]
 
-    def halves(self, number: int) -> tuple[Any, Any]:
-        """Of some of the fold's documents, the shortest first."""
-        counts = self.corpus.counts[self._sample(self.folds == number, COMPARED_DOCUMENTS)]
-        return split_tokens(counts[np.argsort(row_lengths(counts), kind="stable")], self.seed)
+    @cached_property
+    def halves(self) -> list[tuple[Any, Any]]:
+        """Of some of each fold's documents, the shortest first."""
+        folds = range(self.folds.max() + 1)
+        samples = (self.corpus.counts[self._sample(self.folds == fold, COMPARED_DOCUMENTS)] for fold in folds)
+        return [split_tokens(each[row_lengths(each).argsort(kind="stable")], self.seed) for each in samples]
 
     def _sample(self, among: np.ndarray, most: int) -> np.ndarray:
         return np.random.default_rng(self.seed).permutation(np.flatnonzero(among))[:most]
@@ -146,7 +148,7 @@ def run_trial(data: StudyData, trial: Trial) -> TrialResult:
     with kernels.use(data.kernels), record_warnings(quietly=True) as warnings:
         model = fitted = trial.model().fit(fold.training, data.device)
         heldout = []
-        halves = [_scores(fitted, half) for half in data.halves(trial.fold)]
+        halves = [_scores(fitted, half) for half in data.halves[trial.fold]]
         coded = None if data.codes is None else _scores(fitted, data.coded[0])
         for k in trial.cuts or [fitted.k]:
             model = fitted.truncated(k) if trial.cuts else fitted

@@ -116,4 +116,6 @@ class Paragraph:
         )
         parts.append(f"We chose {words.title(answer.method)} with {counted(answer.k, 'topic')}{levels}.")
         edge = answer.overall.edge
-        return parts + [f"That was the {edge} number compared."] * bool(edge)
+        return parts + [f"The {edge} number compared did best, so a better one may lie beyond it."] * bool(
+            edge
+        )

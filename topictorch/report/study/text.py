@@ -210,11 +210,9 @@ class StudyText:
         wider = [*grid, grid[-1] * 3 // 2, 2 * grid[-1]] if edge == "largest" else [least, *grid]
         # Where that K failed or was skipped, this is said, and a wider grid would not help.
         advice = f" To look beyond it, run the same command with study.k=[{','.join(map(str, wider))}]."
-        can_widen = self.overall.k in (grid[0], grid[-1])
-        yield (
-            f"{self.overall.k} is the {edge} K that could be compared, so the best may lie beyond."
-            + advice * can_widen
-        )
+        end = self.findings.tried(method)[-1 if edge == "largest" else 0]
+        beyond = f"{end}, the {edge} K that could be compared, does best, so a better one may lie beyond."
+        yield beyond + advice * (end in (grid[0], grid[-1]))
 
     def _weaknesses(self) -> Iterable[str]:
         method, k = self.answer.method, self.answer.k
@@ -235,7 +233,7 @@ class StudyText:
             own = score.at([k]).mean[0]
             rivals = [str(at) for at, each in zip(score.k, score.mean, strict=True) if each >= _CLOSE * own]
             if len(rivals) > 1:
-                yield f"{listed(rivals)} topics all score well, and another seed may choose another of them."
+                yield f"{listed(rivals)} topics score about as well, so another seed may choose otherwise."
 
     def _gaps(self) -> Iterable[str]:
         info = self.info
