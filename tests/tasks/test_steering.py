@@ -107,7 +107,7 @@ def test_a_study_in_python_takes_keywords(themed_texts):
     corpus = tt.Corpus.from_texts([*themed_texts(), "applea quince"], max_df=1)
     keywords = {"fruit": ["applea", "quince"]}
     study = tt.study(corpus, ["lda"], keywords=keywords, folds=2, progress=False)
-    assert study.findings.info.grid == [1, 3, 4, 6, 8, 11]
+    assert study.findings.info.grid == [1, 3, 4, 5, 6, 8, 11]
     assert study.model("lda").keyword_topics[0].terms == ["applea", "quince"]
     with pytest.raises(tt.InputError, match="lsa takes no keywords"):
         tt.study(corpus, ["lda", "lsa"], keywords=keywords)
