@@ -107,6 +107,8 @@ def make_plan(
     searched = assigned != folds.LEFT_OUT
     bearable = default_grid(int(searched.sum()), int(np.diff(corpus.offsets)[searched].sum()))
     grid = _grid(options, settings["k"], bearable)
+    if grid == [1]:
+        raise InputError("One topic cannot tell documents apart; a study needs a K of 2 or more.")
     fewest = int(searched.sum() - np.bincount(assigned[searched]).max())
 
     bases = {method: _base(method, classes, seed) for method in options.methods}

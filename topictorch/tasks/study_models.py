@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from topictorch.blocks import row_lengths
-from topictorch.errors import warn
+from topictorch.errors import InputError, warn
 from topictorch.methods.core.model import TopicModel
 from topictorch.methods.registry import Method, load
+from topictorch.report.run.writing import write_report
 from topictorch.report.study.study import Study
 from topictorch.report.study.text import StudyText
-from topictorch.results import sources, study_folder
-from topictorch.results.run_folder import is_whole
+from topictorch.results import output_dir, sources, study_folder
+from topictorch.results.run_folder import is_whole, read_run
 from topictorch.selection.agreement import THEME_WORDS, themes
 from topictorch.selection.findings import Findings
 from topictorch.selection.plan import Plan
@@ -77,6 +78,8 @@ def fit_as_runs(
             # A run of the same name that the user put there is not the study's to replace.
             one.config.update(out=run, overwrite=bool(recorded) or job.config["overwrite"])
             pending[key] = replace(one, repeated_run=job.repeated_run and job.repeated_run / one.name)
+        else:
+            _restate(run, config["k_reason"])
     if pending:
         listed = ", ".join(one.name for one in pending.values())
         progress.say(f"Fitting the recommended models to all the documents: {listed}.")
@@ -95,6 +98,18 @@ def fit_as_runs(
         trial.k or answer.k or 0: name for trial, name in names.items() if trial.method == answer.method
     }
     return Study(replace(findings, runs=runs, level_runs=levels), folder)
+
+
+def _restate(folder: Path, k_reason: str) -> None:
+    """A wider study keeps a model, but not the account of how it was chosen."""
+    try:
+        run = read_run(folder)
+    except InputError as error:
+        warn(f"The methods text of {folder} may be that of an earlier study. {error}")
+        return
+    if run.info.k_reason != k_reason:
+        with output_dir.amend(folder) as output:
+            write_report(run.with_info(k_reason=k_reason), output)
 
 
 def _recommended(plan: Plan, findings: Findings) -> list[Trial]:
