@@ -10,6 +10,7 @@ import pytest
 from topictorch.measures import COHERENCES
 from topictorch.report.study.paragraph import Paragraph
 from topictorch.report.study.study import Study
+from topictorch.report.study.text import StudyText
 from topictorch.selection.agreement import themes
 from topictorch.selection.findings import Findings, MethodInfo, StudyInfo
 from topictorch.selection.scores import PRIORS, SCORES, SPECTRA
@@ -97,6 +98,76 @@ def test_what_failed_is_never_claimed():
     assert "at which a fit failed, were left out" in Paragraph(cut_short.findings).text
     one_fold = Study(replace(whole, scores=whole.scores.filter(fold=0)))
     assert one_fold.recommendation.startswith("Too many fits failed")
+
+
+def with_curves(**curves):
+    """LDA alone, with these measures at the K of GRID."""
+    whole = made_up().findings
+    rows = [
+        ("lda", k, fold, 0, measure, float(value))
+        for measure, values in curves.items()
+        for k, value in zip(GRID, np.broadcast_to(values, len(GRID)), strict=True)
+        for fold in range(3)
+    ]
+    kept = whole.scores.filter(~pl.col("measure").is_in(list(curves)), method="lda")
+    known = info(methods={"lda": whole.methods["lda"]}, codes="party" if "codes" in curves else None)
+    scores = pl.concat([kept, pl.DataFrame(rows, SCORES, orient="row")])
+    return Study(Findings(scores, whole.spectra.clear(), known))
+
+
+def test_the_middle_of_several_good_k_is_not_called_the_best():
+    study = with_curves(gain=[0.3, 0.31, 0.32, 0.33, 0.34], stability=[0.68, 0.66, 0.65, 0.3, 0.3])
+    assert study.recommendation.startswith("Use LDA with 10 topics.\nK = 10 is the most central of several")
+    assert "most central" in StudyText(study.findings).for_run("lda", 10)
+
+
+def test_a_k_that_held_out_fit_rules_out_is_no_rival():
+    study = with_curves(gain=[0.1, 0.2, 0.4, 0.39, 0.38], stability=0.6)
+    assert study.k == 20
+    assert "about as well" not in study.recommendation
+
+
+def test_stability_is_said_to_decide_only_where_it_does():
+    stability = [0.4, 0.8, 0.4, 0.4, 0.4]
+    small = with_curves(gain=-0.1, stability=stability)
+    assert "K = 10 is the best by the topics' stability" in small.recommendation
+    assert "A gain under 0.05 counted as 0.05" in Paragraph(small.findings).text
+    coded = with_curves(gain=-0.1, stability=stability, codes=[0, 0, 0.04, 0, 0])
+    assert coded.k == 20
+    assert "stability" not in coded.recommendation
+    assert "hardly agree with party" in coded.recommendation
+
+
+def test_only_the_methods_that_were_compared_are_said_to_be_no_better():
+    assert "which suit a paper, and NMF did not do clearly better." in made_up().recommendation
+
+
+def test_unstable_topics_are_advised_for_no_aim():
+    whole = made_up().findings
+    is_shaky = (pl.col("method") == "lsa") & (pl.col("measure") == "stability")
+    scores = whole.scores.with_columns(value=pl.col("value") / (1 + is_shaky.cast(int)))
+    assert "use LSA" not in Study(replace(whole, scores=scores)).recommendation
+
+
+def test_a_failed_model_is_told_from_a_failed_fit_of_the_search():
+    study = made_up(failures=[["lda, k=20, all documents, seed 0", "It diverged."]])
+    assert "A recommended model is missing" in study.recommendation
+    assert "left out" not in study.recommendation + Paragraph(study.findings).text
+
+
+def test_with_one_k_no_method_is_said_to_have_chosen():
+    whole = made_up().findings
+    findings = replace(whole, scores=whole.scores.filter(k=20))
+    assert "chose" not in Study(findings).recommendation
+    assert StudyText(findings).for_run("lda", 20) == "[Say why you chose K = 20.]"
+
+
+def test_hdp_is_not_said_to_be_ignored_where_it_is_the_answer():
+    whole = with_curves(gain=0.3).findings
+    own = info(methods={"lda": replace(whole.methods["lda"], finds_own_k=True)})
+    study = Study(replace(whole, scores=whole.scores.filter(k=20), info=own))
+    assert "rough guide" in study.recommendation
+    assert "ignores" not in study.recommendation
 
 
 def test_the_table_in_pandas_latex_and_a_notebook():

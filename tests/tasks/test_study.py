@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -94,6 +95,7 @@ def test_a_wider_grid_fits_only_what_is_new_and_keeps_the_users_labels(study, fi
     assert "Fitting the recommended" not in study("study.methods=[nmf]", "study.k=[2,3,5,7]").out
     assert fits == [("nmf", 7)] * 2
     assert labels.read_text() == "topic,label\n0,Boats\n"
+    assert "among 2, 3, 5 and 7 by" in tt.open_run("s/nmf-k3").info.k_reason
     assert "that this one lacks" in study("study.methods=[nmf]", status=2).err
     study("study.methods=[nmf]", "report.excerpts=false", "overwrite=true")
     assert len(fits) == 2
@@ -218,6 +220,7 @@ def test_the_recommended_model_has_the_priors_that_predict_best(cli, quick, fixe
     said = cli(*PRIORS, *priors, *quick).out
     options = tt.load("p/lda-k3").options
     assert (options.alpha, options.eta) == expected
+    assert tt.open_run("p/lda-k3").info.k_reason.startswith("We chose the priors")
     assert tt.open_study("p").choices()["entry"][:2].tolist() == list(map(str, expected))
     assert ("Keep LDA's default priors" in said) == (expected[0] == "auto")
 
@@ -250,6 +253,7 @@ def test_a_new_measure_is_one_entry(study, cli, quick, read_table, monkeypatch):
         ("k=5", "study.k="),
         ("method=lda", "study.methods="),
         ("holdout=0.1", "folds"),
+        ("study.k=[1]", "a K of 2 or more"),
         ("study.options.eta=0.1", "study.options.lda.eta="),
         ("+study.options.nmf.passe=1", "Did you mean passes"),
         ("out=mine", "not a run's"),
@@ -296,6 +300,23 @@ def test_an_earlier_studys_answer_is_kept_and_not_worked_out_again(tmp_path):
     choices.unlink()
     assert tt.open_study(folder).recommendation == stored.recommendation
     assert "whose range was 3-5" in stored.recommendation
+
+
+def test_an_earlier_studys_answer_is_never_hdps_model_which_had_another_k():
+    stored = tt.open_study(Path(__file__).parent / "stored_study")
+    info, runs = stored.findings.info, stored.findings.runs
+    assert (stored.method, stored.findings.run_names[0]) == ("lda", runs["lda"])
+    own = replace(info, methods=info.methods | {"lda": replace(info.methods["lda"], finds_own_k=True)})
+    assert study_folder._earlier_answer(stored.folder, own, runs).method == "lsa"
+
+
+def test_an_earlier_study_is_not_explained_by_todays_rule():
+    stored = tt.open_study(Path(__file__).parent / "stored_study")
+    page = stored.html()
+    assert "cubed" not in page
+    assert "first chart decides" not in page
+    at_edge = replace(stored.findings, info=replace(stored.findings.info, grid=[2, 3]))
+    assert "at the edge" in replace(stored, findings=at_edge).recommendation
 
 
 def test_an_earlier_study_without_its_choices_goes_by_its_models(tmp_path):

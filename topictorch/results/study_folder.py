@@ -188,7 +188,8 @@ def _earlier_answer(folder: Path, info: StudyInfo, runs: Mapping[str, str]) -> A
         return Recommendation("earlier", k, [k], said=entry) if k else Recommendation(entry or NO_RESULT)
 
     by_method, overall = {method: recommendation(method) for method in info.methods}, recommendation(OVERALL)
-    agreeing = [method for method in runs if overall.k and by_method[method].k == overall.k]
+    sized = (method for method in runs if not info.methods[method].finds_own_k)  # HDP's model has another K
+    agreeing = [method for method in sized if overall.k and by_method[method].k == overall.k]
     return Answer(by_method, min(agreeing, key=lambda method: method != "lda", default=None), overall)
 
 

@@ -169,9 +169,13 @@ class Findings:
         preferred = sorted(
             infos, key=lambda m: (not infos[m].has_say, not infos[m].shares, infos[m].signed, m != "lda")
         )
-        # An axis is stable more easily than a topic, so only codes can compare the two.
-        challengers = [m for m in infos if infos[m].has_say and (self.info.codes or not infos[m].signed)]
-        return rule.answer_from(by_method, self.curves, preferred, challengers)
+        return rule.answer_from(by_method, self.curves, preferred, self.challengers)
+
+    @property
+    def challengers(self) -> list[str]:
+        """An axis is stable more easily than a topic, so only codes can compare the two."""
+        infos = self.methods
+        return [m for m in infos if infos[m].has_say and (self.info.codes or not infos[m].signed)]
 
     @property
     def recommendations(self) -> dict[str, Recommendation]:
@@ -182,7 +186,8 @@ class Findings:
     def run_names(self) -> list[str]:
         """The answer's first."""
         levels = sorted(self.level_runs, key=lambda k: k != self.answer.k)
-        return list(dict.fromkeys([*map(self.level_runs.__getitem__, levels), *self.runs.values()]))
+        methods = sorted(self.runs, key=lambda method: method != self.answer.method)
+        return list(dict.fromkeys([*(self.level_runs[k] for k in levels), *(self.runs[m] for m in methods)]))
 
     def tried(self, method: str) -> list[int]:
         """The K at which every fit ended well."""
@@ -191,6 +196,18 @@ class Findings:
 
     def least_gain(self, method: str) -> float:
         return rule.LEAST_GAIN if self.methods[method].has_perplexity else rule.LEAST_LINEAR_GAIN
+
+    def is_gain_small(self, method: str) -> bool:
+        """At every K, so that the scores differ by stability alone."""
+        gain = self.curves[method].get("gain")
+        return gain is not None and gain.mean.max() <= self.least_gain(method)
+
+    def open_scores(self, method: str) -> dict[int, float]:
+        """Of the K that held-out fit does not rule out."""
+        if (score := rule.score_of(self.curves[method], self.least_gain(method))) is None:
+            return {}
+        last = rule.last_useful(self.curves[method]["gain"].at(score.k))
+        return {k: float(each) for k, each in zip(score.k, score.mean, strict=True) if k <= last}
 
     def value(self, method: str, measure: str, k: int | None) -> float | None:
         """The mean over the folds, if the method has it at this K."""

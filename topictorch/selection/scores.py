@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 _RUN: dict[str, Any] = {"fold": pl.Int64, "seed": pl.Int64}
+WHOLE = "all documents"  # in the name of a fit that holds no fold out
 SCORES: dict[str, Any] = {
     "method": pl.String,
     "k": pl.Int64,

@@ -20,6 +20,7 @@ from topictorch.methods.core.model import TopicModel
 from topictorch.methods.core.options import OptionNames
 from topictorch.metrics import split_tokens
 from topictorch.selection.matching import UNSCORED, halves_z, leading, standardised
+from topictorch.selection.scores import WHOLE
 from topictorch.storage.arrays import Entry
 from topictorch.storage.checksums import digest, source_digest
 
@@ -55,7 +56,7 @@ class Trial:
         return model
 
     def __str__(self) -> str:
-        part = "all documents" if self.fold is None else f"fold {self.fold}"
+        part = WHOLE if self.fold is None else f"fold {self.fold}"
         return ", ".join([self.method, *[f"k={self.k}"] * (self.k is not None), part, f"seed {self.seed}"])
 
 

@@ -8,6 +8,7 @@ from topictorch.report.study.text import StudyText
 from topictorch.selection import recommend as rule
 from topictorch.selection.findings import Findings
 from topictorch.selection.matching import MATCH
+from topictorch.selection.scores import WHOLE
 
 
 class Paragraph:
@@ -27,9 +28,7 @@ class Paragraph:
         by_grid: dict[str, list[str]] = {}
         for method, each in methods.items():
             grid = listed(map(str, self.findings.tried(method) or info.grid))
-            where = (
-                "with the number of topics that it chose itself" if each.finds_own_k else f"at {grid} topics"
-            )
+            where = "with the number of topics that it chose itself" if each.finds_own_k else f"at K = {grid}"
             by_grid.setdefault(where, []).append(method)
         assessed = "; ".join(f"{self.words.names(each)} {where}" for where, each in by_grid.items())
         sample = f"a random sample of {info.searched:,} of " * (info.searched < info.documents)
@@ -48,7 +47,7 @@ class Paragraph:
             divided = info.divided_clusters
             but = f", except for {divided:,} that had to be divided" * bool(divided)
             parts.append(f"Each cluster of related documents was also kept in one fold{but}.")
-        if info.failures or any(each.skipped for each in methods.values()):
+        if any(WHOLE not in fit for fit, _ in info.failures) or any(m.skipped for m in methods.values()):
             parts.append(
                 "Settings that the corpus was too small for, or at which a fit failed, were left out."
             )
@@ -64,12 +63,12 @@ class Paragraph:
         if self.findings.is_of_priors:
             return ["Symmetric priors were compared by the perplexity of half of each held-out document."]
         info = self.info
-        elbows = " and elbows (Zhu & Ghodsi, 2006)" * bool(self.findings.screes)
+        elbows = ", elbows (Zhu & Ghodsi, 2006)" * bool(self.findings.screes)
         counted_on = f", counted on {info.reference}" * bool(info.reference)
         settings = ", with settings after theirs" * info.as_published
         return [
-            "Following Fu et al. (2021), we compared held-out fit, four measures of the coherence of each "
-            f"topic's ten top words (Röder et al., 2015){counted_on}{elbows}{settings}."
+            f"Following Fu et al. (2021), we compared held-out fit{elbows} and four measures of the "
+            f"coherence of each topic's ten top words (Röder et al., 2015){counted_on}{settings}."
         ]
 
     def _rule(self) -> list[str]:
@@ -79,12 +78,16 @@ class Paragraph:
                 "A method's number of topics was the one at which its held-out fit levelled off or, failing "
                 "that, the most coherent and diverse of those that held-out fit allowed."
             ]
+        if answer.overall.basis == rule.NO_STRUCTURE:
+            return ["We tested whether the topics in the two halves of a held-out document were alike."]
         if answer.method is None or len(self.findings.tried(answer.method)) < 2:
             return []
         choice = (
             f"We took the number at which the gain stopped rising if stability there was at least "
             f"{rule.STABLE}, and otherwise the most central of those with two thirds of the best score."
         )
+        least = self.findings.least_gain(answer.method)
+        is_floored = bool(self.findings.curves[answer.method]["gain"].mean.min() < least)
         if self.info.codes:
             choice = (
                 "We took the number at which the documents' leading topics agreed best with "
@@ -93,10 +96,11 @@ class Paragraph:
         return [
             "Each number of topics was scored by its held-out gain over word frequencies, times the cube of "
             "its stability: the mean correlation between matching topics of different folds.",
+            *[f"A gain under {least:g} counted as {least:g}."] * is_floored,
             choice,
             "As further levels we took up to two of the best-scoring numbers above 2 that were at least "
-            "twice or at most half those already taken, and had a third of the best score and a stability "
-            f"of {MATCH}.",
+            "twice the largest or at most half the smallest already taken, and had a third of the best "
+            f"score and a stability of {MATCH}.",
         ]
 
     def _result(self) -> list[str]:

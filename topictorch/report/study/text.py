@@ -6,8 +6,10 @@ from topictorch.citations import listed
 from topictorch.corpus.notes import counted
 from topictorch.selection import recommend as rule
 from topictorch.selection.findings import Findings
+from topictorch.selection.scores import WHOLE
 
 _UNSTABLE, _CLOSE = 0.5, 0.85
+_LEAST_AGREEMENT = 0.1  # with codes
 _MOST_FAILURES = 5
 
 
@@ -72,16 +74,19 @@ class StudyText:
         if self.findings.is_of_priors:
             return "Its priors have the lowest held-out perplexity of those tried."
         if each.basis == "earlier":
-            return f"The rule of topictorch {self.info.topictorch} gave {each.entry.replace('-', ' to ')}."
+            own = " Its saved model set its own number again." * self.findings.methods[method].finds_own_k
+            said = each.entry.replace("-", " to ")
+            return f"The rule of topictorch {self.info.topictorch} gave {said}.{own}"
         if each.basis == "own":
             counts = self.findings.own_ks(method)
             found = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
+            so = "take it as a rough guide" if method == self.answer.method else "the answer ignores it"
             return (
                 f"It sets its own number, and had {found} in the folds. That number moves with the amount "
-                "and order of the documents, so it has no say in K."
+                f"and order of the documents, so {so}."
             )
         if len(self.findings.tried(method)) == 1:
-            return f"Only {counted(each.k, 'topic')} could be compared; list more in study.k=."
+            return f"It has results at K = {each.k} only; list more in study.k=."
         return self._basis(method, each.k)
 
     def level_rows(self) -> list[tuple[int, float | None, float | None]]:
@@ -92,14 +97,21 @@ class StudyText:
     def for_run(self, method: str, k: int | None) -> str:
         """For the methods paragraph of one of the saved models."""
         tried, each = self.findings.tried(method), self.by_method[method]
-        if k is None or len(tried) < 2:
-            return ""
+        if k is None:  # HDP's run has its own sentence, and needs this one only for the link to the study
+            return "The model itself set the number of topics."
+        if self.findings.is_of_priors:
+            how = f"by held-out perplexity, in {self.info.folds}-fold cross-validation."
+            if len(self.info.grid) > 1:
+                return f"We chose this number and the priors {how}"
+            return f"We chose the priors {how} [Say why you chose K = {k}.]"
+        if len(tried) < 2:
+            return f"[Say why you chose K = {k}.]"
         chosen = {
             "codes": f"it agreed best with the codes in {self.info.codes}",
             "fit": "held-out fit improved up to it and no further, and its topics were stable",
-            "score": "it best balanced held-out fit and the stability of the topics between folds",
+            "score": f"it was {self._place(method)} by {self._criterion(method)} between folds",
         }[each.basis]
-        level = f"it was a {'finer' if k > (each.k or 0) else 'broader'} level beside the best, {each.k}"
+        level = f"it was a {'finer' if k > (each.k or 0) else 'broader'} level beside the chosen {each.k}"
         return (
             f"We chose this number among {listed(map(str, tried))} by {self.info.folds}-fold "
             f"cross-validation: {chosen if k == each.k else level}."
@@ -111,7 +123,8 @@ class StudyText:
         several = [theme for theme in themes if len(theme.topics) > 1]
         most = sum(len(theme.topics) > methods / 2 for theme in several)
         broadly = f", and {most} of those by more than half of the {methods} methods" * (methods > 3)
-        return f"In the methods' recommended models, {len(several)} themes are found by two or more{broadly}."
+        found = f"{counted(len(several), 'theme')} {'is' if len(several) == 1 else 'are'} found"
+        return f"In the methods' recommended models, {found} by two or more{broadly}."
 
     def doubts(self) -> list[str]:
         return [*self._edges(), *self._weaknesses(), *self._gaps()]
@@ -123,8 +136,20 @@ class StudyText:
             index = self.findings.value(method, "codes", k)
             return f"At {k}, its topics agree best with {self.info.codes} (adjusted Rand index {index:.2f})."
         if basis == "fit":
-            return f"Prediction of unseen text improves up to {k} topics and no further {stable}."
+            return f"Prediction of unseen text improves up to {counted(k, 'topic')} and no further {stable}."
+        if not self._is_top(method) or self.findings.is_gain_small(method) or k == 1:
+            return f"K = {k} is {self._place(method)} by {self._criterion(method)} {stable}."
         return f"{k} topics strike the best balance between predicting unseen text and recurring {stable}."
+
+    def _is_top(self, method: str) -> bool:
+        scores = self.findings.open_scores(method)
+        return self.by_method[method].k == max(scores, key=scores.__getitem__, default=None)
+
+    def _place(self, method: str) -> str:
+        return "the best" if self._is_top(method) else "the most central of several that do well"
+
+    def _criterion(self, method: str) -> str:
+        return "held-out fit and " * (not self.findings.is_gain_small(method)) + "the topics' stability"
 
     def _levels(self) -> str:
         k, levels = self.answer.k or 0, self.answer.levels
@@ -140,22 +165,22 @@ class StudyText:
     def _why_this_method(self, method: str) -> str:
         title, codes = self.title(method), self.info.codes
         if (usual := self.answer.usual) is not None:
-            how = (
-                f"agree clearly better with {codes}"
-                if codes
-                else "are no less coherent, and far more stable,"
-            )
+            how = f"agree clearly better with {codes}" if codes else "are as coherent and clearly more stable"
             return f"{title}'s topics {how} than {self.title(usual)}'s."
         if not self.findings.methods[method].shares or len(self.by_method) == 1:
             return ""
-        return f"{title}'s scores are shares, which suit a paper, and no other method was clearly better."
+        rivals = [m for m in self.findings.challengers if m != method and self.by_method[m].k]
+        beside = f", and {self.names(rivals)} did not do clearly better" if rivals else ""
+        return f"{title}'s scores are shares, which suit a paper{beside}."
 
     def _other_aims(self, method: str) -> str:
         infos = self.findings.methods
         coherence = {
             m: value
             for m, each in self.by_method.items()
-            if infos[m].has_say and (value := self.findings.value(m, "c_npmi", each.k)) is not None
+            if infos[m].has_say
+            and (value := self.findings.value(m, "c_npmi", each.k)) is not None
+            and (m == method or (self.findings.value(m, "stability", each.k) or 0) >= _UNSTABLE)
         }
         aims = {
             "shares of each document": [m for m in coherence if infos[m].shares],
@@ -170,16 +195,14 @@ class StudyText:
         )
 
     def _others(self, method: str) -> str:
-        infos = self.findings.methods
         others = sorted(
             (each.k, self.title(m))
             for m, each in self.by_method.items()
-            if m != method and each.k and infos[m].has_say
+            if m != method and each.k and len(self.findings.tried(m)) > 1
         )
-        if not others:
-            return ""
-        sentence = f"The other methods chose {listed(f'{k} ({name})' for k, name in others)}."
-        return f"{sentence} {self.agreement()}" if self.findings.themes else sentence
+        named = [f"{k} ({name})" for k, name in others]
+        chose = [f"The other methods chose {listed(named)}."] if named else []
+        return " ".join(chose + [self.agreement()] * bool(self.findings.themes))
 
     def _priors(self) -> str:
         best = self.findings.best_priors
@@ -204,6 +227,8 @@ class StudyText:
             ):
                 if len(tried) > 1 and value in (tried[0], tried[-1]):
                     yield f"The best {name} lies at the edge of the grid; widen study.{name}=."
+        if self.overall.basis == "earlier" and not grid[0] < (self.overall.k or 0) < grid[-1]:
+            yield "That is at the edge of the K that were tried, or past it, so a better one may lie beyond."
         if method is None or edge is None:
             return
         least = max(2, len(self.info.keyword_topics), grid[0] // 2)
@@ -223,15 +248,18 @@ class StudyText:
         gain, stability = (self.findings.value(method, name, k) for name in ("gain", "stability"))
         if gain is not None and gain <= 0:
             yield (
-                "The texts are too few or too short for the topics to predict words better than their "
-                "frequencies do, so stability alone has decided."
+                "These topics predict unseen words no better than plain word frequencies do, as is usual "
+                "when the texts are few or short."
+            )
+        if (index := self.findings.value(method, "codes", k)) is not None and index < _LEAST_AGREEMENT:
+            yield (
+                f"The topics hardly agree with {self.info.codes} at any K, so those codes are a poor guide; "
+                "try the study without study.codes."
             )
         if stability is not None and stability < _UNSTABLE:
             yield "Even these topics change much from fold to fold; task=validate shows the fragile ones."
-        score = rule.score_of(self.findings.curves[method], self.findings.least_gain(method))
-        if self.overall.basis == "score" and score and k:
-            own = score.at([k]).mean[0]
-            rivals = [str(at) for at, each in zip(score.k, score.mean, strict=True) if each >= _CLOSE * own]
+        if self.overall.basis == "score" and k in (scores := self.findings.open_scores(method)):
+            rivals = [str(at) for at, each in scores.items() if each >= _CLOSE * scores[k]]
             if len(rivals) > 1:
                 yield f"{listed(rivals)} topics score about as well, so another seed may choose otherwise."
 
@@ -254,7 +282,12 @@ class StudyText:
             if method_info.skipped:
                 sizes = listed(map(str, method_info.skipped))
                 yield f"{self.title(method)} skipped K = {sizes}, which so small a corpus does not allow."
-        for fit, reason in info.failures[:_MOST_FAILURES]:
-            yield f"A fit failed and is left out ({fit}). {reason}"
+        for fit, reason in sorted(info.failures, key=lambda failure: WHOLE not in failure[0])[
+            :_MOST_FAILURES
+        ]:
+            if WHOLE in fit:
+                yield f"A recommended model is missing, since its fit failed ({fit}). {reason}"
+            else:
+                yield f"A fit failed and is left out ({fit}). {reason}"
         if len(info.failures) > _MOST_FAILURES:
             yield f"So did {len(info.failures) - _MOST_FAILURES} more, which study.json lists."
