@@ -130,10 +130,11 @@ def test_a_k_that_held_out_fit_rules_out_is_no_rival():
 def test_stability_is_said_to_decide_only_where_it_does():
     stability = [0.4, 0.8, 0.4, 0.4, 0.4]
     small = with_curves(gain=-0.1, stability=stability)
-    assert "K = 10 is the best by the topics' stability" in small.recommendation
+    assert "K = 10 is the best by how well the topics recur" in small.recommendation
     assert "A gain under 0.05 counted as 0.05" in Paragraph(small.findings).text
     coded = with_curves(gain=-0.1, stability=stability, codes=[0, 0, 0.04, 0, 0])
     assert coded.k == 20
+    assert "recur" not in coded.recommendation
     assert "stability" not in coded.recommendation
     assert "hardly agree with party" in coded.recommendation
 

@@ -68,7 +68,7 @@ def fit_as_runs(
     for trial in _recommended(plan, findings):
         method = {"_target_": trial.model_class.target(), **trial.options}
         config = job.config | {"task": "fit", "method": method, "k": trial.k or 1}
-        config["k_reason"] = text.for_run(trial.method, trial.k)
+        config["k_reason"] = reason = text.for_run(trial.method, trial.k)
         one = _RefitJob(config, method=trial.method, option_names=trial.model().option_names, trial=trial)
         run, names[trial] = folder / one.name, one.name
         key = digest(plan.data.key(trial, search.engine.device_type), written)
@@ -79,7 +79,7 @@ def fit_as_runs(
             one.config.update(out=run, overwrite=bool(recorded) or job.config["overwrite"])
             pending[key] = replace(one, repeated_run=job.repeated_run and job.repeated_run / one.name)
         else:
-            _restate(run, config["k_reason"])
+            _restate(run, reason)
     if pending:
         listed = ", ".join(one.name for one in pending.values())
         progress.say(f"Fitting the recommended models to all the documents: {listed}.")

@@ -149,7 +149,7 @@ class StudyText:
         return "the best" if self._is_top(method) else "the most central of several that do well"
 
     def _criterion(self, method: str) -> str:
-        return "held-out fit and " * (not self.findings.is_gain_small(method)) + "the topics' stability"
+        return "held-out fit and " * (not self.findings.is_gain_small(method)) + "how well the topics recur"
 
     def _levels(self) -> str:
         k, levels = self.answer.k or 0, self.answer.levels
