@@ -117,7 +117,8 @@ def with_curves(**curves):
 
 def test_the_middle_of_several_good_k_is_not_called_the_best():
     study = with_curves(gain=[0.3, 0.31, 0.32, 0.33, 0.34], stability=[0.68, 0.66, 0.65, 0.3, 0.3])
-    assert study.recommendation.startswith("Use LDA with 10 topics.\nK = 10 is the most central of several")
+    assert study.recommendation.startswith("Use LDA with 10 topics.\nSeveral K predict unseen text well")
+    assert "10 is the most central" in study.recommendation
     assert "most central" in StudyText(study.findings).for_run("lda", 10)
 
 
@@ -130,7 +131,7 @@ def test_a_k_that_held_out_fit_rules_out_is_no_rival():
 def test_stability_is_said_to_decide_only_where_it_does():
     stability = [0.4, 0.8, 0.4, 0.4, 0.4]
     small = with_curves(gain=-0.1, stability=stability)
-    assert "K = 10 is the best by how well the topics recur" in small.recommendation
+    assert "Its topics recur best at K = 10" in small.recommendation
     assert "A gain under 0.05 counted as 0.05" in Paragraph(small.findings).text
     coded = with_curves(gain=-0.1, stability=stability, codes=[0, 0, 0.04, 0, 0])
     assert coded.k == 20

@@ -106,10 +106,12 @@ class StudyText:
             return f"We chose the priors {how} [Say why you chose K = {k}.]"
         if len(tried) < 2:
             return f"[Say why you chose K = {k}.]"
+        place = "the best" if self._is_top(method) else "the most central of several that did well"
+        fit = "held-out fit and " * (not self.findings.is_gain_small(method))
         chosen = {
             "codes": f"it agreed best with the codes in {self.info.codes}",
             "fit": "held-out fit improved up to it and no further, and its topics were stable",
-            "score": f"it was {self._place(method)} by {self._criterion(method)} between folds",
+            "score": f"it was {place} by {fit}the stability of the topics between folds",
         }[each.basis]
         level = f"it was a {'finer' if k > (each.k or 0) else 'broader'} level beside the chosen {each.k}"
         return (
@@ -137,19 +139,18 @@ class StudyText:
             return f"At {k}, its topics agree best with {self.info.codes} (adjusted Rand index {index:.2f})."
         if basis == "fit":
             return f"Prediction of unseen text improves up to {counted(k, 'topic')} and no further {stable}."
-        if not self._is_top(method) or self.findings.is_gain_small(method) or k == 1:
-            return f"K = {k} is {self._place(method)} by {self._criterion(method)} {stable}."
-        return f"{k} topics strike the best balance between predicting unseen text and recurring {stable}."
+        is_small = self.findings.is_gain_small(method)
+        if not self._is_top(method):
+            predict = "predict unseen text well and " * (not is_small)
+            return f"Several K {predict}give topics that recur; {k} is the most central {stable}."
+        if is_small:
+            return f"Its topics recur best at K = {k} {stable}."
+        strike = "1 topic strikes" if k == 1 else f"{k} topics strike"
+        return f"{strike} the best balance between predicting unseen text and recurring {stable}."
 
     def _is_top(self, method: str) -> bool:
         scores = self.findings.open_scores(method)
         return self.by_method[method].k == max(scores, key=scores.__getitem__, default=None)
-
-    def _place(self, method: str) -> str:
-        return "the best" if self._is_top(method) else "the most central of several that do well"
-
-    def _criterion(self, method: str) -> str:
-        return "held-out fit and " * (not self.findings.is_gain_small(method)) + "how well the topics recur"
 
     def _levels(self) -> str:
         k, levels = self.answer.k or 0, self.answer.levels
