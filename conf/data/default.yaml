@@ -15,6 +15,10 @@ metadata: null  # a table with a row for each document, joined on file names or 
 vocabulary: null  # the word list of a count file; null looks beside the file
 documents_in: null  # rows or columns of a Matrix Market file; null goes by the word list's length
 
+# Which rows
+sample: null  # fit a random sample of this many rows, and then score every row
+sample_seed: 0  # another number draws another sample
+
 # From text to terms
 language: auto  # whose stop words to use: a code such as de, several as [en,fr], auto or none
 stop_words: null  # your own stop words: a file with one word or phrase a line, or a list; new (alone) spares new york

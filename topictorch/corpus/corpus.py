@@ -59,6 +59,7 @@ class Corpus(EncodedRows):
     _ties: np.ndarray  # per document: equal where they are known to belong together
     _pools: np.ndarray | None = None  # per row: equal for the rows of one pool
     index: Any = None  # pandas', if the rows came from pandas
+    input_rows: int | None = None  # if the rows are a sample: how many they were drawn from
     _report: dict[str, Any] = field(default_factory=dict)
     _log: Log = field(default_factory=Log)
     _cache_key: str | None = None
@@ -136,6 +137,7 @@ class Corpus(EncodedRows):
             _ties=documents.rows,
             _pools=source.pools,
             index=source.index,
+            input_rows=source.input_rows,
             _report=prepared.report,
             _log=source.log,
             _cache_key=prepared.cache_key,
@@ -213,6 +215,7 @@ class Corpus(EncodedRows):
         status = self.rows["status"].value_counts().sort("count", "status", descending=True)
         return {
             "rows": len(self),
+            **({} if self.input_rows is None else {"input_rows": self.input_rows}),
             "documents": self.counts.shape[0],
             "status": dict(status.iter_rows()),
             "tokens": self.n_tokens,
@@ -299,6 +302,7 @@ class Corpus(EncodedRows):
             row_tokens=whole.tokens,
             first_copies=first,
             index=None if self.index is None else self.index[rows],
+            input_rows=None,
             _report={},
             _log=Log(),
             _cache_key=None,
@@ -337,6 +341,15 @@ def read(
     in place of new ones, and the columns that it was fitted with are looked for first; `columns`, from an
     encoder, does the latter alone. A method's `keywords` are never pruned, and their phrases become terms.
     """
+    given, settings, log, usual = reading_of(path, encoder.columns if encoder else columns, options)
+    entries = entries_of(read_keywords(keywords))
+    return Corpus.of(read_source(given, settings, log, usual), settings, encoder, True, entries)
+
+
+def reading_of(
+    path: Any, columns: Mapping[str, Any], options: Mapping[str, Any]
+) -> tuple[Any, DataOptions, Log, dict[str, Any]]:
+    """The path or table to read, the checked options, a log, and the columns to look for first."""
     path = DEMO if path is None else path
     is_path = isinstance(path, str | os.PathLike)
     if not (is_path or is_frame(path)):
@@ -346,8 +359,8 @@ def read(
     if is_path and not os.fspath(path).strip():
         raise InputError("data.path is blank; name a file or a folder, or leave it out for the demo corpus.")
     settings, log = DataOptions.of({**options, "path": path if is_path else None}), Log()
-    usual, entries = dict(encoder.columns if encoder else columns), entries_of(read_keywords(keywords))
+    usual = dict(columns)
     if settings.path == str(DEMO):
         usual |= _DEMO_COLUMNS
         log.note(_DEMO_CREDIT)
-    return Corpus.of(read_source(path, settings, log, usual), settings, encoder, True, entries)
+    return path, settings, log, usual

@@ -38,6 +38,8 @@ class DataOptions:
     metadata: str | None
     vocabulary: str | None
     documents_in: str | None
+    sample: int | None
+    sample_seed: int
     language: list[str] | None
     stop_words: Any
     keep_words: Any
@@ -69,9 +71,10 @@ class DataOptions:
         return [value for value in values if isinstance(value, str)]
 
     def __post_init__(self) -> None:
-        for name in ("max_phrases", "min_length", "max_words", "passage"):
+        for name in ("max_phrases", "min_length", "max_words", "passage", "sample"):
             value = getattr(self, name)
             require(value is None or value >= 1, f"data.{name}", value, "1 or more")
+        require(self.sample_seed >= 0, "data.sample_seed", self.sample_seed, "0 or more")
         is_count = type(self.min_df) is int and self.min_df >= 1
         allowed = "1 or more documents, or auto"
         require(is_count or self.min_df in ("auto", None), "data.min_df", self.min_df, allowed)

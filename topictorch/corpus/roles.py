@@ -36,13 +36,15 @@ _CASED_AS_A_NAME = rf"\s|^\P{{Ll}}*$|^\P{{Lu}}*$|^{_WORD}([^\p{{L}}\d]+{_WORD})*
 _CODE = r"^\S*\d\p{L}\S*$|^(\S*[^\p{L}\s])?\p{L}{1,2}\d\S*$"  # x7k and A1, but not wave1
 
 
-def labels_of(column: pl.Series, role: str) -> pl.Series:
+def labels_of(column: pl.Series, role: str, times: pl.Series | None = None) -> pl.Series:
     """As text. Spellings of one value become its commonest, and what is missing becomes null.
 
     "None" can name a group, such as those of no religion, but it ties no rows into a cluster or pool.
+    `times` says how many rows each value stands for, if not one.
     """
     text = as_strings(column)
-    spellings = text.to_frame("given").drop_nulls().group_by("given", maintain_order=True).len()
+    spellings = text.to_frame("given").with_columns(len=1 if times is None else times).drop_nulls()
+    spellings = spellings.group_by("given", maintain_order=True).sum()
     shown = pl.col("given").str.normalize("NFC").str.replace_all("[\u200b\ufeff]", "")
     shown = shown.str.replace_all(r"\s+", " ").str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "${1}")
     spellings = spellings.with_columns(shown=shown).with_columns(

@@ -28,7 +28,7 @@ from topictorch.corpus.readers.files import Request, Scratch
 from topictorch.corpus.readers.folders import read_frame, read_path
 from topictorch.corpus.readers.metadata import in_order_of
 from topictorch.corpus.roles import first_alike, labels_of
-from topictorch.corpus.text.storage import Texts, spill_if_large
+from topictorch.corpus.text.storage import Texts, select_texts, spill_if_large
 from topictorch.errors import InputError
 
 _RESERVED = re.compile(r"id|status|topic_\d+", re.IGNORECASE)
@@ -49,6 +49,7 @@ class Source:
     log: Log
     unread: pl.Series | None  # per row: why its file could not be read
     index: Any = None  # of the pandas frame or column that the rows came from
+    input_rows: int | None = None  # if the rows are a sample: how many they were drawn from
 
 
 def read_source(given: Any, options: DataOptions, log: Log, usual: Mapping[str, Any]) -> Source:
@@ -62,7 +63,28 @@ def read_source(given: Any, options: DataOptions, log: Log, usual: Mapping[str, 
             table, content = read_path(options.path, request)
         else:
             table, content = read_frame(table_of(given), request), None
-    return replace(_assign_roles(table, content, options, log, usual), index=pandas_index(given))
+    source = replace(_assign_roles(table, content, options, log, usual), index=pandas_index(given))
+    if options.sample is None or options.sample >= (n := source.rows.height):
+        return source
+    rows = np.sort(np.random.default_rng(options.sample_seed).permutation(n)[: options.sample])
+    columns = {name: getattr(source, name) for name in ("dates", "groups", "clusters", "unread")}
+    taken = {name: None if each is None else each.gather(rows) for name, each in columns.items()}
+    log.note(f"These are a random {len(rows):,} of {n:,} rows.")
+    return replace(
+        source,
+        content=select_content(source.content, rows),
+        rows=source.rows[rows],
+        pools=None if source.pools is None else source.pools[rows],
+        index=None if source.index is None else source.index[rows],
+        input_rows=n,
+        **taken,
+    )
+
+
+def select_content(content: Content, rows: np.ndarray) -> Content:
+    if isinstance(content, CountMatrix):
+        return replace(content, counts=content.counts[rows])
+    return [content[row] for row in rows] if isinstance(content, list) else select_texts(content, rows)
 
 
 def source_from_lists(given: Any, content: Content, ids: Any, metadata: Any, options: DataOptions) -> Source:

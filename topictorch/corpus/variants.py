@@ -60,4 +60,5 @@ def _source_of(corpus: Corpus) -> Source:
     content = CountMatrix(corpus.row_counts, corpus.vocabulary) if corpus.texts is None else corpus.texts
     columns = {role: role_column(corpus, role) for role in ("date", "group", "cluster")}
     roles = corpus.dates, corpus.groups, corpus.clusters, corpus._pools
-    return Source(content, corpus.rows.drop("status"), *roles, columns, Log(), None, corpus.index)
+    rows = corpus.rows.drop("status")
+    return Source(content, rows, *roles, columns, Log(), None, corpus.index, corpus.input_rows)
