@@ -20,7 +20,7 @@ from benchmarks.bench import OURS, Bench, Row
 from benchmarks.jobs.coverage import as_texts
 from topictorch.methods.registry import method_named
 from topictorch.metrics import match_topics
-from topictorch.results.flags import FRAGILE
+from topictorch.selection.matching import FRAGILE
 
 PEERS = ("topica",)
 K, DOCUMENTS, REFITS, BOOTSTRAPS = 10, 2000, 20, 2
