@@ -66,9 +66,9 @@ def test_macos_gets_numbas_own_threads_and_callers_take_turns():
 import sys, numba, scipy.sparse, torch
 from concurrent.futures import ThreadPoolExecutor
 from topictorch import kernels
-from topictorch.kernels import backend
+from topictorch.kernels import threads
 
-backend.sys = type("sys", (), {"platform": "darwin"})
+threads.sys = type("sys", (), {"platform": "darwin"})
 sparse, dense = kernels.Csr.from_scipy(scipy.sparse.eye(50_000, format="csr")), torch.ones(50_000, 64)
 with ThreadPoolExecutor(4) as pool:
     totals = set(pool.map(lambda _: float(kernels.spmm(sparse, dense).sum()), range(40)))

@@ -174,13 +174,7 @@ def _pickled_size(task: Any) -> int | None:
 
 @contextmanager
 def _one_thread(libraries: Any) -> Iterator[None]:
-    """numba's kernels follow torch's count."""
-    import torch
+    from topictorch.kernels.threads import one_thread
 
-    before = torch.get_num_threads()
-    try:
-        with libraries.limit(limits=1, user_api="blas"):
-            torch.set_num_threads(1)
-            yield
-    finally:
-        torch.set_num_threads(before)
+    with one_thread(), libraries.limit(limits=1, user_api="blas"):
+        yield

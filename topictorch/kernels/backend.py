@@ -1,8 +1,6 @@
-"""Which form of the kernels to run, and on how many threads."""
+"""Which form of the kernels to run."""
 
 import logging
-import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
@@ -14,13 +12,12 @@ from typing import Any
 import torch
 
 from topictorch.errors import InputError, warn
-from topictorch.kernels import self_test
-from topictorch.settings import require, require_choice
+from topictorch.kernels import self_test, waiting
+from topictorch.kernels.threads import numba_turn
+from topictorch.settings import require_choice
 
 _FILES = {"torch": "reference", "numba": "cpu", "triton": "gpu"}  # in a kernel's folder
 _chosen: ContextVar[str] = ContextVar("backend", default="auto")
-_numba = threading.local()  # the `threads` that we last gave it; its count belongs to the calling thread
-_workqueue_turn = threading.RLock()  # that layer aborts if two threads launch at once
 _faults: dict[tuple[str, torch.device], dict[int, str | None]] = {}  # of a kernel on a card, by its tile
 
 
@@ -89,10 +86,9 @@ def run(kernel: str, device: torch.device, *arguments: Any, width: int | None = 
     The others are plain torch on a GPU.
     """
     backend = backend_for(device)
+    waiting.adapt(torch.get_num_threads())
     if backend == "numba":
-        if getattr(_numba, "threads", None) != torch.get_num_threads():
-            set_threads(torch.get_num_threads())
-        with _numba.turn:
+        with numba_turn():
             return _launch_of(kernel, backend)(*arguments)
     on_card = device.type == "cuda"
     if backend == "triton" and (width is None or (on_card and not passes_self_test(kernel, device, width))):
@@ -133,22 +129,3 @@ def runs_triton_alone(device: torch.device) -> bool:
 @cache
 def _launch_of(kernel: str, backend: str) -> Any:
     return import_module(f"topictorch.kernels.{kernel}.{_FILES[backend]}").launch
-
-
-def set_threads(threads: int) -> None:
-    """Give numba and torch the same number of threads."""
-    import numba
-
-    require(threads >= 1, "threads", threads, "at least 1")
-    config: Any = numba.config
-    # OpenMP shares its threads with torch; an installed TBB would otherwise be chosen, and fight it.
-    # On macOS numba can load conda's OpenMP beside torch's, and crash.
-    config.THREADING_LAYER_PRIORITY = (
-        ["workqueue", "omp", "tbb"] if sys.platform == "darwin" else ["omp", "tbb", "workqueue"]
-    )
-    numba.set_num_threads(min(threads, config.NUMBA_NUM_THREADS))
-    _numba.threads = threads
-    _numba.turn = _workqueue_turn if numba.threading_layer() == "workqueue" else nullcontext()
-    # Starting numba's threads resets torch's count.
-    if torch.get_num_threads() != threads:
-        torch.set_num_threads(threads)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels.devices import has_fast_float64, send
+from topictorch.kernels.threads import decompose
 
 _SMALL = 64  # up to here, an SVD on the host takes less time than the launches
 _SMALLEST = 1e-9  # singular value, as a share of the matrix's length, that the iteration brings to 1
@@ -18,7 +19,7 @@ def nearest_orthogonal(square: Tensor) -> Tensor:
         found = _newton_schulz(square.double())
         if len(found) - float(found.square().sum()) < 1e-6:  # unless it lacks a direction
             return found.to(square.dtype)
-    left, _, right = torch.linalg.svd(square.cpu())
+    left, _, right = decompose(torch.linalg.svd, square.cpu())
     return send(left @ right, square.device)
 
 

@@ -15,6 +15,7 @@ from pytorch_lightning.strategies import SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from topictorch.corpus import Corpus
+from topictorch.kernels import waiting
 from topictorch.methods.core.data import CorpusDataModule
 
 
@@ -47,6 +48,7 @@ def fit(
     callbacks: Sequence[pl.Callback],
 ) -> None:
     dtype, model.trainer = torch.get_default_dtype(), None
+    waiting.adapt(torch.get_num_threads())  # a fit's start runs for a while before its first kernel
     try:
         torch.set_default_dtype(torch.float32)
         if options or callbacks:

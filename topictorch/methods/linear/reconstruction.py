@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels.nnls import nnls
+from topictorch.kernels.threads import decompose
 from topictorch.methods.core.heldout import HeldOutMeasure
 from topictorch.methods.core.options import whole_number
 from topictorch.methods.linear.matrix import Matrix, gram
@@ -19,7 +20,7 @@ Solver = Callable[[Tensor, Tensor], Tensor]
 
 
 def least_squares(targets: Tensor, topic_gram: Tensor) -> Tensor:
-    return targets @ torch.linalg.pinv(topic_gram, rtol=_NULL, hermitian=True).float()
+    return targets @ decompose(torch.linalg.pinv, topic_gram, rtol=_NULL, hermitian=True).float()
 
 
 def non_negative_least_squares(targets: Tensor, topic_gram: Tensor) -> Tensor:
@@ -56,7 +57,7 @@ def predicted_share(test: Matrix, topics: Tensor, mean: Tensor, in_first: Tensor
     do worse than the mean even with the true topics. It is negative if the prediction points the wrong way.
     """
     unit = torch.nn.functional.normalize(topics, dim=0)
-    squares, directions = torch.linalg.eigh(gram(unit))
+    squares, directions = decompose(torch.linalg.eigh, gram(unit))
     basis = unit @ (directions * squares.rsqrt().where(squares > _NULL * squares[-1], 0.0)).float()
     halves = []
     for words in (in_first, ~in_first):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from topictorch.kernels.devices import send
+from topictorch.kernels.threads import decompose
 from topictorch.methods.core.checkpoints import Resumable
 from topictorch.methods.core.memory import Size
 from topictorch.methods.linear.matrix import Matrix
@@ -86,7 +87,7 @@ class Lanczos(Resumable):
             self._add_block(start, min(start + self.width, size))
         # float32 is twice as quick, but blurs eigenvalues that lie far below the largest.
         for dtype in (torch.float32, torch.float64)[size <= _SMALL_PROJECTION :]:
-            values, directions = torch.linalg.eigh(self.projection.to(dtype), UPLO="U")
+            values, directions = decompose(torch.linalg.eigh, self.projection.to(dtype), UPLO="U")
             if values[-self.k] > _FLOAT32_RANGE * values[-1]:
                 break
         self.eigenvalues = values[-self.k :].flip(0).double()
@@ -146,7 +147,7 @@ class Lanczos(Resumable):
         # Measured against its length before that, since what is left may be nothing but rounding.
         before = max(float(inner.diagonal().max()) + removed, 1e-30)
         while True:
-            squares, directions = torch.linalg.eigh(inner / before)
+            squares, directions = decompose(torch.linalg.eigh, inner / before)
             block = block @ send(
                 (directions * (before * squares.clamp(min=_NULL)).rsqrt()).float(), block.device
             )

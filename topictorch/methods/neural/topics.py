@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from topictorch.kernels.threads import decompose
 from topictorch.methods.linear.varimax import varimax
 
 _IDENTICAL_COSINE = 0.9
@@ -34,7 +35,7 @@ def read(
         order = weighted.square().sum(0).argsort(descending=True, stable=True)
         return words.T[order], torch.eye(len(order), device=order.device)[:, order].contiguous()
 
-    variances, axes = torch.linalg.eigh(documents.T @ documents / len(documents))
+    variances, axes = decompose(torch.linalg.eigh, documents.T @ documents / len(documents))
     spreads = (variances + _FLOOR * variances.mean() + 1e-8).sqrt()
     whiten, colour = ((axes * scale @ axes.T).float() for scale in (1 / spreads, spreads))
     used = used_directions(words, documents, frequency)
@@ -103,9 +104,9 @@ def _move_spare_cluster(points: Tensor, units: Tensor, directions: Tensor) -> bo
 
 def used_directions(words: Tensor, documents: Tensor, frequency: Tensor) -> Tensor:
     """Orthonormal columns, among the whitened documents, along which both they and the words differ."""
-    variances, axes = torch.linalg.eigh(documents.T @ documents)
+    variances, axes = decompose(torch.linalg.eigh, documents.T @ documents)
     effects = _weighted(words, frequency).double() @ (axes * variances.clamp(min=0).sqrt() @ axes.T)
-    sizes, directions = torch.linalg.eigh(effects.T @ effects)
+    sizes, directions = decompose(torch.linalg.eigh, effects.T @ effects)
     return directions[:, sizes > _UNUSED_SHARE * sizes.mean()].float()
 
 
