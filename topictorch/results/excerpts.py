@@ -1,8 +1,7 @@
 """Each topic's most typical documents, and excerpts of them with its words marked."""
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,14 +50,14 @@ def typical_documents(
     """`top_ids` has each pole's word ids, (K, n). Very short documents, which score by luck, are skipped."""
     rows = np.flatnonzero(lengths >= np.quantile(lengths[lengths > 0], 0.25, method="lower"))
     rows = rows[np.sort(np.unique(corpus.row_copy_groups[rows], return_index=True)[1])]
-    found = []
+    found, keys = [], dict[str, str]()
     for topic in range(scores.shape[1]):
         column = scores[rows, topic]
         for pole, word_ids in top_ids.items():
             for position in _highest(column if pole == "positive" else -column):
                 row = int(rows[position])
                 text = corpus.texts[row] if quote and corpus.texts is not None else None
-                pieces = marked_excerpt(text, word_ids[topic, :MARKED_WORDS], encoder) if text else []
+                pieces = marked_excerpt(text, word_ids[topic, :MARKED_WORDS], encoder, keys) if text else []
                 found.append((topic, pole, row, float(f"{column[position]:.4g}"), pieces))
     return pl.DataFrame(found, SCHEMA, orient="row")
 
@@ -73,10 +72,15 @@ def snippets(
     return pl.DataFrame({"row": rows, "text": pl.Series(short, dtype=pl.String)})
 
 
-def marked_excerpt(text: str, word_ids: np.ndarray, encoder: "Encoder") -> list[str]:
-    """The stretch of `text` that is richest in these words, as plain and marked pieces in turn."""
+def marked_excerpt(
+    text: str, word_ids: np.ndarray, encoder: "Encoder", keys: dict[str, str] | None = None
+) -> list[str]:
+    """The stretch of `text` that is richest in these words, as plain and marked pieces in turn.
+
+    `keys` remembers the encoder's keys of words from one text to the next.
+    """
     text, is_cut = _readable(text, _SEARCHED, encoder)
-    spans = _spans(text, word_ids, encoder)
+    spans = _spans(text, word_ids, encoder, {} if keys is None else keys)
     begin = 0
     if spans and len(text) > EXCERPT:
         starts = np.array([start for start, _ in spans])
@@ -105,17 +109,26 @@ def _readable(text: str, length: int, encoder: "Encoder | None") -> tuple[str, b
     return " ".join(re.sub(f"[{LIKELY_SPLIT}{POSSIBLE_SPLIT}]", "- ", whole).split()), is_cut
 
 
-def _spans(text: str, word_ids: np.ndarray, encoder: "Encoder") -> list[tuple[int, int]]:
+def _spans(
+    text: str, word_ids: np.ndarray, encoder: "Encoder", keys: dict[str, str]
+) -> list[tuple[int, int]]:
     """Where the terms stand, in any form that counts as them. Of two that overlap, the longer is kept."""
     terms = [encoder.vocabulary[word] for word in word_ids]
-    longest = min(max(len(re.split("[ _]", term)) for term in terms), _LONGEST_PHRASE)
-    forms = list(_forms(text, longest))
-    spelled = [text[start:stop] for start, stop in forms]
-    is_marked = np.isin(encoder.ids_of(spelled), word_ids)
+    words = [match.span() for match in _WORD.finditer(text)]
+    spelled = [text[start:stop] for start, stop in words]
+    new = list(set(spelled).difference(keys))
+    keys.update(zip(new, encoder.keys_of(new), strict=True))
+    # Looking up every run of words would take most of a report's time, so only likely ones are.
+    openers = {re.split("[ ']", key)[0] for key in encoder.keys_of(terms)}
+    forms = [
+        (words[at][0], stop)
+        for at, word in enumerate(spelled)
+        if keys[word] in openers
+        for _, stop in words[at : at + _LONGEST_PHRASE]
+    ]
+    found = list(compress(forms, np.isin(encoder.ids_of([text[slice(*form)] for form in forms]), word_ids)))
     if encoder.rules.turkish or encoder.rules.korean == KIWI:  # where a word's spelling alone does not tell
-        words = [at for at, form in enumerate(spelled) if " " not in form]
-        is_marked[words] |= encoder.counts_of([spelled[at] for at in words])[:, word_ids].getnnz(1) > 0
-    found = [forms[position] for position in np.flatnonzero(is_marked)]
+        found += compress(words, encoder.counts_of(spelled)[:, word_ids].getnnz(1))
     unspaced = {
         word: term for word, term in zip(word_ids, terms, strict=True) if _UNSPACED_LETTER.search(term)
     }
@@ -127,12 +140,6 @@ def _spans(text: str, word_ids: np.ndarray, encoder: "Encoder") -> list[tuple[in
         if not spans or start >= spans[-1][1]:
             spans.append((start, stop))
     return spans
-
-
-def _forms(text: str, longest: int) -> Iterator[tuple[int, int]]:
-    words = [match.span() for match in _WORD.finditer(text)]
-    for length in range(longest):
-        yield from ((first[0], last[1]) for first, last in zip(words, words[length:], strict=False))
 
 
 def _highest(values: np.ndarray) -> np.ndarray:

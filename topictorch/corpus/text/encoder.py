@@ -128,10 +128,13 @@ class Encoder:
         """Each term's place in the vocabulary, or -1. Failing its spelling, case and stem decide."""
         ids = [self._ids.get(term, -1) for term in terms]
         missing = [at for at, found in enumerate(ids) if found < 0]
-        keys = self.rules.stems([self._spelled(terms[at]) for at in missing])
-        for at, key in zip(missing, keys, strict=True):
+        for at, key in zip(missing, self.keys_of([terms[at] for at in missing]), strict=True):
             ids[at] = self._ids_by_key.get(key, -1)
         return np.array(ids, np.int32)
+
+    def keys_of(self, terms: list[str]) -> list[str]:
+        """What all the forms of a term have in common."""
+        return self.rules.stems([self._spelled(term) for term in terms])
 
     def knows(self, word: str) -> bool:
         """Whether a word counts for anything: as a term, in a phrase or on a list."""
