@@ -1,18 +1,17 @@
 """The command line: configuration in, one task out."""
 
 import gc
-import logging
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cache
 from importlib import import_module
 from typing import Any
 
 from topictorch import __version__, console
+from topictorch.cli import compiling
 from topictorch.cli.arguments import parse
 from topictorch.cli.compose import compose
 from topictorch.cli.messages import help_text
@@ -76,7 +75,7 @@ def _run_jobs(jobs: list[Job], is_sweep: bool) -> None:
     for job in jobs:
         job.check()
     task = jobs[0].config["task"]
-    with nullcontext() if task == "report" else _compilation_notice():  # a report seldom loads numba
+    with nullcontext() if task == "report" else compiling.attended(jobs[0].config):  # it loads numba
         if is_sweep:
             return import_module("topictorch.tasks.sweep").run(jobs)
         sources.refuse_inside([jobs[0].config["out"]], [jobs[0].config])
@@ -97,33 +96,6 @@ def _plain_warnings() -> Iterator[None]:
         warnings.simplefilter("always", TopictorchWarning)
         warnings.showwarning = show
         yield
-
-
-@contextmanager
-def _compilation_notice() -> Iterator[None]:
-    from numba.core import event
-
-    say_once = cache(console.say)
-
-    class Numba(event.Listener):
-        def on_start(self, event: Any) -> None:
-            say_once("Compiling kernels for this machine. That slows this run, but not later ones.")
-
-        def on_end(self, event: Any) -> None:
-            pass
-
-    class Triton(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            say_once(record.getMessage())
-
-    logger, handler = logging.getLogger("topictorch.compiling"), Triton()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        with event.install_listener("numba:compile", Numba()):
-            yield
-    finally:
-        logger.removeHandler(handler)
 
 
 @contextmanager

@@ -47,19 +47,24 @@ class Reply:
         return self.outcome
 
 
+def start_python(module: str, function: str, stdout: int) -> "subprocess.Popen[bytes]":
+    """Call a function in a Python that has this one's packages, one thread and no GPU."""
+    search_path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", f"from {module} import {function}; {function}()"],
+        stdin=subprocess.PIPE,
+        stdout=stdout,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | _ONE_THREAD | search_path | {"CUDA_VISIBLE_DEVICES": ""},
+        start_new_session=True,  # Ctrl-C is for the parent, which then stops it
+    )
+
+
 class Helper:
     """Its methods wait for the other process, and raise ChildProcessError if that has died."""
 
     def __init__(self) -> None:
-        search_path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-        self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | _ONE_THREAD | search_path | {"CUDA_VISIBLE_DEVICES": ""},
-            start_new_session=True,  # Ctrl-C is for the parent, which then closes the pipe
-        )
+        self._process: Any = start_python(__name__, "serve", stdout=subprocess.PIPE)
         self.turn = threading.Lock()  # for whoever talks to it
 
     @property
