@@ -16,6 +16,7 @@ vocabulary: null  # the word list of a count file; null looks beside the file
 documents_in: null  # rows or columns of a Matrix Market file; null goes by the word list's length
 
 # Which rows
+where: null  # keep only the rows that meet a condition, such as "year >= 2000 and party == 'Labour'"
 sample: null  # fit a random sample of this many rows, and then score every row
 sample_seed: 0  # another number draws another sample
 

@@ -167,7 +167,7 @@ def test_a_corpus_without_room_is_refused(tmp_path, monkeypatch):
     for gigabytes, attempt, message in [
         (0.001, lambda: read(tmp_path / "a.csv"), r"a\.csv needs about 1\.32 MB"),
         (0.001, lambda: read(tmp_path / "a.parquet"), r"a\.parquet needs about 1\.2\d? MB"),
-        (0.0018, lambda: read(tmp_path / "a.csv"), r"300,000 tokens needs about 3\.6 MB.*at most 50%"),
+        (0.0018, lambda: read(tmp_path / "a.csv"), r"300,000 tokens needs about 3\.6 MB.*data\.sample=10 "),
         (0.0018, lambda: read(table.with_columns(title="text"), text=["title", "text"]), r"2\.4 MB"),
         (0.0018, lambda: Corpus.from_tokens([["tax"] * 300_000]), "300,000 tokens"),
         (0.001, lambda: Corpus.from_counts(np.ones((100_000, 2)), ["a", "b"]), "200,000 entries"),

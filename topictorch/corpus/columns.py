@@ -13,6 +13,7 @@ _LISTED = 20
 
 # A reader may add this column: why a row's file could not be read, or null. It becomes the row's status.
 UNREAD = "\0unread"
+ROW = "\0row"  # a row's number in the input, from 0
 
 # A missing value, as R, pandas, SQL and Excel write it.
 MISSING_MARKS = (
@@ -81,12 +82,16 @@ def no_column(
     name = next((name for name in names if find_column(columns, name) is None), names[0])
     if not columns:
         return InputError(f"data.{option}={name} names a column, but this data has none; leave it out.")
-    shown = [excerpt(column, 40) for column in columns[:_LISTED] if column] + ["…"] * (len(columns) > _LISTED)
     likely = next(iter(get_close_matches(name, columns, n=1, cutoff=0.7)), likely)
     hint = f", such as {excerpt(likely, 40)}" if likely else ""
     return InputError(
-        f"{where} has no column {name!r}, only {', '.join(shown)}; set data.{option} to one{hint}."
+        f"{where} has no column {name!r}, only {listing(columns)}; set data.{option} to one{hint}."
     )
+
+
+def listing(columns: Sequence[str]) -> str:
+    shown = [excerpt(column, 40) for column in columns[:_LISTED] if column]
+    return ", ".join(shown + ["…"] * (len(columns) > _LISTED))
 
 
 def longest_column(table: pl.DataFrame) -> str | None:

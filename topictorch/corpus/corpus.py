@@ -13,12 +13,12 @@ from scipy import sparse
 
 from topictorch.blocks import row_lengths
 from topictorch.corpus import cache, copies, inputs, prepare
-from topictorch.corpus.inputs import CountMatrix, is_frame
+from topictorch.corpus.inputs import Content, CountMatrix, is_frame
 from topictorch.corpus.keywords import entries_of, read_keywords
 from topictorch.corpus.notes import Log, counted
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.prepare import OK, PRUNED, Documents, arrange_documents, row_status
-from topictorch.corpus.source import Content, Source, read_source, source_from_lists
+from topictorch.corpus.source import Source, opened, source_from_lists
 from topictorch.corpus.summary import find_boilerplate, sentences
 from topictorch.corpus.text.encoder import EncodedRows, Encoder
 from topictorch.corpus.text.segmenting import has_hangul
@@ -343,7 +343,10 @@ def read(
     """
     given, settings, log, usual = reading_of(path, encoder.columns if encoder else columns, options)
     entries = entries_of(read_keywords(keywords))
-    return Corpus.of(read_source(given, settings, log, usual), settings, encoder, True, entries)
+    with opened(given, settings, log, usual) as reading:
+        source = reading.whole()
+    del reading  # which may hold rows that are not wanted
+    return Corpus.of(source, settings, encoder, True, entries)
 
 
 def reading_of(

@@ -14,9 +14,12 @@ from scipy import sparse
 from topictorch import memory
 from topictorch.blocks import BLOCK
 from topictorch.corpus.columns import unique_names
+from topictorch.corpus.text.storage import Texts
 from topictorch.errors import InputError
 
 SMALL_BYTES = 64 * 2**20  # not worth a check
+_SAMPLE_SHARE = 1 / 8  # of the memory for one step, which leaves room for the others and for a fit
+_LESS = "give less at a time, or save the texts as CSV, JSON Lines or Parquet and add data.sample"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class CountMatrix:
 
     def __len__(self) -> int:
         return self.counts.shape[0]
+
+
+Content = Texts | list[list[str]] | CountMatrix  # raw texts, lists of tokens or counts
 
 
 def listed(documents: Any) -> list[Any]:
@@ -95,7 +101,10 @@ def text_list(documents: list[Any]) -> list[str | None]:
 def as_texts(documents: Any) -> pl.Series:
     if isinstance(documents, pl.Series) and documents.dtype == pl.String:
         return documents
-    texts = text_list(listed(documents))
+    return string_column(text_list(listed(documents)))
+
+
+def string_column(texts: list[str | None]) -> pl.Series:
     try:
         return pl.Series(texts, dtype=pl.String)
     except UnicodeEncodeError:  # half an emoji, as cut-off tweets have
@@ -201,15 +210,23 @@ def fits_in_memory(needed: float) -> bool:
     return needed <= SMALL_BYTES or needed <= memory.available()
 
 
-def require_memory(needed: float, task: str) -> None:
-    """Refuse what the machine cannot hold, before the system kills the process for it."""
-    if not fits_in_memory(needed):
-        free = memory.available()
-        raise InputError(
-            f"{task} needs about {memory.in_words(needed)} of memory, and {memory.in_words(free)} is free; "
-            f"fit a sample of at most {free / needed:.0%} of the documents, and score the rest in parts with "
-            f"task=apply. {memory.override_hint()}"
-        )
+def require_memory(
+    needed: float, task: str, n_rows: float | None = None, free: float | None = None, remedy: str = _LESS
+) -> None:
+    """Refuse what the machine cannot hold, before the system kills the process for it.
+
+    `n_rows` are the rows that need it, if a sample of them would need less. `free` is what was free before.
+    """
+    if needed <= SMALL_BYTES or needed <= (free := memory.available() if free is None else free):
+        return
+    if n_rows is not None:
+        n = max(1, int(_SAMPLE_SHARE * n_rows * free / needed))
+        n -= n % 10 ** (len(str(n)) - 1)
+        remedy = f"data.sample={n} fits a random sample, and the command then scores every row in parts"
+    raise InputError(
+        f"{task} needs about {memory.in_words(needed)} of memory, and {memory.in_words(free)} is free; "
+        f"{remedy}. {memory.override_hint()}"
+    )
 
 
 def is_frame(value: Any) -> bool:

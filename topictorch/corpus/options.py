@@ -38,6 +38,7 @@ class DataOptions:
     metadata: str | None
     vocabulary: str | None
     documents_in: str | None
+    where: str | None
     sample: int | None
     sample_seed: int
     language: list[str] | None

@@ -9,10 +9,9 @@ import polars as pl
 from scipy import sparse
 
 from topictorch.corpus import cache, copies, inputs
-from topictorch.corpus.inputs import CountMatrix, sum_columns
+from topictorch.corpus.inputs import Content, CountMatrix, sum_columns
 from topictorch.corpus.notes import Log
 from topictorch.corpus.options import DataOptions
-from topictorch.corpus.source import Content
 from topictorch.corpus.text.encoder import Encoder
 from topictorch.corpus.text.keywords import with_spellings
 from topictorch.corpus.text.lexicon import Lexicon, Pretokenized
@@ -135,7 +134,7 @@ def _check_memory(content: Ordered, rules: TextRules, copied: bool = False, is_l
         return
     # While spellings are settled, every word and break is held, at 4 bytes each.
     needed = max(n_tokens * _BYTES_A_TOKEN * (1 + copied), 4 * n_scanned * is_learning)
-    inputs.require_memory(needed, f"A corpus of about {n_tokens:,} tokens")
+    inputs.require_memory(needed, f"A corpus of about {n_tokens:,} tokens", len(content))
 
 
 def _prepare_counts(content: CountMatrix, rules: TextRules, options: DataOptions) -> Prepared:

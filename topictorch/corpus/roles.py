@@ -45,9 +45,7 @@ def labels_of(column: pl.Series, role: str, times: pl.Series | None = None) -> p
     text = as_strings(column)
     spellings = text.to_frame("given").with_columns(len=1 if times is None else times).drop_nulls()
     spellings = spellings.group_by("given", maintain_order=True).sum()
-    shown = pl.col("given").str.normalize("NFC").str.replace_all("[\u200b\ufeff]", "")
-    shown = shown.str.replace_all(r"\s+", " ").str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "${1}")
-    spellings = spellings.with_columns(shown=shown).with_columns(
+    spellings = spellings.with_columns(shown=tidied(spellings["given"])).with_columns(
         folded=pl.col("shown").str.to_uppercase().str.to_lowercase()
     )
     is_missing = pl.col("shown").is_in([*MISSING_MARKS, "", "."]) | pl.col("folded").is_in(_TYPED_MARKS)
@@ -59,6 +57,12 @@ def labels_of(column: pl.Series, role: str, times: pl.Series | None = None) -> p
         "given", name=pl.col("shown").get(pl.col("len").arg_max()).over("value")
     )
     return text.replace_strict(named["given"], named["name"], default=None, return_dtype=pl.String)
+
+
+def tidied(text: pl.Series) -> pl.Series:
+    """Without stray spaces, invisible marks or a decimal zero."""
+    text = text.str.normalize("NFC").str.replace_all("[\u200b\ufeff]", "")
+    return text.str.replace_all(r"\s+", " ").str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "${1}")
 
 
 def _are_places(values: pl.Series, name: str) -> bool:

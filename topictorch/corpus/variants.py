@@ -5,8 +5,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from topictorch.corpus.corpus import Corpus
+from topictorch.corpus.inputs import CountMatrix
 from topictorch.corpus.notes import Log
-from topictorch.corpus.source import CountMatrix, Source
+from topictorch.corpus.source import Source
 from topictorch.corpus.text.encoder import Encoder
 
 # The latest of each corpus, since a fit and then its run both ask for it.

@@ -4,7 +4,7 @@ No library serves: of 30 spellings dateutil read 15, and dateparser 24, 100 time
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache
@@ -33,6 +33,7 @@ _MONTHS = (
     "december dezember decembre diciembre dicembre dezembro desember",
 )
 _MISSING = {*map(str.lower, MISSING_MARKS), "", "-", ".", "?"}
+_ISO = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _TIME = re.compile(
     r"t?(?<!\d)\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\b\.?)? ?"
     r"(?:z\b|(?:gmt|utc)? ?[+-]\d\d(?::?\d\d)?\b)?"
@@ -45,6 +46,35 @@ _LAST_YEAR = 2039
 _FIRST_POSTS = date(2004, 1, 1)  # of Facebook, Reddit and Twitter, whose exports are in Unix time
 
 Readings = dict[str, date]  # what a value means under each order in which it is a date
+DateReader = Callable[[pl.Series], pl.Series]
+
+
+class DateColumn:
+    """A column that arrives in batches. What a value means depends on all the others."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._tallies: list[pl.DataFrame] = []  # for each key, its first value and row, and how many have it
+
+    def add(self, column: pl.Series, first_row: int = 0) -> None:
+        values = _values(column)
+        rows = pl.DataFrame({"key": _keys(values), "value": values}).with_row_index("row")
+        self._tallies.append(
+            _tally(rows.with_columns(pl.col("row").cast(pl.Int64) + first_row, n=pl.lit(1, pl.Int64)))
+        )
+        if len(self._tallies) > 50:
+            self._tallies = [_tally(pl.concat(self._tallies))]
+
+    def reader(self, order: str | None, log: Log, origin: str | None) -> DateReader | None:
+        """What gives the dates of any of the rows; None if the column is blank."""
+        tally = _tally(pl.concat(self._tallies))
+        tally = tally.filter(~pl.col("value").str.to_lowercase().is_in(_MISSING))
+        if tally.is_empty():
+            return None
+        days = _days(tally, self.name, order, log, origin)
+        return lambda column: _keys(_values(column)).replace_strict(
+            tally["key"], days, default=None, return_dtype=pl.Date
+        )
 
 
 def parse_dates(
@@ -53,46 +83,84 @@ def parse_dates(
     """One date or null per row; None if the column is blank. A year or a month stands for its first day."""
     if column.dtype in (pl.Date, pl.Datetime):
         return column.dt.date() if column.count() else None
-    values = as_strings(column).str.strip_chars()
-    # Dropping the time first leaves few distinct values, even among millions of time stamps.
-    values = values.str.replace(r"^(\d{4}-\d\d-\d\d)[T ]\d\d:.*", "$1")
-    distinct = [
-        value for value in values.unique(maintain_order=True).drop_nulls() if value.lower() not in _MISSING
-    ]
-    if not distinct:
-        return None
+    whole = DateColumn(column.name)
+    whole.add(column)
+    reader = whole.reader(order, log, origin)
+    return None if reader is None else reader(column)
+
+
+def evident_dates(column: pl.Series) -> pl.Series | None:
+    """The dates, if no other rows could change their meaning: all are blank or written as 2024-01-31."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.dt.date()
+    values = _values(column)
+    if values.str.contains(f"^({_ISO})?$").all():
+        return values.str.to_date("%Y-%m-%d", strict=False)
+    return None
+
+
+def _values(column: pl.Series) -> pl.Series:
+    values = as_strings(column.dt.date() if column.dtype == pl.Datetime else column).str.strip_chars()
+    has_time = values.str.contains(rf"^{_ISO}[T ]\d\d:").fill_null(False)
+    return values.str.head(10).zip_with(has_time, values) if has_time.any() else values
+
+
+def _keys(values: pl.Series) -> pl.Series:
+    """Equal for values that differ only in the time of day, so millions of time stamps have few."""
+    if values.str.contains(":", literal=True).any():
+        values = values.str.replace(r" \d\d?:\d\d(?::\d\d(?:\.\d+)?)?\b", " 00:00")
+    is_count = values.str.contains(r"^(?:[0-9]{9,19}(?:[.,]\d+)?|[0-9]{5}[.,]\d+)$").fill_null(False)
+    if not is_count.any():
+        return values
+    digits = values.str.replace(r"[.,]\d+$", "")
+    size = digits.str.len_bytes().cast(pl.Int64)
+    # As in `_since`. Those that may be dates without separators keep their first eight digits.
+    seconds = pl.lit(digits).str.head(size - (size - 9).clip(0) // 3 * 3).cast(pl.Int64, strict=False)
+    may_be_written = (size == 5) | (size.is_in([10, 12, 14]) & digits.str.contains("^(19|20)"))
+    start = pl.when(may_be_written).then(digits.str.head(8)).otherwise(pl.lit(""))
+    key = pl.concat_str(pl.lit(""), size, start, seconds // 86_400, separator="\0")
+    return pl.select(pl.when(is_count).then(key).otherwise(values).alias(values.name)).to_series()
+
+
+def _tally(rows: pl.DataFrame) -> pl.DataFrame:
+    groups = rows.drop_nulls("key").group_by("key", maintain_order=True)
+    return groups.agg(pl.first("value", "row"), pl.sum("n"))
+
+
+def _days(tally: pl.DataFrame, name: str, order: str | None, log: Log, origin: str | None) -> pl.Series:
+    distinct = tally["value"].to_list()
     numbers = {value: found[1] for value in distinct if (found := _NUMBER.fullmatch(value))}
     # Among dates such as 200112, 90113 has lost its zero.
     if not origin and any(len(digits) == 6 and _from_digits(digits) for digits in numbers.values()):
         numbers |= {value: digits.zfill(6) for value, digits in numbers.items() if len(digits) == 5}
-    counts = _counts(numbers, origin, column.name, log)
+    counts = _counts(numbers, origin, name, log)
     if not origin:
-        counts |= _pointed_years(numbers, order, column.name, log)
+        counts |= _pointed_years(numbers, order, name, log)
     readings = {
         value: _from_digits(numbers[value]) if len(numbers.get(value, "")) > 4 else _readings(value)
         for value in distinct
         if value not in counts
     }
-    order = _order_of(readings, order, column.name)
+    order = _order_of(readings, order, name)
     written = {value: found[order] for value, found in readings.items() if order in found}
-    dates = values.replace_strict(written | counts, default=None, return_dtype=pl.Date)
-    unread = (values.is_in(distinct) & dates.is_null()).arg_true()
-    if len(unread):
-        first = values[unread[0]]
-        example = f"{excerpt(first)} in row {unread[0] + 1:,}"
-        if len(unread) > dates.count():
+    dates = pl.Series(list(map((written | counts).get, distinct)), dtype=pl.Date)
+    unread = tally.filter(dates.is_null())
+    if n_unread := int(unread["n"].sum()):
+        first = unread["value"][0]
+        example = f"{excerpt(first)} in row {unread['row'][0] + 1:,}"
+        if 2 * n_unread > tally["n"].sum():
             may_count = first in numbers and not origin
             fix = "if they count days or seconds, set data.date_origin; else " if may_count else ""
             raise InputError(
-                f"The column {column.name} holds values that are not dates, such as {example}; "
+                f"The column {name} holds values that are not dates, such as {example}; "
                 f"{fix}write them as 2024-01-31, or set data.date to another column."
             )
         log.warn(
-            f"The column {column.name} has no readable date in {counted(len(unread), 'row')}, such as "
+            f"The column {name} has no readable date in {counted(n_unread, 'row')}, such as "
             f"{example}; such rows are fitted, but left out of trends."
         )
     if any(f"{day.year}" not in value for value, day in written.items()):
-        log.note(f"Two-digit years in {column.name} were read as {_LAST_YEAR - 99} to {_LAST_YEAR}.")
+        log.note(f"Two-digit years in {name} were read as {_LAST_YEAR - 99} to {_LAST_YEAR}.")
     return dates
 
 

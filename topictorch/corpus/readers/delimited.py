@@ -1,31 +1,37 @@
 """CSV and TSV.
 
-The standard library's parser streams, tells short rows from blank cells and knows the line of a fault.
+The standard library's parser tells short rows from blank cells and knows the line of a fault. polars' does
+neither but is several times as fast, so it gets each block of lines in which there is nothing to tell.
 """
 
 import csv
+import io
 import re
-from array import array
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
+from topictorch import memory
 from topictorch.corpus.columns import MISSING_MARKS
+from topictorch.corpus.inputs import SMALL_BYTES
 from topictorch.corpus.notes import Log, counted, excerpt
 from topictorch.corpus.options import DataOptions
-from topictorch.corpus.readers import headers
+from topictorch.corpus.readers import files, headers
 from topictorch.corpus.readers.files import File, Request, Scratch
+from topictorch.corpus.tokens import offsets_of
 from topictorch.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\uffff"  # in a table of one column, commas are text
 _FENCE = "```"  # ends a table that was copied from Markdown
-_BATCH_ROWS, _BATCH_CHARACTERS = 50_000, 1 << 24
+_WIDEST_REGULAR = 100  # columns, past which the pattern of a regular block is slow
+_CONTEXT_ROWS = 5000  # the first rows of a file show its habits
 
 _WORD = r"(^|\s)[\p{P}--[@#_]]*\p{L}[\p{L}\p{M}'’-]*[\p{L}\p{M}]\p{P}*(\s|$)"
 _KINDS_OF_CHARACTER = r"\d", r"\s", r"\p{Lu}", r"\p{Ll}", r"\p{Lo}"
@@ -54,29 +60,37 @@ def layout_of(file: File, request: Request) -> Layout | None:
     return max(layouts, key=lambda layout: (headers.filled(layout.header), len(layout.header)), default=None)
 
 
-def read_delimited(file: File, request: Request) -> pl.DataFrame:
+def read_delimited(file: File, request: Request) -> Iterator[pl.DataFrame]:
     layout = layout_of(file, request)
     if layout is None:
         rows = max(_first_rows(file).values(), key=_typical_width)
         raise headers.no_header(file.name, rows, request)
-    literal = {"quoting": csv.QUOTE_NONE}
+    dialect = request.dialects[file] if file in request.dialects else _dialect(file, layout, request)
+    body = _body(file, layout, request, dialect)
+    return headers.to_table(body, layout.header, layout.n_above, file.name, request)
+
+
+def _dialect(file: File, layout: Layout, request: Request) -> dict[str, Any]:
+    """Programs that write TSV seldom quote, and some write \\" for a quotation mark.
+
+    Only the last line may show it, so a file that could be such a one is tried to its end.
+    """
+    literal, head = {"quoting": csv.QUOTE_NONE}, file.head()
+    usual, has_escapes = {} if request.options.quotes else literal, '\\"' in head
+    if not has_escapes and (layout.separator != "\t" or '"' in head.split("\n")[layout.header_line]):
+        return usual
     try:
-        body = _body(file, layout, request, {} if request.options.quotes else literal)
+        deque(_body(file, layout, request, usual), 0)
     except _QuoteError as error:
-        # Programs that write TSV seldom quote, and some write \" for a quotation mark.
-        head = file.head()
-        has_escapes = '\\"' in head
-        if not has_escapes and (layout.separator != "\t" or '"' in head.split("\n")[layout.header_line]):
-            raise
         meaning = (
             'with \\" as a quotation mark' if has_escapes else "with quotation marks as part of the text"
         )
         request.log.note(f"{file.name} was read {meaning}.")
         try:
-            body = _body(file, layout, request, {"escapechar": "\\"} if has_escapes else literal, exact=True)
+            deque(_body(file, layout, request, {"escapechar": "\\"} if has_escapes else literal, True), 0)
         except InputError:
             raise error from None
-    return headers.to_table(body, layout.header, layout.n_above, file.name, request)
+    return request.dialects[file]
 
 
 def read_columns(file: File, names: list[str], others: bool = False) -> pl.DataFrame | None:
@@ -87,7 +101,7 @@ def read_columns(file: File, names: list[str], others: bool = False) -> pl.DataF
     request = Request(DataOptions.of({}), Log(), Scratch(file.path.parent), [names])  # nothing is unpacked
     if layout_of(file, request) is None:
         return None
-    table = read_delimited(file, request)
+    table = pl.concat(read_delimited(file, request), how="diagonal")
     found = request.text_columns(table.columns) or []
     return table.select(*found, *(column for column in table.columns if others and column not in found))
 
@@ -125,7 +139,8 @@ def _typical_width(rows: list[list[str]]) -> int:
 
 @contextmanager
 def _long_fields() -> Iterator[None]:
-    before = csv.field_size_limit(2**31 - 1)
+    """A quotation mark that is never closed must not draw the rest of an archive into memory."""
+    before = csv.field_size_limit(min(max(memory.available() // 16, SMALL_BYTES), 2**31 - 1))
     try:
         yield
     finally:
@@ -134,59 +149,135 @@ def _long_fields() -> Iterator[None]:
 
 def _body(
     file: File, layout: Layout, request: Request, dialect: dict[str, Any], exact: bool = False
-) -> pl.DataFrame:
+) -> Iterator[pl.DataFrame]:
     """The rows below the header, with null for an empty cell. `exact` refuses short rows too."""
     width, separator = len(layout.header), layout.separator
-    batches, rows, size, n_rows = [], [], 0, 0
-    lines_above, short = array("q"), {}  # for each row; the number of cells of those that lack some
-    with file.open() as stream, _long_fields():
+    text_at = min(map(layout.header.index, request.text_columns(layout.header) or layout.header[:1]))
+    context, context_short, n_short = _frame([], width), dict[int, int](), 0
+    suspects: dict[int, bool] = {}  # by line: whether it is short
+    with file.open() as stream:
         header_line = list(islice(stream, layout.header_line + 1))[-1]
         is_padded = width > 1 and header_line.count(separator + " ") >= width - 1
-        lines = map(_with_backslashes_kept, stream) if "escapechar" in dialect else stream
-        reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=is_padded, **dialect)
-        lines_done = 0
+        parser = _Parser(file.name, layout, dialect, is_padded, exact, n_lines=layout.header_line + 1)
+        for block in parser.blocks(stream):
+            n_short += len(block.short)
+            if width > 1 and file not in request.dialects:
+                short = context_short | {context.height + row: n for row, n in block.short.items()}
+                found = _fragments(pl.concat([context, block.rows]), short, text_at, separator, is_padded)
+                if rows := [row - context.height for row in found if row >= context.height]:
+                    lines = block.first_lines()
+                    suspects |= {int(lines[row]): row in block.short for row in rows}
+                if context.is_empty():
+                    context = block.rows.head(_CONTEXT_ROWS)
+                    context_short = {row: n for row, n in short.items() if row < context.height}
+            yield block.rows
+    if not parser.n_rows:
+        yield context
+    _refuse_fragment(file, suspects, separator)
+    request.dialects[file] = dialect
+    if n_short:
+        request.log.note(f"The last cells of {counted(n_short, 'row')} of {file.name} are missing, so blank.")
+
+
+@dataclass(frozen=True)
+class _Block:
+    rows: pl.DataFrame
+    short: dict[int, int]  # the number of cells of each row that lacks some
+    lines_above: int
+    offsets: list[int] | None = None  # the lines of the block above each row, if they were counted
+
+    def first_lines(self) -> np.ndarray:
+        """The number of the line on which each row begins."""
+        if self.offsets is not None:
+            return self.lines_above + 1 + np.array(self.offsets)
+        breaks = self.rows.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)))
+        return self.lines_above + 1 + offsets_of(breaks.to_series().to_numpy() + 1)
+
+
+@dataclass
+class _Parser:
+    name: str
+    layout: Layout
+    dialect: dict[str, Any]
+    is_padded: bool
+    exact: bool
+    n_lines: int  # so far
+    n_rows: int = 0
+
+    def blocks(self, stream: IO[str]) -> Iterator[_Block]:
+        while text := stream.read(files.BATCH_BYTES) + stream.readline():
+            # To the end of a quoted cell, if that is near.
+            is_open, rest = text.count('"') % 2 and not self.dialect, []
+            while is_open and len(rest) < 1000 and (line := stream.readline()):
+                rest.append(line)
+                is_open = not line.count('"') % 2
+            text += "".join(rest)
+            yield self._regular(text) or self._irregular(text, stream)
+
+    def _regular(self, text: str) -> _Block | None:
+        """If every row has all its cells, and quotation marks stand only where the standard puts them."""
+        width, separator = len(self.layout.header), self.layout.separator
+        if self.is_padded or "escapechar" in self.dialect or not 1 < width <= _WIDEST_REGULAR:
+            return None
+        mark, tab = f"[{separator}]", "\t" * (separator == "\t")
+        cell = f"[^{separator}\n]*" if self.dialect else f'(?:[^"{separator}\n]*|(?:"[^"{tab}]*")+)'
+        # Under a header of ours, so that polars does not take the first bytes for a file's signature.
+        table = separator.join(map(str, range(width))) + "\n" + text + "\n" * (text[-1] != "\n")
+        if not pl.Series([table]).str.contains(rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z").item():
+            return None
+        quote = None if self.dialect else '"'
+        rows = pl.read_csv(table.encode(), separator=separator, quote_char=quote, infer_schema=False)
+        block = _Block(rows.select(pl.when(pl.all() != "").then(pl.all())), {}, self.n_lines)
+        self.n_rows, self.n_lines = self.n_rows + rows.height, self.n_lines + table.count("\n") - 1
+        return block
+
+    def _irregular(self, text: str, stream: IO[str]) -> _Block:
+        """The rows that begin in `text`. The last may go on in `stream`."""
+        width, separator = len(self.layout.header), self.layout.separator
+        own = io.StringIO(text).readlines()
+        lines: Iterator[str] = chain(own, stream)
+        lines = map(_with_backslashes_kept, lines) if "escapechar" in self.dialect else lines
+        reader = csv.reader(
+            lines, delimiter=separator, strict=True, skipinitialspace=self.is_padded, **self.dialect
+        )
+        rows: list[list[str]] = []
+        short, offsets, lines_done = {}, [], 0
 
         def location() -> str:
-            return f"row {n_rows + 1:,} of {file.name} (line {layout.header_line + lines_done + 2:,})"
+            return (
+                f"row {self.n_rows + len(rows) + 1:,} of {self.name} (line {self.n_lines + lines_done + 1:,})"
+            )
 
         try:
-            for cells in reader:
-                if cells == [_FENCE] and layout.n_above:
-                    cells = []
-                if len(cells) != width:
-                    if any(map(str.strip, cells[width:])) or (exact and cells and len(cells) < width):
-                        raise InputError(
-                            f"There are {len(cells)} cells in {location()}, but {width} in the header; "
-                            f"put quotation marks around text that contains {separator!r}."
-                        )
-                    if len(cells) < width and any(map(str.strip, cells)):
-                        short[n_rows] = len(cells)
-                    cells = (cells + [""] * width)[:width]
-                n_lines = reader.line_num - lines_done
-                is_wrapped_tsv = separator == "\t" and n_lines > 1
-                if is_wrapped_tsv and "".join(cells).count("\t") == (n_lines - 1) * (width - 1):
-                    raise csv.Error  # whole rows, caught between two quotation marks of the text
-                rows.append(cells)
-                lines_above.append(lines_done)
-                size, n_rows, lines_done = size + sum(map(len, cells)), n_rows + 1, reader.line_num
-                if size > _BATCH_CHARACTERS or len(rows) == _BATCH_ROWS:
-                    batches.append(_frame(rows, width))
-                    rows, size = [], 0
+            with _long_fields():
+                for cells in reader:
+                    if self.layout.n_above and cells == [_FENCE]:
+                        cells = []
+                    if len(cells) != width:
+                        if any(map(str.strip, cells[width:])) or (self.exact and 0 < len(cells) < width):
+                            raise InputError(
+                                f"There are {len(cells)} cells in {location()}, but {width} in the header; "
+                                f"put quotation marks around text that contains {separator!r}."
+                            )
+                        if len(cells) < width and any(map(str.strip, cells)):
+                            short[len(rows)] = len(cells)
+                        cells = (cells + [""] * width)[:width]
+                    n_lines = reader.line_num - lines_done
+                    is_wrapped_tsv = separator == "\t" and n_lines > 1
+                    if is_wrapped_tsv and "".join(cells).count("\t") == (n_lines - 1) * (width - 1):
+                        raise csv.Error  # whole rows, caught between two quotation marks of the text
+                    rows.append(cells)
+                    offsets.append(lines_done)
+                    if (lines_done := reader.line_num) >= len(own):
+                        break
         except csv.Error:
             raise _QuoteError(
                 f"A quotation mark in {location()} is never closed, or stands inside a quoted cell; "
                 "mend it, or set data.quotes=false if this file does not quote its cells."
             ) from None
-    body = pl.concat([*batches, _frame(rows, width)], rechunk=False)
-    text_at = min(map(layout.header.index, request.text_columns(layout.header) or layout.header[:1]))
-    suspects = _fragments(body, short, text_at, separator, is_padded) if width > 1 else []
-    suspect_lines = {layout.header_line + lines_above[row] + 2: row in short for row in suspects}
-    _refuse_fragment(file, suspect_lines, separator)
-    if short:
-        request.log.note(
-            f"The last cells of {counted(len(short), 'row')} of {file.name} are missing, so blank."
-        )
-    return body
+        block = _Block(_frame(rows, width), short, self.n_lines, offsets)
+        self.n_rows, self.n_lines = self.n_rows + len(rows), self.n_lines + lines_done
+        return block
 
 
 def _refuse_fragment(file: File, is_short: dict[int, bool], separator: str) -> None:

@@ -41,7 +41,7 @@ def read_workbook(file: File, request: Request) -> pl.DataFrame:
         pl.all().str.replace_all("_x000D_", "", literal=True).replace("", None)
     )
     n_above = sum(headers.filled(cells) > 0 for cells in heads[name][:at])
-    return headers.to_table(body, heads[name][at], n_above, file.name, request)
+    return pl.concat(headers.to_table([body], heads[name][at], n_above, file.name, request))
 
 
 def _unrounded(cells: pl.DataFrame, book: Any, sheet: str) -> pl.DataFrame:

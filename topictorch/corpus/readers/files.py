@@ -3,16 +3,16 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import re
-import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -24,7 +24,7 @@ from topictorch.corpus.notes import Log
 from topictorch.corpus.options import DataOptions
 from topictorch.errors import InputError, first_line
 
-MAX_BYTES = 16 * 2**30
+BATCH_BYTES = 8 * 2**20  # about how much a reader hands over at a time
 MAX_FILES = 1_000_000
 # Text packs to a fifth or so. Past the allowance, a far higher ratio is refused before it fills the disk.
 MAX_RATIO, ALLOWANCE = 200, 256 * 2**20
@@ -43,12 +43,57 @@ class UnreadableError(InputError):
         self.reason = reason
 
 
+@dataclass(eq=False)
+class Packing:
+    """How a file comes out of a zip or a compressed file."""
+
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+    size: Callable[[], float]
+    scratch: "Scratch"
+    n_counted: int = 0  # of its bytes, against the limit: reading them again does not count
+
+
 @dataclass(frozen=True)
 class File:
-    path: Path  # where its bytes are, which may be a scratch folder
+    path: Path  # where its bytes are, perhaps packed, which may be a scratch folder
     name: str  # what the user calls it
     named_encoding: str | None = None
     is_converted: bool = False  # it is the text of a Word or PDF file
+    packing: Packing | None = None
+
+    @property
+    def size(self) -> float:
+        """In bytes, once unpacked. That of a large compressed file is an estimate."""
+        return self.path.stat().st_size if self.packing is None else self.packing.size()
+
+    @contextmanager
+    def open_bytes(self) -> Iterator[IO[bytes]]:
+        """What is packed is unpacked as it is read, and takes no room on disk."""
+        if self.packing is None:
+            with self.path.open("rb") as stream:
+                yield stream
+            return
+        try:
+            with self.packing.open() as packed:
+                yield io.BufferedReader(_Counted(packed, self.name, self.packing))
+        except UNPACKING_ERRORS as error:
+            raise damaged_file(self, error) from None
+
+    def blocks(self) -> Iterator[bytes]:
+        with self.open_bytes() as stream:
+            yield from iter(lambda: stream.read(1 << 22), b"")
+
+    @contextmanager
+    def on_disk(self) -> Iterator["File"]:
+        """Unpacked, for a library that wants a path."""
+        if self.packing is None:
+            yield self
+            return
+        path = self.packing.scratch.store(self.blocks())
+        try:
+            yield replace(self, path=path, packing=None)
+        finally:
+            path.unlink()
 
     @property
     def suffix(self) -> str:
@@ -60,7 +105,7 @@ class File:
 
     @cached_property
     def magic(self) -> bytes:
-        with self.path.open("rb") as stream:
+        with self.open_bytes() as stream:
             return stream.read(16)
 
     @cached_property
@@ -75,7 +120,7 @@ class File:
             return "utf-8-sig" if name == "utf-8" else name
         import chardet
 
-        with self.path.open("rb") as stream:
+        with self.open_bytes() as stream:
             parts = iter(lambda: stream.read(_EVIDENCE_BYTES), b"")
             first = next(parts, b"")
             raw = next((part for part in chain([first], parts) if not part.isascii()), first)
@@ -93,7 +138,8 @@ class File:
     def open(self) -> Iterator[IO[str]]:
         """A text stream, with every kind of line end as a line feed."""
         try:
-            with self.path.open(encoding=self.encoding) as stream:
+            encoding = self.encoding
+            with self.open_bytes() as raw, io.TextIOWrapper(raw, encoding) as stream:
                 yield stream
         except UnicodeError:
             raise UnreadableError(
@@ -108,7 +154,7 @@ class File:
     def lines(self) -> Iterator[pl.Series]:
         """In batches, without the white space around each."""
         with self.open() as stream:
-            while batch := stream.readlines(1 << 22):
+            while batch := stream.readlines(BATCH_BYTES // 2):
                 yield pl.Series(batch).str.strip_chars()
 
     def head(self) -> str:
@@ -116,32 +162,82 @@ class File:
             return stream.read(_HEAD_CHARACTERS)
 
 
+class _Counted(io.RawIOBase):
+    """Holds what comes out of a packed file to the limit."""
+
+    def __init__(self, stream: IO[bytes], name: str, packing: Packing) -> None:
+        self.stream, self.name, self.packing, self.n_read = stream, name, packing, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self.n_read
+
+    def readinto(self, buffer: Any) -> int:
+        block = self.stream.read(min(len(buffer), 1 << 22))
+        buffer[: len(block)] = block
+        self.n_read += len(block)
+        if (new := self.n_read - self.packing.n_counted) > 0:
+            self.packing.n_counted = self.n_read
+            self.packing.scratch.grow(self.name, new)
+        return len(block)
+
+
 @dataclass
 class Scratch:
-    """Where files are unpacked. The limits hold for all together, and so for packed files inside a zip."""
+    """Where files are unpacked. The limit holds for all together, and so for packed files inside a zip."""
 
     folder: Path
+    cleanup: ExitStack = field(default_factory=ExitStack)
     _packed_bytes: int = 0
     _plain_bytes: int = 0
+    _zip: zipfile.ZipFile | None = None
 
-    def reserve(self, source: File, size: int) -> None:
-        """Count `source`, and `size` bytes that will come out of it, against the limits."""
-        if not source.path.is_relative_to(self.folder):
+    @classmethod
+    @contextmanager
+    def temporary(cls) -> Iterator["Scratch"]:
+        with tempfile.TemporaryDirectory(prefix="topictorch-") as folder, ExitStack() as cleanup:
+            scratch = cls(Path(folder), cleanup)
+            cleanup.callback(scratch._close_zip)
+            yield scratch
+
+    def reserve(self, source: File, size: int = 0) -> None:
+        """Count `source`, and `size` bytes that will come out of it, against the limit."""
+        if source.packing is None and not source.path.is_relative_to(self.folder):
             self._packed_bytes += source.path.stat().st_size
-        self._grow(source, size)
+        self.grow(source.name, size)
+
+    def grow(self, name: str, size: int) -> None:
+        self._plain_bytes += size
+        check_size(name, self._plain_bytes, self._packed_bytes)
 
     def write(self, source: File, blocks: Iterable[bytes]) -> Path:
         """Store what comes out of `source`, whose size is not known beforehand."""
-        self.reserve(source, 0)
+
+        def counted(block: bytes) -> bytes:
+            self.grow(source.name, len(block))
+            return block
+
+        self.reserve(source)
+        return self.store(map(counted, blocks))
+
+    def store(self, blocks: Iterable[bytes]) -> Path:
         with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as plain:
-            for block in blocks:
-                self._grow(source, len(block))
-                plain.write(block)
+            plain.writelines(blocks)
         return Path(plain.name)
 
-    def _grow(self, source: File, size: int) -> None:
-        self._plain_bytes += size
-        check_size(source.name, self._plain_bytes, self._packed_bytes)
+    def open_member(self, path: Path, member: zipfile.ZipInfo) -> IO[bytes]:
+        """The latest zip stays open, since opening one reads its whole list of members."""
+        if self._zip is None or self._zip.filename != str(path):
+            self._close_zip()
+            self._zip = zipfile.ZipFile(path)
+        return self._zip.open(member)
+
+    def _close_zip(self) -> None:
+        if self._zip is not None:
+            self._zip.close()
+        self._zip = None
 
 
 @dataclass(frozen=True)
@@ -151,6 +247,8 @@ class Request:
     scratch: Scratch
     # A header row has all the names of one of these. If there are none, it is the first full row.
     text_names: Sequence[Sequence[str]]
+    # The quoting of each CSV file that has been read to its end, and so needs no checks when read again.
+    dialects: dict[File, dict[str, Any]] = field(default_factory=dict)
 
     def text_columns(self, columns: Sequence[str]) -> list[str] | None:
         return find_columns(columns, self.text_names)
@@ -161,17 +259,26 @@ class Request:
 
 
 def decompress(file: File, scratch: Scratch) -> File:
-    """The file itself, or if it is compressed, its content in `scratch`."""
-    size = file.path.stat().st_size
-    check_size(file.name, size, size)
+    """The file itself, or if it is compressed, its content."""
     opener = next((opener for magic, opener in _OPENERS.items() if re.match(magic, file.magic)), None)
     if opener is None:
         return file
-    try:
-        with opener(file.path) as packed:
-            return replace(file, path=scratch.write(file, iter(lambda: packed.read(1 << 22), b"")))
-    except UNPACKING_ERRORS as error:
-        raise damaged_file(file, error) from None
+
+    @contextmanager
+    def unpacked() -> Iterator[IO[bytes]]:
+        with file.open_bytes() as packed, opener(packed) as plain:
+            yield plain
+
+    def size() -> float:
+        try:
+            with file.open_bytes() as packed, opener(packed) as plain:
+                n_bytes = len(plain.read(4 * BATCH_BYTES))
+                return n_bytes * file.size / packed.tell() if plain.read(1) else n_bytes
+        except UNPACKING_ERRORS:  # which reading it will report
+            return file.size
+
+    scratch.reserve(file)
+    return replace(file, packing=Packing(unpacked, size, scratch))
 
 
 @contextmanager
@@ -189,25 +296,22 @@ def opened_zip(file: File) -> Iterator[zipfile.ZipFile]:
         raise damaged_file(file, error) from None
 
 
-def extract_zip(file: File, scratch: Scratch) -> list[File]:
-    """The members are stored by number, never by their own paths."""
-    folder, members = Path(tempfile.mkdtemp(dir=scratch.folder)), []
+def zip_members(file: File, scratch: Scratch) -> list[File]:
+    """None is ever stored by its own path."""
+    file = scratch.cleanup.enter_context(file.on_disk())
     with opened_zip(file) as archive:
-        scratch.reserve(file, sum(info.file_size for info in archive.infolist()))
-        for number, info in enumerate(archive.infolist()):
-            if not info.is_dir():
-                path, name = folder / str(number), info.filename.replace("\\", "/").lstrip("/")
-                with archive.open(info) as packed, path.open("wb") as plain:
-                    shutil.copyfileobj(packed, plain)
-                members.append(replace(file, path=path, name=name))
-    return members
+        members = [info for info in archive.infolist() if not info.is_dir()]
+    scratch.reserve(file, sum(info.file_size for info in members))
+
+    def member(info: zipfile.ZipInfo) -> File:
+        opener = partial(scratch.open_member, file.path, info)
+        packing = Packing(opener, lambda: info.file_size, scratch, n_counted=info.file_size)
+        return replace(file, name=info.filename.replace("\\", "/").lstrip("/"), packing=packing)
+
+    return list(map(member, members))
 
 
 def check_size(name: str, size: int, packed_size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(
-            f"{name} holds more than the limit of {MAX_BYTES >> 30} GB; read a part or a sample."
-        )
     if size > max(ALLOWANCE, MAX_RATIO * packed_size):
         raise InputError(
             f"{name} unpacks to more than the limit of {MAX_RATIO} times its size; "

@@ -5,30 +5,38 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from itertools import islice
+from functools import partial
+from itertools import islice, starmap
 from pathlib import Path, PurePath
 
 import polars as pl
 
-from topictorch.corpus.columns import UNREAD, as_strings, find_column, no_column, unique_names
-from topictorch.corpus.inputs import CountMatrix, require_memory
+from topictorch.corpus.columns import UNREAD, find_column, no_column
+from topictorch.corpus.inputs import Content, require_memory
 from topictorch.corpus.notes import counted
 from topictorch.corpus.readers import count_files, formats, headers, newspapers, word_pdf
+from topictorch.corpus.readers.batches import ORIGIN, Batches, origin_name
 from topictorch.corpus.readers.files import (
+    BATCH_BYTES,
     File,
     Request,
     UnreadableError,
     check_count,
-    check_size,
     decompress,
     existing_file,
-    extract_zip,
+    zip_members,
 )
-from topictorch.corpus.readers.metadata import Metadata, join_by_file_name, join_metadata
+from topictorch.corpus.readers.metadata import (
+    LESS_METADATA,
+    Metadata,
+    join_batches,
+    join_by_file_name,
+    join_metadata,
+)
 from topictorch.errors import InputError
 
 # Hidden files, and what macOS, Windows, Office and Spark leave behind.
@@ -39,24 +47,41 @@ _MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|svg|tiff?|mp[34]|css|js|py|r|do)")
 FileErrors = dict[File, UnreadableError]
 
 
-def read_path(given: str, request: Request) -> tuple[pl.DataFrame, CountMatrix | None]:
+@dataclass(frozen=True)
+class Input:
+    batches: Batches
+    content: Content | None = None  # unless it is a column of the batches
+    size: Callable[[], float] = lambda: 0  # the further memory that all its rows would take
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, content: Content | None = None) -> "Input":
+        """A table in memory, which may have no columns if there is `content`."""
+        table = table if table.width or content is None else pl.DataFrame(height=len(content))
+        return cls(Batches(lambda: [table]), content)
+
+
+def open_path(given: str, request: Request) -> Input:
     errors: FileErrors = {}
-    try:
+    with _opening(given):
         files = _list_files(given, request.options.encoding)
         if not files:
             raise InputError(_missing_path_message(given))
-        size = sum(file.path.stat().st_size for file in files if file.path.exists())
-        check_size(given, size, size)
         files = [member for file in files for member in _members(file, errors, request)]
         check_count(given, len(files))
-        return _read_files(given, files, errors, request)
+        return _open_files(given, files, errors, request)
+
+
+def open_frame(table: pl.DataFrame, request: Request) -> Input:
+    """A table in memory gets what a file's would."""
+    return Input.of(join_metadata(headers.with_headers_blank(table), _named_metadata(request), request))
+
+
+@contextmanager
+def _opening(given: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise _unopened(error.filename or given, error) from None
-
-
-def read_frame(table: pl.DataFrame, request: Request) -> pl.DataFrame:
-    """A table in memory gets what a file's would."""
-    return join_metadata(headers.with_headers_blank(table), _named_metadata(request), request)
 
 
 def _unopened(name: str, error: OSError) -> UnreadableError:
@@ -86,10 +111,8 @@ def _in_order(files: list[File]) -> list[File]:
 
 def input_files(path: str) -> list[Path]:
     """The files on disk that a file, folder or glob stands for, in reading order; none if nothing matches."""
-    try:
+    with _opening(path):
         return [file.path for file in _list_files(path) if file.path.is_file()]
-    except OSError as error:
-        raise _unopened(error.filename or path, error) from None
 
 
 def _list_files(given: str, encoding: str | None = None) -> list[File]:
@@ -145,7 +168,7 @@ def _members(file: File, errors: FileErrors, request: Request) -> list[File]:
         is_zip = formats.format_by_magic(file) == "zip"
     if not is_zip:
         return [file]
-    members = _in_order(extract_zip(file, request.scratch))
+    members = _in_order(zip_members(file, request.scratch))
     if not members:
         raise InputError(f"{file.name} has no files; check data.path.")
     # A zipped folder reads as the folder does; zips in a folder are told apart by their names.
@@ -191,49 +214,52 @@ def _report_skipped(files: list[File], request: Request) -> None:
         request.log.warn(f"Skipped {counted(len(files), 'file')} of another kind, such as {names}.")
 
 
-def _read_files(
-    given: str, files: list[File], errors: FileErrors, request: Request
-) -> tuple[pl.DataFrame, CountMatrix | None]:
+def _open_files(given: str, files: list[File], errors: FileErrors, request: Request) -> Input:
     kinds = _kinds(files, errors, request)
     if not kinds:
         raise InputError(f"{given} has no documents; check data.path.")
-    sizes = [formats.memory_needed(file, kind) for file, kind in kinds.items() if kind != "unread"]
-    if not sizes:
+    readable = {file: kind for file, kind in kinds.items() if kind != "unread"}
+    if not readable:
         raise errors[next(iter(kinds))]
-    require_memory(sum(sizes), f"Reading {given}")
     metadata = _named_metadata(request)
     counts = [file for file, kind in kinds.items() if kind in count_files.FORMATS]
     if not counts:
-        return _read_texts(given, kinds, metadata, errors, request), None
+        batches = _open_texts(given, kinds, metadata, errors, request)
+        return Input(batches, size=lambda: sum(starmap(formats.memory_needed, readable.items())))
     if len(counts) > 1:
         raise InputError(
             f"{given} has several count files, such as {counts[0].name} and {counts[1].name}; name one."
         )
     if len(files) == 1:  # its word list may lie beside it
         files = [File(path, path.name) for path in Path(given).expanduser().parent.iterdir()]
+    formats.require_room(counts[0])
     table, content = count_files.read_counts(counts[0], kinds[counts[0]], files, request)
-    return join_metadata(table, metadata, request, len(content)), content
+    return Input.of(join_metadata(table, metadata, request, len(content)), content)
 
 
-def _read_texts(
+def _open_texts(
     given: str, kinds: dict[File, str], metadata: Metadata | None, errors: FileErrors, request: Request
-) -> pl.DataFrame:
+) -> Batches:
     """Tables hold many documents, and any other file is one. Among such files, a lone table is metadata."""
     plain = [file for file, kind in kinds.items() if kind == "text" and not file.is_converted]
     if len(kinds) == len(plain) == 1 and not request.options.format:
         kinds, plain = {plain[0]: "lines"}, []
-    tables = [file for file, kind in kinds.items() if kind in formats.TABLE_READERS]
-    singles = [file for file, kind in kinds.items() if kind not in formats.TABLE_READERS]
+    tables = [file for file, kind in kinds.items() if kind in formats.TABLES]
+    singles = [file for file, kind in kinds.items() if kind not in formats.TABLES]
     are_exports = all(kinds[file] in newspapers.READERS for file in tables)
     if tables and not plain and (are_exports or len(singles) <= len(tables)):
-        batches = {file.name: formats.read_table(file, kinds[file], request) for file in tables}
-        table = _concat_tables(batches, request)
         # Word and PDF files join an archive's articles. Beside a table they only describe it.
-        if singles and are_exports:
-            table = pl.concat([table, _documents(singles, errors, request)], how="diagonal")
-        else:
+        if not are_exports:
             _report_skipped(singles, request)
-        return join_metadata(table, metadata, request, table.height if "lines" in kinds.values() else None)
+
+        def read() -> Iterator[pl.DataFrame]:
+            with _opening(given):
+                yield from _tables({file: kinds[file] for file in tables}, request)
+            if singles and are_exports:
+                for batch in _documents(singles, _named(singles, request), errors, request):
+                    yield batch.rename({"file": ORIGIN})
+
+        return join_batches(Batches(read), metadata, request, "lines" in kinds.values())
     if len(tables) == 1 and metadata is None and not are_exports:
         metadata = _read_metadata(tables.pop(), request)
     if tables:
@@ -242,7 +268,8 @@ def _read_texts(
             f"choose with a pattern such as data.path='folder/*{singles[0].suffix}', "
             "and give metadata as data.metadata."
         )
-    return join_by_file_name(_documents(singles, errors, request), metadata, request.log)
+    named = join_by_file_name(_named(singles, request), metadata, request.log)
+    return Batches(partial(_documents, singles, named, errors, request))
 
 
 def _named_metadata(request: Request) -> Metadata | None:
@@ -256,61 +283,69 @@ def _read_metadata(file: File, request: Request) -> Metadata:
     kind = formats.format_of(file, plain)
     if kind not in formats.FORMATS:
         raise InputError(f"{file.name} is not a table that can be read; save the metadata as CSV or xlsx.")
-    return file.name, formats.read_table(file, kind if kind in formats.TABLE_READERS else "csv", plain)
+    read = partial(formats.read_table, file, kind if kind in formats.TABLES else "csv", plain)
+    require_memory(formats.memory_needed(file, kind), f"Reading {file.name}", remedy=LESS_METADATA)
+    batches = Batches(read)
+    return file.name, batches.joined(list(batches))
 
 
-def _documents(files: list[File], errors: FileErrors, request: Request) -> pl.DataFrame:
-    """A row for each file, with the name of its subfolder, which is often a group."""
+def _named(files: list[File], request: Request) -> pl.DataFrame:
+    """A row for each file, as yet without its text, with its subfolder, which is often a group."""
+    table = pl.DataFrame(
+        {"file": [file.name for file in files], "folder": [str(PurePath(file.name).parent) for file in files]}
+    )
+    table = table.drop("folder") if table["folder"].n_unique() == 1 else table
+    return table.with_columns(
+        pl.lit(None, pl.String).alias(name) for name in (request.main_text_name, UNREAD)
+    )
+
+
+def _documents(
+    files: list[File], named: pl.DataFrame, errors: FileErrors, request: Request
+) -> Iterator[pl.DataFrame]:
+    """The rows of `named`, with their files' texts."""
 
     def text(file: File) -> str | None:
-        with _collect_error(file, errors):
+        with _opening(file.name), _collect_error(file, errors):
             return None if file in errors else file.text()
         return None
 
-    batches = [
-        pl.Series([text(file) for file in files[at : at + 1000]], dtype=pl.String)
-        for at in range(0, len(files), 1000)
-    ]
+    texts, size = [], 0
+    for end, file in enumerate(files, 1):
+        texts.append(text(file))
+        if (size := size + len(texts[-1] or "")) > BATCH_BYTES or end == len(files):
+            start = end - len(texts)
+            statuses = [
+                f"unreadable: {errors[each].reason}" if each in errors else None for each in files[start:end]
+            ]
+            columns = {request.main_text_name: texts, UNREAD: statuses}
+            yield named[start:end].with_columns(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)))
+            texts, size = [], 0
     if unread := [file for file in files if file in errors]:
         request.log.warn(
             f"{counted(len(unread), 'file')} could not be read, and the column status says why. "
             f"{errors[unread[0]]}"
         )
-    statuses = [f"unreadable: {errors[file].reason}" if file in errors else None for file in files]
-    table = pl.DataFrame(
-        {
-            "file": [file.name for file in files],
-            "folder": [str(PurePath(file.name).parent) for file in files],
-            request.main_text_name: pl.concat(batches, rechunk=False),
-            UNREAD: pl.Series(statuses, dtype=pl.String),
-        }
-    )
-    return table.drop("folder") if table["folder"].n_unique() == 1 else table
 
 
-def _concat_tables(tables: dict[str, pl.DataFrame], request: Request) -> pl.DataFrame:
-    """Batches one below another, with columns matched by name and a column that names each row's file."""
-    if len(tables) == 1:
-        return next(iter(tables.values()))
+def _tables(kinds: dict[File, str], request: Request) -> Iterator[pl.DataFrame]:
+    """One below another, with columns matched by name and, if there are several, each row's file."""
     names: list[str] = []
-    aligned = {}
-    for file, table in tables.items():
-        if table.width and not request.text_columns(table.columns):
-            raise no_column(table.columns, request.text_names[0], "text", where=file)
-        known = {name: find_column(names, name) or name for name in table.columns}
-        select_texts = Counter(known.values())
-        aligned[file] = table.rename({name: new for name, new in known.items() if select_texts[new] == 1})
-        names += [name for name in aligned[file].columns if name not in names]
-    mixed = [
-        name for name in names if len({table[name].dtype for table in aligned.values() if name in table}) > 1
-    ]
-    origin = unique_names([*names, "file"])[-1]
-    parts = [
-        table.with_columns(
-            *(as_strings(table[name]) for name in mixed if name in table), pl.lit(file).alias(origin)
-        )
-        for file, table in aligned.items()
-        if table.width
-    ]
-    request.log.note(f"Joined {len(parts):,} files; the column {origin} names each row's.")
-    return pl.concat(parts, how="diagonal", rechunk=False).select(*names, origin)
+    n_files = 0
+    for file, kind in kinds.items():
+        own: dict[str, None] = {}
+        for batch in formats.read_table(file, kind, request):
+            if len(kinds) == 1:
+                yield batch
+            elif batch.width:
+                known = {name: find_column(names, name) or name for name in batch.columns}
+                uses = Counter(known.values())
+                batch = batch.rename({name: new for name, new in known.items() if uses[new] == 1})
+                own |= dict.fromkeys(batch.columns)
+                yield batch.with_columns(pl.lit(file.name).alias(ORIGIN))
+        if own and not request.text_columns(list(own)):
+            raise no_column(list(own), request.text_names[0], "text", where=file.name)
+        names += [name for name in own if name not in names]
+        n_files += bool(own)
+    if n_files:
+        request.log.note(f"Joined {n_files:,} files; the column {origin_name(names)} names each row's.")

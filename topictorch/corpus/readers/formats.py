@@ -1,12 +1,13 @@
 """What kind of file this is, and reading one file of any kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import polars as pl
 
 from topictorch.corpus.columns import folded
 from topictorch.corpus.inputs import fits_in_memory, require_memory
-from topictorch.corpus.readers import count_files, excel, headers, newspapers, statistical
+from topictorch.corpus.readers import count_files, excel, files, headers, newspapers, statistical
 from topictorch.corpus.readers.delimited import layout_of, read_delimited
 from topictorch.corpus.readers.files import File, Request, damaged_file, opened_zip
 from topictorch.corpus.readers.headers import filled
@@ -46,14 +47,24 @@ _BY_MAGIC = {
 _UNREADABLE_SUFFIXES = {".doc": "an old Word file", ".tar": "a tar archive", ".tgz": "a tar archive"}
 
 
-def read_lines(file: File, request: Request) -> pl.DataFrame:
-    """A blank line keeps its row, so that a row's id is its line's number."""
-    lines = pl.concat([pl.Series(dtype=pl.String), *file.lines()], rechunk=False)
-    written = (lines != "").arg_true()
-    if not len(written):
+def read_lines(file: File, request: Request) -> Iterator[pl.DataFrame]:
+    """A blank line keeps its row, so that a row's id is its line's number. Those at the end have none."""
+    n_blank, is_empty = 0, True
+    for lines in file.lines():
+        if not len(written := (lines != "").arg_true()):
+            n_blank += len(lines)
+            continue
+        if is_empty:
+            request.log.note(f"Each line of {file.name} was read as one document.")
+            _warn_if_wrapped(lines.gather(written[:2000]), file, request)
+        blank = pl.repeat("", n_blank, eager=True)
+        yield pl.concat([blank, lines[: written[-1] + 1]]).to_frame(request.main_text_name)
+        n_blank, is_empty = len(lines) - written[-1] - 1, False
+    if is_empty:
         raise InputError(f"{file.name} is empty; check data.path.")
-    request.log.note(f"Each line of {file.name} was read as one document.")
-    sample = lines.gather(written[:2000])
+
+
+def _warn_if_wrapped(sample: pl.Series, file: File, request: Request) -> None:
     lengths = sample.str.len_chars().to_numpy()
     is_wrapped = (
         len(sample) > 20 and 50 < lengths.max() <= 100 and (lengths > 0.8 * lengths.max()).mean() > 0.6
@@ -63,38 +74,67 @@ def read_lines(file: File, request: Request) -> pl.DataFrame:
             f"The lines of {file.name} look like one wrapped text, not like documents; "
             "if so, set data.format=text and data.passage=240."
         )
-    return lines[: written[-1] + 1].to_frame(request.main_text_name)
 
 
-def read_parquet(file: File, request: Request) -> pl.DataFrame:
-    try:
-        table = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-        head, n_rows = table.head(1000).collect(), table.select(pl.len()).collect().item()
-        if not fits_in_memory(head.estimated_size() * n_rows / max(head.height, 1)):
-            # The first rows may be the longest, so measure before refusing.
-            size = sum(part.estimated_size() for part in table.collect_batches(chunk_size=1000))
-            require_memory(size, f"Reading {file.name}")
-        return table.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise damaged_file(file, error) from None
+@contextmanager
+def _scanned(file: File) -> Iterator[tuple[pl.LazyFrame, float]]:
+    """A Parquet file, and the bytes that each of its first rows takes."""
+    with file.on_disk() as file:
+        try:
+            table = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+            head = table.head(1000).collect()
+            yield table, head.estimated_size() / max(head.height, 1)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise damaged_file(file, error) from None
 
 
-TABLE_READERS: dict[str, Callable[[File, Request], pl.DataFrame]] = {
+def read_parquet(file: File, request: Request) -> Iterator[pl.DataFrame]:
+    with _scanned(file) as (table, row_bytes):
+        yield table.clear().collect()
+        yield from table.collect_batches(chunk_size=max(200, int(files.BATCH_BYTES / (row_bytes + 100))))
+
+
+def _parquet_size(file: File) -> float:
+    with _scanned(file) as (table, row_bytes):
+        n_rows = table.select(pl.len()).collect().item()
+        if fits_in_memory(row_bytes * n_rows):
+            return row_bytes * n_rows
+        # The first rows may be the longest, so measure all through the file before refusing.
+        step = max(1000, n_rows // 30)
+        parts = (table.slice(at, 1000).collect() for at in range(0, n_rows, step))
+        sizes, heights = zip(*((part.estimated_size(), part.height) for part in parts), strict=True)
+        return n_rows * sum(sizes) / sum(heights)
+
+
+_BATCH_READERS: dict[str, Callable[[File, Request], Iterator[pl.DataFrame]]] = {
     "csv": read_delimited,
     "json": read_json,
-    "xlsx": excel.read_workbook,
     "parquet": read_parquet,
+    "lines": read_lines,
+}
+_WHOLE_READERS: dict[str, Callable[[File, Request], pl.DataFrame]] = {
+    "xlsx": excel.read_workbook,
     "stata": statistical.read_stata,
     "spss": statistical.read_spss,
     "sas": statistical.read_sas,
-    "lines": read_lines,
     **newspapers.READERS,
 }
-FORMATS = (*TABLE_READERS, "text", *count_files.FORMATS)
+TABLES = (*_BATCH_READERS, *_WHOLE_READERS)
+FORMATS = (*TABLES, "text", *count_files.FORMATS)
 
 
-def read_table(file: File, kind: str, request: Request) -> pl.DataFrame:
-    return headers.answers_only(TABLE_READERS[kind](file, request), file.name, request.log)
+def read_table(file: File, kind: str, request: Request) -> Iterator[pl.DataFrame]:
+    """In batches, at least one. Their columns and types may differ."""
+    if kind in _BATCH_READERS:
+        return headers.answers_only(_BATCH_READERS[kind](file, request), file.name, request.log)
+    require_room(file)
+    with file.on_disk() as file:
+        return headers.answers_only([_WHOLE_READERS[kind](file, request)], file.name, request.log)
+
+
+def require_room(file: File) -> None:
+    """A file that is parsed whole is held thrice."""
+    require_memory(3 * file.size, f"Reading {file.name}")
 
 
 def holds_many(file: File) -> bool:
@@ -103,11 +143,8 @@ def holds_many(file: File) -> bool:
 
 
 def memory_needed(file: File, kind: str) -> float:
-    """To read it. Text is held once as a table, and a file that is parsed whole is held thrice."""
-    is_whole = kind in (*count_files.FORMATS, "stata", "spss", "sas", "xlsx") or (
-        kind == "json" and file.magic.startswith(b"[")
-    )
-    return file.path.stat().st_size * (3 if is_whole else 1.1)
+    """To hold all its rows."""
+    return _parquet_size(file) if kind == "parquet" else 1.1 * file.size
 
 
 def named_format(request: Request) -> str | None:
@@ -120,7 +157,7 @@ def named_format(request: Request) -> str | None:
 
 def format_by_magic(file: File) -> str | None:
     if file.magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        with opened_zip(file) as archive:
+        with file.on_disk() as unpacked, opened_zip(unpacked) as archive:
             names = set(archive.namelist())
         if any(map(WORD_BODY.fullmatch, names)):
             return "word"

@@ -1,7 +1,8 @@
 """Finding a table's header: below any title, and with the rows that Qualtrics and SurveyMonkey add to it."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
@@ -72,51 +73,68 @@ def no_header(name: str, rows: Sequence[Cells], request: Request) -> InputError:
     return no_column(cells, request.text_names[0], "text", likely, name)
 
 
-def to_table(body: pl.DataFrame, header: Cells, n_above: int, name: str, request: Request) -> pl.DataFrame:
-    """Name the columns of `body`. Drop blank rows, repeats of the header and unnamed blank columns."""
+def to_table(
+    body: Iterable[pl.DataFrame], header: Cells, n_above: int, name: str, request: Request
+) -> Iterator[pl.DataFrame]:
+    """Name the columns of these batches. Drop blank rows, repeats of the header and unnamed blank columns."""
     if n_above:
         request.log.note(f"Skipped {counted(n_above, 'line')} above the header of {name}.")
-    cells = dict(zip(body.columns, header, strict=True))
-    marks = body.select(
-        is_blank=~pl.any_horizontal(pl.all().str.contains(r"\S").fill_null(False)),
-        is_header=pl.all_horizontal(
+    skipped: Counter[str] = Counter()
+    for batch in body:
+        cells = dict(zip(batch.columns, header, strict=True))
+        is_blank = [~pl.col(column).str.contains(r"\S").fill_null(False) for column in cells]
+        is_header = [
             pl.col(column).str.head(len(cell) + 2).str.strip_chars_start("\ufeff").fill_null("") == cell
             for column, cell in cells.items()
+        ]
+        for what, tests in [("empty row", is_blank), ("repeated header row", is_header)][
+            : 1 + (filled(header) > 1)
+        ]:
+            # One column nearly always shows that there is none.
+            if batch.select(tests[0].any()).item():
+                kept = batch.filter(~pl.all_horizontal(tests))
+                skipped[what] += batch.height - kept.height
+                batch = kept
+        names = dict(zip(batch.columns, unique_names(header), strict=True))
+        used = [column for column, cell in cells.items() if cell.strip() or batch[column].count()]
+        yield pl.DataFrame([batch[column].alias(names[column]) for column in used])
+    for what, n in sorted((+skipped).items()):
+        request.log.note(f"Skipped {counted(n, what)} in {name}.")
+
+
+def answers_only(batches: Iterable[pl.DataFrame], name: str, log: Log) -> Iterator[pl.DataFrame]:
+    """A table's batches without a survey's further header rows."""
+    head, n_skipped = None, 0
+    for batch in batches:
+        if head is None and batch.height:
+            head, header_rows, names = _head(batch), _header_rows(batch), {}
+            if not header_rows:
+                _warn_of_words(head, name, log)
+            elif _lists_choices(head):
+                names = dict(zip(batch.columns, _named_by_choice(batch.columns, batch.row(0)), strict=True))
+        if head is not None and header_rows:
+            is_header = _is_among(batch, header_rows)
+            n_skipped += int(is_header.sum())
+            batch = batch.filter(~is_header).rename(names, strict=False)
+        yield batch
+    if n_skipped:
+        log.note(f"Skipped {counted(n_skipped, 'row')} of the survey's header in {name}.")
+
+
+def _warn_of_words(head: pl.DataFrame, name: str, log: Log) -> None:
+    words = set(_words_above_numbers(head).values())
+    if len(words) > 1 or any("?" in cell for cell in words):
+        log.warn(
+            f"The first row of {name} has words where the others have numbers, such as "
+            f"{excerpt(min(words))}, and was kept as an answer; if it holds the questions, delete it."
         )
-        & (filled(header) > 1),
-    )
-    for mark, what in (("is_blank", "empty row"), ("is_header", "repeated header row")):
-        if n := int(marks[mark].sum()):
-            request.log.note(f"Skipped {counted(n, what)} in {name}.")
-    body = body.filter(~marks["is_blank"] & ~marks["is_header"])
-    names = dict(zip(body.columns, unique_names(header), strict=True))
-    used = [column for column, cell in cells.items() if cell.strip() or body[column].count()]
-    return pl.DataFrame([body[column].alias(names[column]) for column in used])
-
-
-def answers_only(table: pl.DataFrame, name: str, log: Log) -> pl.DataFrame:
-    """`table` without a survey's further header rows."""
-    is_header, head = _header_rows(table), _head(table)
-    if not is_header.any():
-        words = set(_words_above_numbers(head).values())
-        if len(words) > 1 or any("?" in cell for cell in words):
-            log.warn(
-                f"The first row of {name} has words where the others have numbers, such as "
-                f"{excerpt(min(words))}, and was kept as an answer; if it holds the questions, delete it."
-            )
-        return table
-    answers = table.filter(~is_header)
-    log.note(f"Skipped {counted(table.height - answers.height, 'row')} of the survey's header in {name}.")
-    if _lists_choices(head):
-        answers.columns = _named_by_choice(table.columns, table.row(0))
-    return answers
 
 
 def with_headers_blank(table: pl.DataFrame) -> pl.DataFrame:
     """For a frame, whose rows must all stay so that results line up with it."""
-    is_header = _header_rows(table)
-    if not is_header.any():
+    if not (header_rows := _header_rows(table)):
         return table
+    is_header = _is_among(table, header_rows)
     status = pl.when(is_header).then(pl.lit("survey header")).alias(UNREAD)
     return table.select(pl.when(~is_header).then(pl.all()), status)
 
@@ -125,17 +143,21 @@ def _head(table: pl.DataFrame) -> pl.DataFrame:
     return table.head(_SAMPLE).select(pl.col(pl.String))
 
 
-def _header_rows(table: pl.DataFrame) -> pl.Series:
-    """They recur where exports were pasted together."""
+def _header_rows(table: pl.DataFrame) -> list[dict[str, str | None]]:
     head, n_headers = _head(table), 0
     if head.width and head.height:
         at = head.head(3).select(pl.any_horizontal(pl.all().str.contains(_IMPORT_ID))).to_series().arg_true()
         n_headers = at[0] + 1 if len(at) else int(_lists_choices(head) or _lists_questions(head))
-    if not n_headers:
-        return pl.repeat(False, table.height, eager=True)
+    return head.head(n_headers).rows(named=True)
+
+
+def _is_among(table: pl.DataFrame, header_rows: list[dict[str, str | None]]) -> pl.Series:
+    """They recur where exports were pasted together."""
+    lacking = [column for column in header_rows[0] if column not in table]
+    table = table.with_columns(pl.lit(None, pl.String).alias(column) for column in lacking)
     is_header = pl.any_horizontal(
         pl.all_horizontal(pl.col(column).eq_missing(pl.lit(cell, pl.String)) for column, cell in row.items())
-        for row in head.head(n_headers).iter_rows(named=True)
+        for row in header_rows
     )
     return table.select(is_header).to_series()
 

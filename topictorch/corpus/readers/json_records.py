@@ -4,16 +4,18 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
+from types import NoneType
+from typing import IO, Any
 
 import polars as pl
 
-from topictorch.corpus.inputs import as_texts
+from topictorch.corpus.inputs import require_memory, string_column
 from topictorch.corpus.notes import excerpt
+from topictorch.corpus.readers import files
 from topictorch.corpus.readers.files import File, Request
 from topictorch.errors import InputError
 
-_BATCH = 5000
+_BATCH, _STEP = 5000, 50  # records. One in each step is measured.
 _MAX_KEYS = 200  # nested objects with more keys than this among them are data, not columns
 _GAP = re.compile(r"[\s\x1e\ufeff,]*")
 
@@ -27,28 +29,41 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def read_json(file: File, request: Request) -> pl.DataFrame:
-    frames = []
+def read_json(file: File, request: Request) -> Iterator[pl.DataFrame]:
+    is_empty = True
     try:
         records = _records(file, request)
-        while batch := list(islice(records, _BATCH)):
-            frames.append(_frame(batch, request))
+        while batch := _next_batch(records):
+            is_empty = False
+            yield _frame(batch, request)
     except RecursionError:
         raise InputError(f"{file.name} is nested too deeply; save it as a list of flat records.") from None
-    if not frames:
+    if is_empty:
         raise InputError(f"{file.name} has no records; check data.path.")
-    return pl.concat(frames, how="diagonal_relaxed", rechunk=False)
+
+
+def _next_batch(records: Iterator[dict[str, Any]]) -> list[dict[str, Any]]:
+    batch: list[dict[str, Any]] = []
+    size = 0
+    while len(batch) < _BATCH and size < 4 * files.BATCH_BYTES and (step := list(islice(records, _STEP))):
+        batch += step
+        size += _STEP * len(str(step[0]))
+    return batch
 
 
 def _values(file: File) -> Iterator[Any]:
     """Each value of the file: line by line while the lines are whole values, then from the rest at once."""
+    if file.magic.startswith(b"["):
+        with file.open() as stream:
+            if not stream.readline(files.BATCH_BYTES).endswith("\n"):  # all on one line
+                require_memory(3 * file.size, f"Reading {file.name}")
     with file.open() as stream:
         for number, line in enumerate(stream, 1):
             try:
-                values = list(_decoded(line))
+                values = _decoded(line)
             except json.JSONDecodeError:
                 try:
-                    yield from _decoded(line + stream.read())
+                    yield from _decoded(_rest(line, stream, file))
                 except json.JSONDecodeError as error:
                     raise InputError(
                         f"Line {number + error.lineno - 1:,} of {file.name} is not valid JSON ({error.msg}, "
@@ -58,11 +73,30 @@ def _values(file: File) -> Iterator[Any]:
             yield from values
 
 
-def _decoded(text: str) -> Iterator[Any]:
-    end = 0
+def _rest(line: str, stream: IO[str], file: File) -> str:
+    """The file from this line on. The next lines tell a broken line from the start of a long value."""
+    text = line + "".join(stream.readlines(1 << 20))
+    try:
+        _decoded(text)
+    except json.JSONDecodeError as error:
+        if text[error.pos :].strip() and not error.msg.startswith("Unterminated string"):
+            raise
+    if following := stream.readline():
+        require_memory(3 * file.size, f"Reading {file.name}")
+    return text + following + stream.read()
+
+
+def _decoded(text: str) -> list[Any]:
+    values, end = [], 0
+    if text.startswith("{"):  # nearly always all that there is on a line
+        value, end = _DECODER.raw_decode(text)
+        if end == len(text) - 1 and text[end] == "\n":
+            return [value]
+        values.append(value)
     while (gap := _GAP.match(text, end)) and gap.end() < len(text):
         value, end = _DECODER.raw_decode(text, gap.end())
-        yield value
+        values.append(value)
+    return values
 
 
 def _records(file: File, request: Request) -> Iterator[dict[str, Any]]:
@@ -72,7 +106,9 @@ def _records(file: File, request: Request) -> Iterator[dict[str, Any]]:
     is_alone = len(first) == 1
     may_be_wrapped = not any(isinstance(value, dict) and _has_text(value, request) for value in first)
     for value in chain(first, values):
-        if isinstance(value, list) and (is_alone or any(isinstance(item, dict) for item in value)):
+        if isinstance(value, dict) and not (is_alone or may_be_wrapped):
+            yield value
+        elif isinstance(value, list) and (is_alone or any(isinstance(item, dict) for item in value)):
             yield from (item if isinstance(item, dict) else {request.main_text_name: item} for item in value)
         elif not isinstance(value, dict):
             yield {request.main_text_name: value}
@@ -136,7 +172,8 @@ def _columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {}
     for name in dict.fromkeys(chain.from_iterable(records)):
         values = [record.get(name) for record in records]
-        nested = [value if isinstance(value, dict) else {} for value in values]
+        is_nested = dict in set(map(type, values))
+        nested = [value if isinstance(value, dict) else {} for value in values] if is_nested else []
         if 0 < len(set().union(*nested)) <= _MAX_KEYS:
             columns |= {f"{name}.{inner}": column for inner, column in _columns(nested).items()}
             values = [None if isinstance(value, dict) else value for value in values]
@@ -150,11 +187,15 @@ def _frame(records: list[dict[str, Any]], request: Request) -> pl.DataFrame:
     found = _columns(records)
     text_names, columns = request.text_columns(list(found)) or [], []
     for name, values in found.items():
-        is_text = name in text_names
-        if is_text and any(values) and all(_is_word_list(value) for value in values if value is not None):
+        is_text, kinds = name in text_names, set(map(type, values))
+        if is_text and kinds == {NoneType}:  # the other batches will tell texts from lists of words
+            columns.append(pl.Series(name, values, pl.Null))
+        elif kinds <= {str, _Number, NoneType}:
+            columns.append(string_column(values).alias(name))
+        elif is_text and any(values) and all(_is_word_list(value) for value in values if value is not None):
             columns.append(pl.Series(name, values, pl.List(pl.String)))
         else:
-            columns.append(as_texts([_cell(value, is_text) for value in values]).alias(name))
+            columns.append(string_column([_cell(value, is_text) for value in values]).alias(name))
     return pl.DataFrame(columns)
 
 

@@ -3,17 +3,23 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 import polars as pl
 
+from topictorch import memory
 from topictorch.corpus.columns import UNREAD, as_strings, find_column, folded, unique_names
+from topictorch.corpus.inputs import require_memory
 from topictorch.corpus.notes import Log, counted, excerpt
+from topictorch.corpus.readers.batches import Batches, compacted
 from topictorch.corpus.readers.files import Request
 from topictorch.errors import InputError
 
 Metadata = tuple[str, pl.DataFrame]  # with its file's name
+LESS_METADATA = "put the columns that you need into the documents' own table, and leave out data.metadata"
+_JOIN_COPIES, _CELL_BYTES = 3, 16  # the search for a key holds each column again, and its hashes
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_]|doc|case|resp|response|respondent|uu)(id|key)$|^id[\W_])|[a-z]I[dD]$")
 _ROW_NUMBERS = re.compile(r"column_1|Unnamed: 0|X|\.\.\.1|index")
@@ -28,6 +34,38 @@ class Link:
     rows: pl.Series  # for each document, its row of the metadata or null
 
 
+def join_batches(batches: Batches, metadata: Metadata | None, request: Request, are_lines: bool) -> Batches:
+    """Which columns are the key is a matter of all rows, so these are held, without their texts."""
+    if metadata is None:
+        return batches
+    name, extra = metadata
+    labels, size, free = [], 0.0, memory.available()
+    for batch in batches:
+        texts = _own_texts(batch, extra, request)
+        labels.append(compacted(batch.with_columns(pl.lit(None).alias(each) for each in texts)))
+        size += labels[-1].estimated_size() + _CELL_BYTES * batch.height * batch.width
+        require_memory(_JOIN_COPIES * size, f"Joining {name}", free=free, remedy=LESS_METADATA)
+    table = batches.joined(labels)
+    joined = join_metadata(table, metadata, request, table.height if are_lines else None)
+    names, added = joined.columns, joined[:, table.width :]
+
+    def read() -> Iterator[pl.DataFrame]:
+        start = 0
+        for batch in map(batches.conformed, batches):
+            columns = [*batch, *added[start : start + batch.height]]
+            yield pl.DataFrame([column.alias(each) for column, each in zip(columns, names, strict=True)])
+            start += batch.height
+
+    return Batches(read)
+
+
+def _own_texts(table: pl.DataFrame, extra: pl.DataFrame, request: Request) -> list[str]:
+    """The columns of text that cannot be a key."""
+    return [
+        each for each in request.text_columns(table.columns) or [] if not find_column(extra.columns, each)
+    ]
+
+
 def join_metadata(
     table: pl.DataFrame, metadata: Metadata | None, request: Request, n_lines: int | None = None
 ) -> pl.DataFrame:
@@ -39,9 +77,7 @@ def join_metadata(
         return table
     name, extra = metadata
     id_name = request.options.id
-    texts = request.text_columns(table.columns) or []
-    own_texts = [each for each in texts if not find_column(extra.columns, each)]
-    labels = table.drop(UNREAD, *own_texts, strict=False)
+    labels = table.drop(UNREAD, *_own_texts(table, extra, request), strict=False)
     link = _find_link(labels, extra, id_name, name)
     if link is None:
         _require_same_order(labels, metadata, id_name, n_lines, table.height)

@@ -36,9 +36,10 @@ _BLOCK = 1 << 14
 
 def as_plain_text(file: File, kind: str, request: Request) -> File:
     """A text file in the scratch folder, under the name of this Word or PDF file."""
-    parts = filter(None, _word_parts(file) if kind == "word" else _pdf_pages(file, request.log))
-    blocks = (b"\n" * (number > 0) + part.encode(errors="replace") for number, part in enumerate(parts))
-    return File(request.scratch.write(file, blocks), file.name, "utf-8", is_converted=True)
+    with file.on_disk() as file:
+        parts = filter(None, _word_parts(file) if kind == "word" else _pdf_pages(file, request.log))
+        blocks = (b"\n" * (number > 0) + part.encode(errors="replace") for number, part in enumerate(parts))
+        return File(request.scratch.write(file, blocks), file.name, "utf-8", is_converted=True)
 
 
 def _word_parts(file: File) -> Iterator[str]:
