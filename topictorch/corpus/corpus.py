@@ -13,12 +13,12 @@ from scipy import sparse
 
 from topictorch.blocks import row_lengths
 from topictorch.corpus import cache, copies, inputs, prepare
-from topictorch.corpus.inputs import Content, CountMatrix, is_frame
+from topictorch.corpus.inputs import CountMatrix, is_frame
 from topictorch.corpus.keywords import entries_of, read_keywords
 from topictorch.corpus.notes import Log, counted
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.prepare import OK, PRUNED, Documents, arrange_documents, row_status
-from topictorch.corpus.source import Source, opened, source_from_lists
+from topictorch.corpus.source import Content, Source, opened, source_from_lists
 from topictorch.corpus.summary import find_boilerplate, sentences
 from topictorch.corpus.text.encoder import EncodedRows, Encoder
 from topictorch.corpus.text.segmenting import has_hangul

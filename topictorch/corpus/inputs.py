@@ -14,7 +14,6 @@ from scipy import sparse
 from topictorch import memory
 from topictorch.blocks import BLOCK
 from topictorch.corpus.columns import unique_names
-from topictorch.corpus.text.storage import Texts
 from topictorch.errors import InputError
 
 SMALL_BYTES = 64 * 2**20  # not worth a check
@@ -29,9 +28,6 @@ class CountMatrix:
 
     def __len__(self) -> int:
         return self.counts.shape[0]
-
-
-Content = Texts | list[list[str]] | CountMatrix  # raw texts, lists of tokens or counts
 
 
 def listed(documents: Any) -> list[Any]:
@@ -217,7 +213,10 @@ def require_memory(
 
     `n_rows` are the rows that need it, if a sample of them would need less. `free` is what was free before.
     """
-    if needed <= SMALL_BYTES or needed <= (free := memory.available() if free is None else free):
+    if needed <= SMALL_BYTES:
+        return
+    free = memory.available() if free is None else free
+    if needed <= free:
         return
     if n_rows is not None:
         n = max(1, int(_SAMPLE_SHARE * n_rows * free / needed))

@@ -9,9 +9,10 @@ import polars as pl
 from scipy import sparse
 
 from topictorch.corpus import cache, copies, inputs
-from topictorch.corpus.inputs import Content, CountMatrix, sum_columns
+from topictorch.corpus.inputs import CountMatrix, sum_columns
 from topictorch.corpus.notes import Log
 from topictorch.corpus.options import DataOptions
+from topictorch.corpus.source import Content
 from topictorch.corpus.text.encoder import Encoder
 from topictorch.corpus.text.keywords import with_spellings
 from topictorch.corpus.text.lexicon import Lexicon, Pretokenized

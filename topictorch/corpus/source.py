@@ -23,7 +23,6 @@ from topictorch.corpus.columns import (
     without_placeholders,
 )
 from topictorch.corpus.inputs import (
-    Content,
     CountMatrix,
     column_of,
     listed,
@@ -39,10 +38,12 @@ from topictorch.corpus.readers.metadata import in_order_of
 from topictorch.corpus.roles import first_alike, labels_of
 from topictorch.corpus.sampling import Sample
 from topictorch.corpus.stream import Stream
-from topictorch.corpus.text.storage import select_texts, spill_if_large
+from topictorch.corpus.text.storage import Texts, select_texts, spill_if_large
 from topictorch.errors import InputError
 
 _RESERVED = re.compile(r"id|status|topic_\d+", re.IGNORECASE)
+
+Content = Texts | list[list[str]] | CountMatrix
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,14 @@ class Batches:
         if self._kept is not None:
             yield from self._kept
             return
-        kept, size, height = [], 0.0, 0
+        kept, size, height = list[pl.DataFrame](), 0.0, 0
         for batch in self._read():
             for name, dtype in batch.schema.items():
                 self._types.setdefault(name, set()).add(dtype)
             size, height = size + batch.estimated_size(), height + batch.height
-            kept = [*kept, batch] if size <= KEPT_BYTES else []
+            kept.append(batch)
+            if size > KEPT_BYTES:
+                kept.clear()
             if self.height is not None and height > self.height:
                 break
             yield batch

@@ -205,16 +205,16 @@ class _Parser:
     n_rows: int = 0
 
     def blocks(self, stream: IO[str]) -> Iterator[_Block]:
-        while text := stream.read(files.BATCH_BYTES) + stream.readline():
+        while data := _next_lines(stream):
             # To the end of a quoted cell, if that is near.
-            is_open, rest = text.count('"') % 2 and not self.dialect, []
+            is_open, rest = not self.dialect and _count(data, '"') % 2, list[bytes]()
             while is_open and len(rest) < 1000 and (line := stream.readline()):
-                rest.append(line)
+                rest.append(line.encode())
                 is_open = not line.count('"') % 2
-            text += "".join(rest)
-            yield self._regular(text) or self._irregular(text, stream)
+            data += b"".join(rest)
+            yield self._regular(data) or self._irregular(data.decode(), stream)
 
-    def _regular(self, text: str) -> _Block | None:
+    def _regular(self, data: bytes) -> _Block | None:
         """If every row has all its cells, and quotation marks stand only where the standard puts them."""
         width, separator = len(self.layout.header), self.layout.separator
         if self.is_padded or "escapechar" in self.dialect or not 1 < width <= _WIDEST_REGULAR:
@@ -222,13 +222,15 @@ class _Parser:
         mark, tab = f"[{separator}]", "\t" * (separator == "\t")
         cell = f"[^{separator}\n]*" if self.dialect else f'(?:[^"{separator}\n]*|(?:"[^"{tab}]*")+)'
         # Under a header of ours, so that polars does not take the first bytes for a file's signature.
-        table = separator.join(map(str, range(width))) + "\n" + text + "\n" * (text[-1] != "\n")
-        if not pl.Series([table]).str.contains(rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z").item():
+        header = separator.join(map(str, range(width))).encode()
+        table = b"".join([header, b"\n", data, b"" if data.endswith(b"\n") else b"\n"])
+        pattern = rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z"
+        if not pl.Series([table]).cast(pl.String).str.contains(pattern).item():
             return None
         quote = None if self.dialect else '"'
-        rows = pl.read_csv(table.encode(), separator=separator, quote_char=quote, infer_schema=False)
-        block = _Block(rows.select(pl.when(pl.all() != "").then(pl.all())), {}, self.n_lines)
-        self.n_rows, self.n_lines = self.n_rows + rows.height, self.n_lines + table.count("\n") - 1
+        rows = pl.read_csv(table, separator=separator, quote_char=quote, infer_schema=False, null_values="")
+        block = _Block(rows, {}, self.n_lines)
+        self.n_rows, self.n_lines = self.n_rows + rows.height, self.n_lines + _count(table, "\n") - 1
         return block
 
     def _irregular(self, text: str, stream: IO[str]) -> _Block:
@@ -278,6 +280,19 @@ class _Parser:
         block = _Block(_frame(rows, width), short, self.n_lines, offsets)
         self.n_rows, self.n_lines = self.n_rows + len(rows), self.n_lines + lines_done
         return block
+
+
+def _next_lines(stream: IO[str]) -> bytes:
+    """In UTF-8. Pieces that fit the processor's cache are decoded twice as fast."""
+    size = min(files.BATCH_BYTES, 1 << 14)
+    pieces = [
+        piece.encode() for piece in islice(iter(lambda: stream.read(size), ""), files.BATCH_BYTES // size)
+    ]
+    return b"".join([*pieces, stream.readline().encode()])
+
+
+def _count(data: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))  # quicker than bytes.count
 
 
 def _refuse_fragment(file: File, is_short: dict[int, bool], separator: str) -> None:

@@ -12,11 +12,12 @@ from difflib import get_close_matches
 from functools import partial
 from itertools import islice, starmap
 from pathlib import Path, PurePath
+from typing import Any
 
 import polars as pl
 
 from topictorch.corpus.columns import UNREAD, find_column, no_column
-from topictorch.corpus.inputs import Content, require_memory
+from topictorch.corpus.inputs import require_memory
 from topictorch.corpus.notes import counted
 from topictorch.corpus.readers import count_files, formats, headers, newspapers, word_pdf
 from topictorch.corpus.readers.batches import ORIGIN, Batches, origin_name
@@ -50,11 +51,11 @@ FileErrors = dict[File, UnreadableError]
 @dataclass(frozen=True)
 class Input:
     batches: Batches
-    content: Content | None = None  # unless it is a column of the batches
+    content: Any = None  # texts, tokens or counts, unless they are a column of the batches
     size: Callable[[], float] = lambda: 0  # the further memory that all its rows would take
 
     @classmethod
-    def of(cls, table: pl.DataFrame, content: Content | None = None) -> "Input":
+    def of(cls, table: pl.DataFrame, content: Any = None) -> "Input":
         """A table in memory, which may have no columns if there is `content`."""
         table = table if table.width or content is None else pl.DataFrame(height=len(content))
         return cls(Batches(lambda: [table]), content)

@@ -63,9 +63,11 @@ def without_markup(text: str) -> str:
     return _COLOUR.sub("\n", text) if "\x1b" in text else text
 
 
+# As in most tweets, each of which has its own.
+is_plain_link = re.compile("https?://[ -~]*").fullmatch
+
+
 def without_links(chunk: str) -> str:
-    if chunk.startswith(("http://", "https://")) and chunk.isascii() and chunk.isprintable():
-        return "\n"  # as in most tweets
     return _LINK.sub("\n", chunk) if _may_hold_link(chunk) and _has_sign_within(chunk) else chunk
 
 

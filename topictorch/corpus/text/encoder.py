@@ -173,7 +173,7 @@ class Encoder:
         for batch in pipeline.source.batches(documents):
             terms = pipeline.trie.merged(pipeline.word_filter.apply(batch)[0])
             yield terms, pipeline.ids(), pipeline.lexicon.words
-        if pipeline.source.seen.n_bytes <= _CACHED_BYTES:
+        if pipeline.source.shrink(_CACHED_BYTES):
             self._idle_pipelines[are_texts] = pipeline
 
     @cached_property

@@ -88,5 +88,9 @@ class Pretokenized:
             ids = self.seen.ids(data, end, self._read)[0].ids
             yield Tokens(ids, offsets[first : last + 1] - offsets[first])
 
+    def shrink(self, n_bytes: int) -> bool:
+        """As a Tokenizer's. Nothing can be forgotten."""
+        return self.seen.n_bytes <= n_bytes
+
     def _read(self, tokens: list[str]) -> Tokens:
         return Tokens(self._lexicon.ids_of(map(self._spell, tokens)), np.arange(len(tokens) + 1))

@@ -16,6 +16,7 @@ from topictorch.corpus.text import segmenting
 from topictorch.corpus.text.cleaning import (
     LIKELY_SPLIT,
     POSSIBLE_SPLIT,
+    is_plain_link,
     redecoded,
     with_splits_marked,
     without_cut_tag,
@@ -93,6 +94,12 @@ class Tokenizer:
         """One sequence a text."""
         return map(self._tokenize, in_batches(texts))
 
+    def shrink(self, n_bytes: int) -> bool:
+        """Forget the chunks, which links make many, if they are more than this. Whether the rest is small."""
+        if self.seen.n_bytes > n_bytes:
+            self.seen = StringCache()
+        return self._tokens_seen.n_bytes <= n_bytes
+
     def words_of(self, entries: Sequence[str]) -> list[tuple[str, ...]]:
         """The words of each entry of a user's list, as they would be read in a text, with "" for a break."""
         if not entries:
@@ -112,7 +119,7 @@ class Tokenizer:
         clean = self._mended if self._options.mends else _unmended
         cleaned = chunks.copy()
         for at in compress(count(), map(_may_need_cleaning, chunks)):
-            cleaned[at] = clean(chunks[at])
+            cleaned[at] = "\n" if is_plain_link(chunks[at]) else clean(chunks[at])
         is_whole = np.zeros(len(chunks), bool)
         for at, chunk in enumerate(chunks if self._verbatim else ()):
             forms = chunk.strip(), chunk.strip().strip(".,;:!?\"'()")
