@@ -62,6 +62,7 @@ class Bench:
     grace: float = 0.0
     cases: re.Pattern[str] | None = None
     by: str | None = None
+    rows: int = 0
 
     @cached_property
     def tokens(self) -> Tokens:

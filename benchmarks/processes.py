@@ -32,4 +32,10 @@ def python(*words: object, **variables: str) -> str:
 
 def peak_bytes(*words: object, **variables: str) -> int:
     """The same, but return its peak memory."""
-    return int(python("-c", _LAUNCHER, *words, **variables).split()[-1]) * 1024
+    return measured(*words, **variables)[1]
+
+
+def measured(*words: object, **variables: str) -> tuple[str, int]:
+    """Both what it printed and its peak memory."""
+    said = python("-c", _LAUNCHER, *words, **variables)
+    return said, int(said.split()[-1]) * 1024

@@ -54,6 +54,7 @@ def run(arguments: Namespace) -> None:
         grace=arguments.grace,
         cases=arguments.cases,
         by=arguments.by,
+        rows=arguments.rows,
     )
     if arguments.save_tokens:
         bench.tokens.save(arguments.save_tokens)

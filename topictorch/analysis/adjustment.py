@@ -55,8 +55,8 @@ class Scorer:
     def adjusted(self, model: TopicModel[Any], predict: Predict, own: np.ndarray | None = None) -> Adjusted:
         """`own` are the model's own scores, if they are known."""
         scores, prior = self._estimate(model, predict, own)
-        reliability = np.ones(len(scores)) if prior is None else self._reliability(model, scores, prior)
-        return Adjusted(scores.cpu().numpy(), reliability)
+        kappa = 0 if prior is None else self.kappa(model, scores, prior)
+        return Adjusted(scores.cpu().numpy(), self.lengths / (self.lengths + kappa))
 
     def scores(self, model: TopicModel[Any], predict: Predict, near: np.ndarray | None = None) -> np.ndarray:
         """A mixture's are found sooner from shares that are `near` them."""
@@ -69,9 +69,9 @@ class Scorer:
             return self._from_extracts(model, _own_scores(model, self.counts, own)), None
         docs = Csr.from_scipy(self.counts, model.device, block_entries(model.device, self.counts.nnz))
         start = _own_scores(model, self.counts, own)
-        return own_prior(docs, _topics(model), start, self._strength(model), predict)
+        return own_prior(docs, topics_of(model), start, self.strength(model), predict)
 
-    def _strength(self, model: TopicModel[Any]) -> float:
+    def strength(self, model: TopicModel[Any]) -> float:
         """The prior's sum. A mixture that was fitted without a prior gets the one that predicts best."""
         if model.prior_sum is not None:
             return model.prior_sum
@@ -84,8 +84,8 @@ class Scorer:
         """Row numbers. Those of a small corpus repeat."""
         return np.resize(np.random.default_rng(self.seed).permutation(len(self.lengths)), _SAMPLE)
 
-    def _reliability(self, model: TopicModel[Any], shares: Tensor, prior: Tensor) -> np.ndarray:
-        """n / (n + kappa) for a document of n tokens, by how far shares follow a nudged prior."""
+    def kappa(self, model: TopicModel[Any], shares: Tensor, prior: Tensor) -> float:
+        """n tokens have the reliability n / (n + kappa), by how far shares follow a nudged prior."""
         rows, lengths = torch.from_numpy(self._sample).to(shares.device), self.lengths[self._sample]
         docs, shares, prior = (
             Csr.from_scipy(self.counts[self._sample], shares.device),
@@ -93,7 +93,7 @@ class Scorer:
             prior[rows],
         )
         signs = torch.randint(2, prior.shape, generator=torch.Generator().manual_seed(self.seed)) * 2.0 - 1
-        signs, strength, topics = signs.to(prior.device), prior.sum(1, keepdim=True), _topics(model)
+        signs, strength, topics = signs.to(prior.device), prior.sum(1, keepdim=True), topics_of(model)
         nudge = _PROBE * (signs - (signs * prior).sum(1, keepdim=True) / strength)  # relative, and sums to 0
         totals = docs.row_sums().float()[:, None] + strength
         counts = (shares * totals - prior).clamp_(min=0)
@@ -107,8 +107,7 @@ class Scorer:
         response = (nudged(prior * (1 + nudge)) - nudged(prior * (1 - nudge))) / 2
         followed = float((response * nudge).sum() / (prior / strength * nudge**2).sum().clamp(min=1e-30))
         target = min(max(followed, 1e-9), 0.99)
-        kappa = brentq(lambda kappa: (kappa / (kappa + lengths)).mean() - target, 0, 100.0 * lengths.max())
-        return self.lengths / (self.lengths + kappa)
+        return brentq(lambda kappa: (kappa / (kappa + lengths)).mean() - target, 0, 100.0 * lengths.max())
 
     def _from_extracts(self, model: TopicModel[Any], own: Tensor) -> Tensor:
         """Each document's mean over its extracts, put on the scale of its own scores."""
@@ -119,16 +118,17 @@ class Scorer:
             means[rows] = torch.from_numpy(averaging @ model.transform(extracts).cpu().numpy()).to(own)
         means -= means.mean(0)
         centred = own - own.mean(0)
-        slope = (means * centred).sum(0) / centred.square().sum(0).clamp(min=1e-30)
-        # Where the own scores mostly tell length, the slope is near 0, and would blow noise up.
-        least = means.norm(dim=0) / centred.norm(dim=0).clamp(min=1e-30) / _MOST_SPREAD
-        return means.div_(slope.maximum(least).clamp(min=1e-30)).add_(own.mean(0))
+        slope = extracts_slope((means * centred).sum(0), means.norm(dim=0) ** 2, centred.square().sum(0))
+        return means.div_(slope).add_(own.mean(0))
+
+    @cached_property
+    def extract_length(self) -> int:
+        shortest, short = np.quantile(self.lengths, [_SHORTER, _SHORTER_IF_TINY], method="lower")
+        return int(max(shortest, min(short, _TELLING_LENGTH)))
 
     @cached_property
     def _extracts(self) -> list[tuple[slice, Any, Any]] | None:
-        shortest, short = np.quantile(self.lengths, [_SHORTER, _SHORTER_IF_TINY], method="lower")
-        length = int(max(shortest, min(short, _TELLING_LENGTH)))
-        if length == self.lengths.max():
+        if (length := self.extract_length) == self.lengths.max():
             return None
         random = np.random.default_rng(self.seed)
         blocks = row_blocks(self.counts, row_size=_MOST_EXTRACTS)
@@ -146,8 +146,7 @@ def own_prior(
     mean = previous = predict(shares)
     counts = (shares * (lengths + strength)).sub_(shares.mean(0), alpha=strength).clamp_(min=0)
     for step in range(_MOST_STEPS):
-        prior = previous.lerp(mean, 1 + min(step / (step + 3), _MOMENTUM)).clamp_(min=_LEAST_SHARE)
-        prior *= strength / prior.sum(1, keepdim=True)
+        prior = prior_at(ahead(previous, mean, step), strength)
         counts = _topic_counts(docs, topics, counts, prior)
         shares = (counts + prior).div_(lengths + strength)
         previous, mean = mean, predict(shares)
@@ -157,6 +156,24 @@ def own_prior(
         ):
             break
     return shares, prior
+
+
+def ahead(previous: Tensor, mean: Tensor, step: int) -> Tensor:
+    """Where momentum takes the means on their way to the fixed point."""
+    return previous.lerp(mean, 1 + min(step / (step + 3), _MOMENTUM))
+
+
+def prior_at(mean: Tensor, strength: float) -> Tensor:
+    prior = mean.clamp(min=_LEAST_SHARE)
+    return prior.mul_(strength / prior.sum(1, keepdim=True))
+
+
+def extracts_slope(products: Tensor, squares: Tensor, own_squares: Tensor) -> Tensor:
+    """Of the extracts' means on the documents' own scores, from centred sums of products and squares."""
+    own_squares = own_squares.clamp(min=1e-30)
+    # Where the own scores mostly tell length, the slope is near 0, and would blow noise up.
+    least = (squares.clamp(min=0) / own_squares).sqrt() / _MOST_SPREAD
+    return (products / own_squares).maximum(least).clamp(min=1e-30)
 
 
 def extracts_of(counts: Any, length: int, random: np.random.Generator) -> tuple[Any, Any]:
@@ -196,7 +213,7 @@ def _own_scores(model: TopicModel[Any], counts: Any, known: np.ndarray | None) -
     return model.transform(counts) if known is None else torch.tensor(known, device=model.device).float()
 
 
-def _topics(model: TopicModel[Any]) -> FixedTopics:
+def topics_of(model: TopicModel[Any]) -> FixedTopics:
     return FixedTopics(model.topic_word.T + 1e-20, "leave_out")
 
 

@@ -51,16 +51,28 @@ def means_by(
         totals = by_unit @ scores.select(scores.columns[block]).filter(used).to_numpy().astype(np.float64)
         mean[:, block] = by_level @ totals / n[:, None]
         spread[:, block] = by_level @ (totals - unit_size[:, None] * mean[unit_level, block]) ** 2
-    freedom = np.where(n_units > 1, n_units - 1, np.nan)
-    information = np.bincount(level, reliability)
+    return table_of_means(levels, n, n_units, mean, spread, np.bincount(level, reliability), kind)
+
+
+def table_of_means(
+    levels: pl.Series,
+    n: np.ndarray,
+    n_units: np.ndarray,
+    mean: np.ndarray,
+    spread: np.ndarray,
+    information: np.ndarray,
+    kind: str,
+) -> pl.DataFrame:
+    """`spread` (levels, K) sums the clusters' squared residuals, and `information` the reliabilities."""
+    freedom, k = np.where(n_units > 1, n_units - 1, np.nan), mean.shape[1]
     margin = (stdtrit(freedom, 0.975) * np.sqrt(n_units / freedom) / information)[:, None] * np.sqrt(spread)
     floor, ceiling = RANGES[kind]
 
-    each = np.repeat(np.arange(len(levels)), scores.width)
+    each = np.repeat(np.arange(len(levels)), k)
     return pl.DataFrame(
         {
-            keys.name: levels.gather(each),
-            "topic": np.tile(np.arange(scores.width), len(levels)),
+            levels.name: levels.gather(each),
+            "topic": np.tile(np.arange(k), len(levels)),
             "n": n[each],
             "mean": mean.ravel(),
             "low": np.maximum(mean - margin, floor).ravel(),

@@ -2,11 +2,12 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from topictorch import __version__
@@ -76,7 +77,14 @@ class OnRay:
         self._shared: Any = None
         self._stored: list[Any] = []
 
-    def start(self, workers: int | None, threads: int | None, environment: Mapping[str, str | None]) -> None:
+    def start(
+        self,
+        workers: int | None,
+        threads: int | None,
+        environment: Mapping[str, str | None],
+        per_core: bool = False,
+    ) -> None:
+        """By default there is a worker for each GPU, or else for each machine or, if `per_core`, core."""
         import ray
 
         free, machines = ray.available_resources(), sum(node["Alive"] for node in ray.nodes())
@@ -84,7 +92,7 @@ class OnRay:
         wants_gpus = self.device != "cpu" and (self.device != "auto" or ray.cluster_resources().get("GPU"))
         if wants_gpus and not gpus:
             raise InputError(_NO_GPU)
-        self.workers = workers or gpus or machines
+        self.workers = workers or gpus or max(int(free.get("CPU", 0)) * per_core, machines)
         if gpus:
             placements = self._placements_on_gpus(gpus)
         else:
@@ -116,15 +124,17 @@ class OnRay:
         self,
         work: Callable[[Any, Item], Result],
         shared: Any,
-        items: Sequence[Item],
+        items: Iterable[Item],
         cost: Callable[[Item], Cost] | None = None,
     ) -> Iterator[tuple[Item, Result | Exception]]:
+        """Without their `cost`, items are drawn as they are needed, so memory need not hold them all."""
         import ray
 
         # In a list, so that Ray passes the reference, and a worker fetches it only once.
         if items and self._shared is not shared:
             self._shared, self._stored = shared, [ray.put(shared)]
-        waiting = deque((item, 1) for item in longest_first(items, cost))
+        coming = ((item, 1) for item in (longest_first(list(items), cost) if cost else items))
+        waiting = deque(islice(coming, 1))
         running: dict[Any, tuple[int, Item, int]] = {}
 
         def hand_out() -> None:
@@ -132,6 +142,7 @@ class OnRay:
             while idle and waiting:
                 worker, (item, tries) = idle.pop(), waiting.popleft()
                 running[self._actors[worker].run.remote(work, self._stored, item)] = worker, item, tries
+                waiting.extend(islice(coming, 0 if waiting else 1))
 
         while waiting or running:
             hand_out()
@@ -246,11 +257,11 @@ def _last_line(error: Exception) -> str:
 
 
 @contextmanager
-def on_ray(options: RayOptions, device: str, threads: int | None) -> Iterator[OnRay]:
+def on_ray(options: RayOptions, device: str, threads: int | None, per_core: bool = False) -> Iterator[OnRay]:
     if ":" in device:
         raise InputError(
             "Ray gives each worker its own GPU; use device=cuda, and CUDA_VISIBLE_DEVICES to choose."
         )
     with session(options.address) as environment, closing(OnRay(device)) as engine:
-        engine.start(options.workers, threads, environment)
+        engine.start(options.workers, threads, environment, per_core)
         yield engine

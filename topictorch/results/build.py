@@ -53,7 +53,7 @@ def build_run(
     scores = model.transform(corpus if counts is corpus.row_counts else counts).cpu().numpy()
     scores = np.asfortranarray(scores)
     topic_word = model.topic_word.detach().float().cpu()
-    sizes = _sizes(scores, lengths, model.scores, topic_word)
+    sizes = topic_sizes(score_moments(scores, lengths, model.scores), model)
 
     heaviest = {pole: model.top_word_ids(CANDIDATES, pole).cpu().numpy() for pole in model.poles}
     # Signed components are often orthogonal by design, so they are compared by the words that they rest on.
@@ -64,7 +64,7 @@ def build_run(
     run = RunData(
         info=_info(model, corpus),
         measurements=replace(measurements, sizes=sizes.tolist()),
-        rows=_rows(corpus, scores, lengths),
+        rows=scored_rows(corpus, scores, lengths),
         design=_design(corpus),
         candidates=candidate_words(topic_word.numpy(), heaviest, model.vocabulary, sizes),
         similarity=(directions @ directions.T).clamp(max=1).numpy(),
@@ -91,7 +91,7 @@ def measure_topics(model: TopicModel[Any], corpus: Corpus, is_reference: bool = 
         seed=model.seed,
         values={name: _finite(value) for name, value in found.values.items()},
         fit=dict(model.summary),
-        coherence_corpus=source_name(corpus),
+        coherence_corpus=sample_name(corpus),
         coherence_on_reference=is_reference,
         coherence_windows=corpus.tokens is not None,
         by_topic={name: list(map(_finite, values)) for name, values in found.by_topic.items()},
@@ -139,23 +139,36 @@ def source_name(corpus: Corpus) -> str:
     return "the State of the Union passages" if Path(path) == DEMO else Path(path).name
 
 
+def sample_name(corpus: Corpus) -> str:
+    """The same, saying so if the corpus is only a sample of the file."""
+    return "a random sample of " * (corpus.input_rows is not None) + source_name(corpus)
+
+
 def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _sizes(scores: np.ndarray, lengths: np.ndarray, kind: str, topic_word: torch.Tensor) -> np.ndarray:
+def score_moments(scores: np.ndarray, lengths: np.ndarray, kind: str) -> np.ndarray:
+    """What the topics' sizes need of some rows, as sums: of 1, the scores and, if signed, their squares."""
     scored = lengths > 0
-    if kind == "signed":
-        mass = np.array([column[scored].var(dtype=np.float64) for column in scores.T])
+    weights, moments = lengths[scored] if kind == "shares" else 1, np.zeros((3, scores.shape[1]))
+    for topic, column in enumerate(scores.T):
+        values = column[scored]
+        squares = np.square(values, dtype=np.float64).sum() if kind == "signed" else 0
+        moments[:, topic] = len(values), (values * weights).sum(dtype=np.float64), squares
+    return moments
+
+
+def topic_sizes(moments: np.ndarray, model: TopicModel[Any]) -> np.ndarray:
+    n, mass, squares = moments
+    if model.scores == "signed":
         # Factors and the networks' scores are standardised, so their sizes lie in the words' weights.
-        mass *= topic_word.square().sum(1).numpy()
-    else:
-        weights = lengths[scored] if kind == "shares" else 1
-        mass = np.array([(column[scored] * weights).sum(dtype=np.float64) for column in scores.T])
+        weights = model.topic_word.detach().float().cpu().square().sum(1).numpy()
+        mass = (squares / n - (mass / n) ** 2).clip(0) * weights
     return mass / max(mass.sum(), 1e-300)
 
 
-def _rows(corpus: Corpus, scores: np.ndarray, lengths: np.ndarray) -> pl.DataFrame:
+def scored_rows(corpus: Corpus, scores: np.ndarray, lengths: np.ndarray) -> pl.DataFrame:
     # A corpus that was prepared with its own vocabulary has its own idea of which rows have words.
     was_ok, has_words = pl.col("status") == "ok", pl.Series(lengths > 0)
     status = pl.when(has_words).then(pl.lit("ok")).when(was_ok).then(pl.lit("no known words"))

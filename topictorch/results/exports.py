@@ -29,14 +29,14 @@ _STATA_NAME, _STATA_LABEL, _STATA_SHORT_TEXT = 32, 80, 244
 _STATA_TYPES = r"str\d+|alias"  # reserved, beside the words that pandas lists
 
 
-def write_csv(table: pl.DataFrame, path: Path, include_bom: bool = False) -> list[str]:
+def write_csv(table: pl.DataFrame, path: Path, include_bom: bool = False, append: bool = False) -> list[str]:
     """An apostrophe goes before each cell that a spreadsheet would evaluate. Returns those cells' columns."""
     table = flat(table)
     changed = [text for text in table.select(cs.string()) if _is_formula(text).any()]
     table = table.with_columns(map(_as_text, changed))
     table.columns = _as_text(pl.Series(table.columns)).to_list()
-    with writing(path):
-        table.write_csv(path, include_bom=include_bom)
+    with writing(path), path.open("ab" if append else "wb") as file:
+        table.write_csv(file, include_bom=include_bom, include_header=not append)
     return [text.name for text in changed]
 
 

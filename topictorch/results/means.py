@@ -39,7 +39,7 @@ class Means:
         own, *summed = self.to_keep(groups, scores, clusters, kind, merging).values()
         if summed:
             return summed[0]
-        return _added_up(own, groups, scores, clusters, kind, merging) if merging else own
+        return added_up(own, groups, scores, clusters, kind, merging) if merging else own
 
     def to_keep(
         self, groups: pl.Series, scores: pl.DataFrame, clusters: pl.Series, kind: str, merging: Merging
@@ -67,7 +67,7 @@ class Means:
         return self.model(), self.counts()
 
 
-def _added_up(
+def added_up(
     own: pl.DataFrame,
     groups: pl.Series,
     scores: pl.DataFrame,

@@ -11,10 +11,15 @@ from topictorch.results.run_info import Measurements
 
 
 def scores(by_topic: pl.DataFrame, merging: Merging) -> pl.DataFrame:
-    return by_topic.select(
-        pl.sum_horizontal(pl.nth(topics), ignore_nulls=False).alias(by_topic.columns[topics[0]])
+    return by_topic.select(sums(by_topic.columns, merging))
+
+
+def sums(names: list[str], merging: Merging) -> list[pl.Expr]:
+    """The columns of the topics that are shown, from those of the model's."""
+    return [
+        pl.sum_horizontal([names[topic] for topic in topics], ignore_nulls=False).alias(names[topics[0]])
         for topics in merging.members
-    )
+    ]
 
 
 def measurements(measured: Measurements, merging: Merging) -> Measurements:

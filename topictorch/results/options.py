@@ -15,10 +15,18 @@ _EXPORTS = (*TABLE_EXPORTS, *FIGURE_EXPORTS, *PAPER_EXPORTS)
 
 def export_formats(export: Any) -> list[str]:
     """The formats that `export=` asks for, beyond the CSV and Parquet that are always written."""
-    asked = [] if not export else export if isinstance(export, list | tuple | set) else [export]
-    for suffix in asked:
+    for suffix in (asked := _listed(export)):
         require_choice("export", suffix, (*_EXPORTS, "csv", "parquet"))
     return [suffix for suffix in _EXPORTS if suffix in asked]
+
+
+def asks_for_csv(export: Any) -> bool:
+    """That matters only where there are too many rows for it to be written unasked."""
+    return "csv" in _listed(export)
+
+
+def _listed(export: Any) -> list[Any]:
+    return [] if not export else list(export) if isinstance(export, list | tuple | set) else [export]
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,21 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from topictorch import memory
 from topictorch.analysis import prevalence
 from topictorch.analysis.estimates import Adjustment
 from topictorch.analysis.merging import Merging
 from topictorch.corpus import cache
 from topictorch.corpus.columns import require_column
+from topictorch.corpus.inputs import fits_in_memory
 from topictorch.corpus.roles import cluster_numbers, labels_of
 from topictorch.corpus.source import as_given
 from topictorch.errors import InputError, warn
 from topictorch.measures import MEASURES
 from topictorch.results import maps, merged, privacy
+from topictorch.results.all_rows import AllRows, scan, shown_table
 from topictorch.results.flags import NEAR_DUPLICATE, TINY, general_topics, is_weak
-from topictorch.results.means import Means
+from topictorch.results.means import Means, added_up
 from topictorch.results.options import ReportOptions
 from topictorch.results.run_info import Measurements, RunInfo, Validated
 from topictorch.selection.matching import FRAGILE
@@ -36,6 +39,8 @@ class RunData:
 
     It has the model's own topics, and what a reader sees is made from its copy `shown`. In that copy a topic
     is a position among those that are left; only the finished tables have its number.
+
+    If it has `all_rows`, its own `rows` are a sample of those, and its sizes and means describe them all.
     """
 
     info: RunInfo
@@ -56,6 +61,7 @@ class RunData:
     hide: frozenset[int] = frozenset()
     stored_merging: Merging | None = None  # that of the documents' tables in the folder it was read from
     origin: "RunData | None" = None  # the run of which this is the `shown` copy
+    all_rows: AllRows | None = None
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -100,13 +106,21 @@ class RunData:
         """
         cache.clear()
         # The counts would give a short text away.
-        return replace(self.without_quotations(), means=Means(tables=self.adjusted_tables))
+        if (whole := self.all_rows) and whole.folder and not self.snippets.is_empty():
+            return self.without_counts().without_quotations(whole.text_columns(self.info, self.k))
+        return self.without_counts().without_quotations()
 
-    def without_quotations(self) -> Self:
-        """A copy with no excerpts, and none of the columns that may hold text."""
+    def without_counts(self) -> Self:
+        """A copy that keeps only its tables of means."""
+        tables, whole = self.adjusted_tables, self.all_rows
+        whole = whole and replace(whole, counts=None, stream=None, tables=tables)
+        return replace(self, means=Means(tables=tables), all_rows=whole)
+
+    def without_quotations(self, also: Iterable[str] = ()) -> Self:
+        """A copy with no excerpts, and none of the columns that may hold text, or are named `also`."""
         info = self.info
-        modelled = [*(info.data["text"] or ()), *info.fitted_text]
-        dropped = privacy.text_columns(self.rows, self.design["copies"], modelled, info.columns.values())
+        dropped = privacy.text_columns(self.rows, self.design["copies"], info.modelled, info.columns.values())
+        dropped += [name for name in also if name in self.rows and name not in dropped]
         return replace(
             self,
             # The notes may quote boilerplate, or a cell that could not be read.
@@ -211,6 +225,36 @@ class RunData:
     def scored(self) -> np.ndarray:
         return self.scores.to_series().is_not_null().to_numpy()
 
+    @property
+    def n_rows(self) -> int:
+        """Of the whole input, as `n_scored` is."""
+        return self.all_rows.tally.rows if self.all_rows else len(self.rows)
+
+    @property
+    def n_scored(self) -> int:
+        return self.all_rows.tally.scored if self.all_rows else int(self.scored.sum())
+
+    def document_parts(self) -> list[pl.LazyFrame]:
+        """The table of documents.csv, in one piece or in those that it has on disk."""
+        if self.all_rows is None:
+            return [self.shown.rows.lazy()]
+        whole = self.origin or self
+        columns = [*whole.rows.columns[: -whole.k], *merged.sums(whole.scores.columns, whole.merging)]
+        by_name = [pl.selectors.by_name(each) if isinstance(each, str) else each for each in columns]
+        return [scan(file).select(by_name) for file in self.all_rows.files()]
+
+    def document_table(self) -> pl.DataFrame:
+        if self.all_rows is None:
+            return self.shown.rows
+        needed = 2 * self.rows.estimated_size() / len(self.rows) * self.n_rows  # pandas makes a copy
+        if not fits_in_memory(needed):
+            raise InputError(
+                f"The scores of {self.n_rows:,} rows need about {memory.in_words(needed)} of memory, which "
+                "is not free; take some rows or columns with run.scan_documents(), or read the files in the "
+                "run's folder documents."
+            )
+        return pl.concat(self.document_parts()).collect()
+
     def top_words(self, n: int = 10, pole: str = "positive") -> list[list[str]]:
         lists: list[list[str]] = [[] for _ in range(self.k)]
         for topic, word in self._heaviest(n, pole).select("topic", "word").iter_rows():
@@ -309,6 +353,8 @@ class RunData:
     @cached_property
     def adjustment(self) -> Adjustment:
         """How the scores behind those two tables were made comparable between documents."""
+        if self.all_rows:
+            return self.info.adjustment
         if self.origin is not None and self.origin.period == self.period:
             return self.origin.adjustment  # which warns once
         if all(self.means.can_give(keys, self.design["cluster"]) for keys in self._groupings.values()):
@@ -322,6 +368,9 @@ class RunData:
     @property
     def adjusted_tables(self) -> dict[str, pl.DataFrame]:
         """Those that the run keeps, by their keys in `means`. Without counts, none could be made again."""
+        if self.all_rows:
+            kept = self.all_rows.to_keep(self._names_of_groupings, self.info, self.merging)
+            return kept if self.all_rows.counts else self.all_rows.tables
         if self.means.counts is None:
             return self.means.tables
         clusters = self.design["cluster"]
@@ -387,9 +436,24 @@ class RunData:
         periods = {"period": prevalence.first_days(self.design["date"], self.period)} if self.period else {}
         return periods | ({"group": self.design["group"]} if self._has("group") else {})
 
+    @property
+    def _names_of_groupings(self) -> dict[str, str]:
+        names = {"period": self.period, "group": self.info.columns["group"]}
+        return {by: str(names[by]) for by in self._groupings}
+
+    def _means_of_all_rows(self, all_rows: AllRows, by: str) -> pl.DataFrame:
+        names, merging = self._names_of_groupings, self._merged_by
+        tables = all_rows.to_keep(names, self.info, merging)  # both at once, which saves a pass
+        if (key := all_rows.key(by, names[by], self.info, merging.sums)) in tables:
+            return shown_table(tables[key], merging) if merging else tables[key]
+        own, alike = tables[all_rows.key(by, names[by], self.info)], pl.zeros(len(self.rows), eager=True)
+        return added_up(own, alike, (self.origin or self).scores, self.design["cluster"], self.kind, merging)
+
     def _means(self, by: str) -> pl.DataFrame | None:
         if by not in self._groupings:
             return None
+        if self.all_rows:
+            return self._numbered(self._means_of_all_rows(self.all_rows, by))
         keys, clusters = self._groupings[by], self.design["cluster"]
         if self.adjustment == "none":
             return self._numbered(prevalence.means_by(keys, self.scores, clusters, self.kind))

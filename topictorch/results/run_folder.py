@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from functools import partial
 from os import PathLike
@@ -15,12 +16,12 @@ from scipy import sparse
 from topictorch.analysis.merging import Merging
 from topictorch.corpus import Encoder
 from topictorch.errors import InputError, warn
-from topictorch.results import exports, labels, migrations
+from topictorch.results import all_rows, exports, labels, migrations
 from topictorch.results.maps import Maps
 from topictorch.results.means import Means
 from topictorch.results.options import TABLE_EXPORTS, ReportOptions
 from topictorch.results.run import RunData
-from topictorch.results.run_info import FORMAT, Measurements, RunInfo, Validated
+from topictorch.results.run_info import FORMAT, Measurements, RunInfo, Tally, Validated
 from topictorch.storage import drafts
 from topictorch.storage.checksums import damaged_run, read_manifest, verify
 from topictorch.storage.files import read_versioned, write_json, write_text, writing
@@ -29,6 +30,7 @@ INTERNAL = "internal"  # what task=report and task=apply need, beyond the files 
 _MAPS, _FITTED, _SIMILARITY = (f"{INTERNAL}/{name}" for name in ("maps.json", "fitted.npy", "similarity.npy"))
 COUNTS, MEANS = f"{INTERNAL}/counts", f"{INTERNAL}/means-"  # the beginnings of their files' names
 _OWN_SCORES = f"{INTERNAL}/scores.parquet"  # of the model's topics, while the documents' tables have others
+SAMPLE = "sample.parquet"  # the run's own rows, if all are in parts
 _UNREADABLE = OSError, EOFError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError
 
 
@@ -49,13 +51,16 @@ def write_rows(run: RunData, draft: Path) -> None:
     """The files that may hold the documents' text."""
     _write_table(run.typical, draft / INTERNAL / "typical.parquet")
     _write_table(run.snippets, draft / INTERNAL / "snippets.parquet")
+    if run.all_rows:
+        run.all_rows.write_without(run.info.left_out, draft)
+        _write_table(run.rows, draft / SAMPLE)
     _write_scores(run, draft)
 
 
 def _write_scores(run: RunData, draft: Path) -> None:
-    write_documents(run, draft / "documents.csv")
-    write_documents(run, draft / "documents.parquet")
-    if run.merging:
+    for suffix in run.info.all_rows.whole if run.info.all_rows else ("csv", "parquet"):
+        write_documents(run, draft / f"documents.{suffix}")
+    if run.merging and not run.all_rows:
         _write_table(run.scores, draft / _OWN_SCORES)
 
 
@@ -88,20 +93,45 @@ def write_tables(run: RunData, draft: Path) -> None:
 def write_documents(run: RunData, file: Path) -> None:
     """The documents' scores, in the format that the file's ending names."""
     run = run.shown
+    check_size([file.suffix.lower()[1:]], run.n_rows, run.rows.width, bool(run.all_rows))
     with writing(file):
         match file.suffix.lower():
             case ".csv":
-                if changed := exports.write_csv(run.rows, file):
+                changed: dict[str, None] = {}
+                for number, part in enumerate(run.document_parts()):
+                    changed |= dict.fromkeys(exports.write_csv(part.collect(), file, append=number > 0))
+                if changed:
                     warn(
                         f"In {file.name}, an apostrophe stands before the cells of {', '.join(changed)} "
                         "that a spreadsheet would take for formulas; Parquet and xlsx hold them exactly."
                     )
+            case ".parquet" if run.all_rows:
+                with file.open("wb") as stream:
+                    pl.concat(run.document_parts(), parallel=False).sink_parquet(
+                        stream, row_group_size=100_000
+                    )
             case ".parquet":
                 run.rows.write_parquet(file)
             case ".xlsx":
-                exports.write_xlsx({"documents": run.rows, "topics": run.topic_table}, file)
+                exports.write_xlsx({"documents": run.document_table(), "topics": run.topic_table}, file)
             case ".dta":
-                exports.write_stata(run.rows, file, dict(zip(run.scores.columns, run.names, strict=True)))
+                names = dict(zip(run.scores.columns, run.names, strict=True))
+                exports.write_stata(run.document_table(), file, names)
+
+
+def check_size(suffixes: Collection[str], rows: int, columns: int, in_parts: bool) -> None:
+    """Refuse the formats that cannot hold the documents' scores."""
+    if (
+        in_parts
+        and rows > all_rows.ORDINARY
+        and (asked := [each for each in TABLE_EXPORTS if each in suffixes])
+    ):
+        raise InputError(
+            f"A .{asked[0]} file is written from memory, for up to {all_rows.ORDINARY:,} rows, and these are "
+            f"{rows:,}; use the Parquet files in the run's folder {all_rows.FOLDER}, or export=csv."
+        )
+    if "xlsx" in suffixes:
+        exports.check_xlsx_size(rows, columns)
 
 
 def write_maps(run: RunData, draft: Path) -> None:
@@ -172,11 +202,11 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
         checked("run.json")
         info, options = RunInfo.from_json(migrations.upgrade_info(stored)), ReportOptions.of(stored["report"])
         measurements = Measurements.from_json(json.loads(checked("metrics.json").read_text(encoding="utf-8")))
-        file = folder / "documents.parquet"
+        file = folder / (SAMPLE if info.all_rows else "documents.parquet")
         rows = _read_table(file if n_rows == 0 else checked(file.name), n_rows)
         similarity = np.load(checked(_SIMILARITY))
         merging = Merging.of(len(similarity), **stored.get("merging", {"merge": {}, "hide": []}))
-        if merging:
+        if merging and not info.all_rows:
             own_scores = _read_table(checked(_OWN_SCORES), n_rows)
             rows = rows.drop(rows.columns[-len(merging.members) :]).hstack(own_scores)
         validated = Validated(**stored["validated"]) if "validated" in stored else None
@@ -206,7 +236,28 @@ def read_run(path: str | PathLike[str], n_rows: int | None = None) -> RunData:
             partial(_read_counts, folder.absolute(), listed),
             stored_means,
         )
+    if info.all_rows:
+        run = replace(run, all_rows=_read_all_rows(folder.absolute(), info.all_rows, listed, stored_means))
     return migrations.upgrade_tables(replace(run, means=means))
+
+
+def _read_all_rows(
+    folder: Path, tally: Tally, listed: dict[str, str], tables: dict[str, pl.DataFrame]
+) -> all_rows.AllRows:
+    def has(parts: str) -> bool:
+        return all_rows.part_name(parts, 0) in listed or (folder / parts).is_dir()
+
+    found = all_rows.AllRows(tally, folder if has(all_rows.FOLDER) else None, listed, tables=tables)
+    if not (has(all_rows.COUNTS) and (folder / "model").exists()):
+        return found
+    counts, stream = partial(all_rows.read_counts, folder, listed), partial(_stream, folder, listed)
+    return replace(found, counts=counts, stream=stream)
+
+
+def _stream(folder: Path, listed: dict[str, str]) -> Any:
+    from topictorch.engines.streams import Stream
+
+    return Stream(_read_model(folder, listed))
 
 
 def _read_model(folder: Path, listed: dict[str, str]) -> Any:

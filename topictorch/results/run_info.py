@@ -16,6 +16,24 @@ FIT_ONLY = (
 
 
 @dataclass(frozen=True)
+class Tally:
+    """Of the rows of a run that was scored in parts."""
+
+    status: dict[str, int]  # how many rows have each
+    parts: int
+    entries: int  # of their counts
+    whole: list[str] = field(default_factory=list)  # the formats in which they also stand in one file
+
+    @property
+    def rows(self) -> int:
+        return sum(self.status.values())
+
+    @property
+    def scored(self) -> int:
+        return self.status.get("ok", 0)
+
+
+@dataclass(frozen=True)
 class RunInfo:
     """The fields are the keys of run.json."""
 
@@ -46,6 +64,12 @@ class RunInfo:
     resumed_at: int | None = None  # the passes that a checkpoint held
     export: list[str] = field(default_factory=list)
     k_reason: str = ""  # for a paper: how a study chose the number of topics
+    all_rows: Tally | None = None  # if the run's own rows are a sample, and all were scored in parts
+
+    @property
+    def modelled(self) -> list[str]:
+        """The columns of text."""
+        return [*(self.data["text"] or ()), *self.fitted_text]
 
     @property
     def is_applied(self) -> bool:
@@ -54,13 +78,12 @@ class RunInfo:
 
     def to_json(self) -> dict[str, Any]:
         stored = {"format": FORMAT, **asdict(self)}
-        if not self.left_out:
-            del stored["left_out"]
-        return stored
+        return {key: value for key, value in stored.items() if value or key not in ("left_out", "all_rows")}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+        known = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
+        return cls(**known | ({"all_rows": Tally(**known["all_rows"])} if "all_rows" in known else {}))
 
 
 @dataclass(frozen=True)

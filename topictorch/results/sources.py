@@ -29,7 +29,8 @@ NAME = "internal/sources.json"
 WORD_LISTS = {"data.stop_words", "data.keep_words", "data.phrase_list"}
 KEYWORDS = {"method.keywords", "study.keywords"}  # config.yaml holds the words, so a repeat needs no file
 MODELS = {"run", "method.start"}
-INPUTS = WORD_LISTS | KEYWORDS | MODELS | {"reference", "data.path", "data.metadata", "data.vocabulary"}
+ROWS = {"data.path", "data.metadata", "data.vocabulary"}
+INPUTS = WORD_LISTS | KEYWORDS | MODELS | ROWS | {"reference"}
 
 
 class Sources(TypedDict, total=False):
@@ -86,6 +87,12 @@ def describe(corpus: "Corpus", config: Mapping[str, Any]) -> Sources:
     others = {key: value for key, value in options.items() if f"data.{key}" not in INPUTS and key != "cache"}
     preparation = digest(others, __version__)
     return {"files": files, "sha256": plain, "preparation": preparation, "corpus": corpus.fingerprint}
+
+
+def last_changes(config: Mapping[str, Any]) -> list[int]:
+    """When the files of the rows were last written. A checksum misses a change that was undone since."""
+    paths = {option: path for option, path in input_paths(config).items() if option in ROWS}
+    return [file.stat().st_mtime_ns for option, path in paths.items() for file in _files(option, path)]
 
 
 def inputs_digest(corpus: "Corpus", reference: "Corpus") -> str:

@@ -1,6 +1,6 @@
 """task=apply: score new documents with a finished run's model and text settings."""
 
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,19 +9,24 @@ import numpy as np
 
 from topictorch import console
 from topictorch.blocks import row_fingerprints
-from topictorch.corpus import Corpus, read
+from topictorch.corpus import Corpus, Encoder, read
+from topictorch.corpus.parts import read_parts
 from topictorch.errors import InputError
 from topictorch.report.run.terminal import show_run
 from topictorch.report.run.writing import write_run
-from topictorch.results import output_dir, sources
+from topictorch.results import all_rows, output_dir, sources
 from topictorch.results.options import ReportOptions
 from topictorch.results.run_folder import open_topics, read_encoder, read_fitted, write_fitted
 from topictorch.results.run_info import FIT_ONLY, HeldOut
 from topictorch.tasks.job import Job, load_torch
+from topictorch.tasks.scoring import Scoring
 
 if TYPE_CHECKING:
     from topictorch.methods.core.model import TopicModel
 
+_SAMPLE = (
+    50_000  # of more rows than memory should hold: those for the map, the excerpts and the held-out figure
+)
 _MOST_HELD_OUT = 30_000_000  # entries of the counts. Measuring takes several copies of them.
 
 
@@ -39,20 +44,23 @@ def run(job: Job) -> None:
     options = ReportOptions.of(job.report_options(asdict(earlier.options) if earlier else {}))
     job = replace(job, config=config | {"report": asdict(options)})
 
-    with output_dir.claim(config["out"], f"{source.resolve().name}-applied", config["overwrite"]) as output:
+    name, data = f"{source.resolve().name}-applied", job.chosen("data") | job.privacy
+    with ExitStack() as cleanup, output_dir.claim(config["out"], name, config["overwrite"]) as output:
         with console.working("Reading"):
             encoder = read_encoder(source)
-            corpus = read(encoder=encoder, **job.chosen("data") | job.privacy)
+            corpus = _read(encoder, data)
             reference = job.read_reference(encoder)
             job.refuse_changed_inputs(made_from := sources.describe(corpus, config))
         console.say("\n".join(corpus.notes))
         load_torch()
-        with console.working("Scoring"), job.threads_and_kernels():
+        with job.threads_and_kernels(), ExitStack() as step:
+            step.enter_context(console.working("Scoring"))
             from topictorch.methods.registry import load
             from topictorch.results.build import build_run, measure_topics
 
             model = load(source, config["device"])
-            job.check_exports(len(corpus), model.k, corpus.rows.width)
+            n_all = corpus.input_rows
+            job.check_exports(n_all or len(corpus), model.k, corpus.rows.width, in_parts=bool(n_all))
             # Coherence describes the topics, and a few new documents would count it badly.
             if earlier and not reference:
                 measured = earlier.measurements
@@ -62,10 +70,27 @@ def run(job: Job) -> None:
             measured = replace(measured, heldout=_heldout(model, corpus, fitted), unknown_words=unknown)
             applied = build_run(model, corpus, options, measured)
             applied = applied.labelled_like(earlier) if earlier else applied
+            if n_all:
+                step.close()
+                applied = Scoring(job, data, corpus, made_from).of_all_rows(applied, model, output, cleanup)
+                step.enter_context(console.working("Writing the results"))
             applied = write_run(output, applied, model, corpus, config, made_from, job.repeated_run)
         if fitted is not None:
             write_fitted(fitted, output.draft)
     show_run(applied, output.folder)
+
+
+def _read(encoder: Encoder, data: dict[str, Any]) -> Corpus:
+    """All the rows, or a sample if the user asks for one or they are more than ordinary."""
+    if data.get("sample") is None:
+        with closing(iter(read_parts(encoder, **data))) as parts:
+            for part in parts:
+                if part.first_row + part.n_rows > all_rows.ORDINARY:
+                    data = data | {"sample": min(_SAMPLE, all_rows.ORDINARY)}
+                    break
+                if part.is_last and part.number == 0:
+                    return part.corpus(encoder)
+    return read(encoder=encoder, **data)
 
 
 def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: np.ndarray | None) -> HeldOut | None:

@@ -141,7 +141,7 @@ def _estimate(
 ) -> Estimates:
     from topictorch.analysis.effects import estimate_effects
     from topictorch.analysis.refits import Fits
-    from topictorch.results.build import source_name
+    from topictorch.results.build import sample_name
 
     config, home = job.config, model.device
     with job.threads_and_kernels(), batch.engine_for([job]) as engine, console.counter(quiet) as report:
@@ -149,7 +149,7 @@ def _estimate(
         try:
             model.to(home if config["engine"]["name"] == "local" else "cpu")  # a worker has its own GPU
             return estimate_effects(
-                model, corpus, sample, options, fits, config["seed"], known, source_name(corpus), is_applied
+                model, corpus, sample, options, fits, config["seed"], known, sample_name(corpus), is_applied
             )
         finally:
             model.to(home)

@@ -43,7 +43,7 @@ def run(job: Job) -> None:
             f"may use with {job.model_class.option_names.size}=."
         )
     with ExitStack() as cleanup, output_dir.claim(out, job.name, overwrite) as output:
-        finished = fit_into(output, job, inputs, cleanup)
+        finished = fit_into(output, job, inputs, cleanup, scores_all=True)
 
     from topictorch.report.run.terminal import show_run
 
@@ -91,8 +91,10 @@ def read_inputs(job: Job, keywords: "Keywords | None" = None) -> Inputs:
     return inputs
 
 
-def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: ExitStack) -> "RunData":
-    """Fit and measure the job's model, and draft its run.
+def fit_into(
+    output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: ExitStack, scores_all: bool = False
+) -> "RunData":
+    """Fit and measure the job's model, and draft its run. With `scores_all`, a sample stands for its input.
 
     The checkpoints go when `cleanup` closes without an error, so close it once the run is in place.
     """
@@ -100,7 +102,8 @@ def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: Ex
 
     config, corpus = job.config, inputs.corpus
     k = 1 if job.finds_own_k else config["k"]
-    job.check_exports(len(corpus), k, corpus.rows.width)
+    n_all = corpus.input_rows if scores_all else None
+    job.check_exports(n_all or len(corpus), k, corpus.rows.width, in_parts=bool(n_all))
     if corpus.groups is not None:
         prevalence.check_size("group", corpus.groups.n_unique(), min(k, len(corpus)))
     load_torch()
@@ -130,8 +133,14 @@ def fit_into(output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: Ex
                 held_out=n_test,
                 resumed_at=checkpoints and checkpoints.resumed_at,
             )
-            if earlier := inputs.steering.run:  # whose folder a worker may not see
-                finished = finished.labelled_like(earlier)
+        if earlier := inputs.steering.run:  # whose folder a worker may not see
+            finished = finished.labelled_like(earlier)
+        if n_all:
+            from topictorch.tasks.scoring import Scoring
+
+            scoring = Scoring(job, config["data"] | job.privacy, corpus, inputs.made_from)
+            finished = scoring.of_all_rows(finished, model, output, cleanup)
+        with console.working("Writing the results"):
             return write_run(output, finished, model, corpus, config, inputs.made_from, job.repeated_run)
 
 
@@ -143,7 +152,7 @@ def check_memory(model: "TopicModel[Any]", job: Job, corpus: "Corpus") -> None:
     if model.first_k > model.max_k(*corpus.counts.shape):
         return  # the fit will say what the corpus allows, which is the better advice
     model.check_memory(corpus, job.config["device"], share=1 - job.config["holdout"])
-    remedy = f"lower {model.option_names.size}, or fit a sample and score the rest in parts with task=apply"
+    remedy = f"lower {model.option_names.size}, or add data.sample=N to fit N rows and score all in parts"
     size = memory.Size.of(corpus.row_counts, model.first_k)
     copies = 2 if corpus.groups is None and corpus.dates is None else 9  # adjusting them for means takes 7
     memory.check_scores(size, resolve_device("cpu"), copies, remedy)

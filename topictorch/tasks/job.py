@@ -157,12 +157,12 @@ class Job:
         finally:
             torch.set_num_threads(before)
 
-    def check_exports(self, rows: int, *columns: int) -> None:
+    def check_exports(self, rows: int, *columns: int, in_parts: bool = False) -> None:
         """Refuse an export that will not hold the scores before they are worked out."""
-        if "xlsx" in self.exports:
-            from topictorch.results.exports import check_xlsx_size
+        if self.exports:
+            from topictorch.results.run_folder import check_size
 
-            check_xlsx_size(rows, sum(columns))
+            check_size(self.exports, rows, sum(columns), in_parts)
 
     def check(self) -> None:
         """Refuse what can be seen to be wrong before anything slow is imported or read."""

@@ -52,6 +52,11 @@ def run(job: Job) -> None:
             findings.append(finding)
         else:
             _write_tables(again, output.draft)
+        if original.all_rows:
+            findings.append(
+                f"That is a sample. The sizes and means of all {original.n_rows:,} rows are taken over as "
+                "they are; to make those again, use task=apply on the original documents."
+            )
         verdicts = {
             file.name: _compared(file, folder / file.name) for file in sorted(output.draft.glob("*.csv"))
         }
@@ -130,13 +135,13 @@ def _scored(run: RunData, model: "TopicModel[Any]", corpus: Corpus) -> RunData:
     fresh = build_run(model, corpus, options, run.measurements if is_taken_over else None)
     again = replace(
         run,
-        measurements=fresh.measurements,
+        measurements=replace(fresh.measurements, sizes=(run if run.all_rows else fresh).measurements.sizes),
         rows=run.rows.with_columns(fresh.scores),
         candidates=fresh.candidates,
         similarity=fresh.similarity,
         means=fresh.means,
     )
-    if run.means.counts is not None:
+    if run.means.counts is not None or run.all_rows:
         return again
     # What was merged or regrouped without the counts is worked out in the same way now.
     tables = {key: table for key, table in again.adjusted_tables.items() if key in run.means.tables}
@@ -145,7 +150,8 @@ def _scored(run: RunData, model: "TopicModel[Any]", corpus: Corpus) -> RunData:
 
 def _write_tables(run: RunData, draft: Path) -> None:
     run_folder.write_tables(run.with_info(export=[]), scratch := draft / "run")
-    run_folder.write_documents(run, scratch / "documents.csv")
+    if not run.all_rows:
+        run_folder.write_documents(run, scratch / "documents.csv")
     for file in scratch.glob("*.csv"):
         file.rename(draft / file.name)
     shutil.rmtree(scratch)

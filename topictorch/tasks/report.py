@@ -1,6 +1,6 @@
 """task=report: a run's report, figures and tables again, from its folder alone."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from topictorch import console
 from topictorch.corpus.notes import counted
@@ -9,8 +9,8 @@ from topictorch.report.run.submission import archive
 from topictorch.report.run.terminal import show_files
 from topictorch.report.run.writing import own_copies, write_report
 from topictorch.results import labels, output_dir, study_folder
-from topictorch.results.options import PAPER_EXPORTS, export_formats
-from topictorch.results.run_folder import COUNTS, MEANS, read_run, write_rows
+from topictorch.results.options import PAPER_EXPORTS, asks_for_csv, export_formats
+from topictorch.results.run_folder import COUNTS, MEANS, read_run, write_documents, write_rows
 from topictorch.results.saved_config import make_config_private
 from topictorch.tasks import study
 from topictorch.tasks.job import Job
@@ -45,7 +45,11 @@ def run(job: Job) -> None:
     finished = finished.with_options(**job.report_options(asdict(finished.options)))
     if (folder / "report.html").exists():  # it must not fall behind the labels, or go on quoting
         finished = finished.with_options(write=True)
-    job.check_exports(*finished.rows.shape)
+    tally = finished.info.all_rows
+    job.check_exports(finished.n_rows, finished.rows.width, in_parts=bool(tally))
+    adds_csv = tally and "csv" not in tally.whole and asks_for_csv(job.config["export"])
+    if tally and adds_csv:
+        finished = finished.with_info(all_rows=replace(tally, whole=[*tally.whole, "csv"]))
     finished = finished.with_info(export=export_formats([*finished.info.export, *job.exports]))
 
     private = [] if finished.options.excerpts else [COUNTS, archive.COUNTS]
@@ -57,6 +61,8 @@ def run(job: Job) -> None:
         if not finished.options.excerpts:
             write_rows(finished, output.draft)
             make_config_private(output)
+        elif adds_csv:
+            write_documents(finished, output.draft / "documents.csv")
         if not (folder / labels.NAME).exists():
             labels.write(finished, output.draft / labels.NAME)
     shown, merging = finished.shown, finished.merging

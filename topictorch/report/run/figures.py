@@ -95,9 +95,7 @@ def _topics(run: RunData, topics: list[int]) -> Iterator[Figure]:
         axes.xaxis.set_major_locator(MaxNLocator(4))
         for row, middle in zip(rows, y, strict=True):
             axes.text(1.03, middle, texts[row], va="center", transform=axes.get_yaxis_transform(), size=7)
-        figure.set_label(
-            f"Sizes and top words of {_which(run, len(rows))}, in {run.scored.sum():,} documents."
-        )
+        figure.set_label(f"Sizes and top words of {_which(run, len(rows))}, in {run.n_scored:,} documents.")
         yield figure
 
 
@@ -224,7 +222,7 @@ def _document_map(run: RunData, shown: list[int]) -> Iterator[Figure]:
     if (document_map := run.document_map) is None:
         return
     figure, axes = _map_figure(
-        f"t-SNE map of {len(document_map.rows):,} of {run.scored.sum():,} documents, coloured by their "
+        f"t-SNE map of {len(document_map.rows):,} of {run.n_scored:,} documents, coloured by their "
         f"leading topic (KL divergence {document_map.divergence:.2f})."
     )
     colours = [colour(run.numbers[topic]) for topic in document_map.leading]

@@ -46,6 +46,12 @@ def run_page(whole: RunData) -> str:
         "topicMap": None if run.topic_map is None else _positions(run.topic_map) | {"links": run.links},
     }
     lacking = run.design.filter(run.scored).null_count().row(0, named=True)
+    if run.all_rows:
+        tables = (("date", run.trend_table), ("group", run.group_table))
+        in_tables = {
+            role: prevalence.first_topic(each)["n"].sum() for role, each in tables if each is not None
+        }
+        lacking = {role: run.n_scored - int(n) for role, n in in_tables.items()}
     return render(
         "run.html",
         data,
@@ -53,7 +59,7 @@ def run_page(whole: RunData) -> str:
         whole=whole,
         text=RunText(whole),
         mix=mix_notice(run),
-        scored=int(run.scored.sum()),
+        scored=run.n_scored,
         quotes=run.quotes,
         undated=lacking.get("date"),
         ungrouped=lacking.get("group"),
@@ -77,7 +83,7 @@ def notebook_table(run: RunData) -> str:
         ["" if value is None else formats.get(name, "{}").format(value) for name, value in row.items()]
         for row in table.head(_NOTEBOOK_TOPICS).iter_rows(named=True)
     ]
-    caption = f"{run.info.title}: {run.k:,} topics in {run.scored.sum():,} documents"
+    caption = f"{run.info.title}: {run.k:,} topics in {run.n_scored:,} documents"
     return render("table.html", caption=caption, header=table.columns, rows=rows, more=run.k - len(rows))
 
 
@@ -152,7 +158,8 @@ def _trends(run: RunData) -> dict[str, Any] | None:
     if table is None or period is None:
         return None
     dated, table = prevalence.first_topic(table)["n"].sum(), prevalence.without_strays(table)
-    if len(table) > _MOST_TREND_POINTS and period != "decade":
+    is_fixed = run.all_rows and not run.all_rows.counts
+    if len(table) > _MOST_TREND_POINTS and period != "decade" and not is_fixed:
         names = list(PERIODS)
         return _trends(run.with_options(period=names[names.index(period) + 1]))
     table = prevalence.with_gaps(table, period)

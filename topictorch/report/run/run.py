@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import polars as pl
+
 from topictorch.corpus.variants import as_fitted
 from topictorch.errors import MAKE_ROOM, InputError, explaining_memory
 from topictorch.report.html import Frame
@@ -50,8 +52,12 @@ class Run(RunData):
 
     def documents(self) -> "pd.DataFrame":
         """A row for each input row: id, your columns, status and the scores. pandas' index is kept."""
-        frame = exports.to_pandas(self.shown.rows)
+        frame = exports.to_pandas(self.document_table())
         return frame if self.index is None else frame.set_axis(self.index)
+
+    def scan_documents(self) -> pl.LazyFrame:
+        """The same as a polars query, which reads only the rows and columns that you then ask for."""
+        return pl.concat(self.document_parts())
 
     def trends(self, period: str | None = None) -> "pd.DataFrame":
         table = (self.with_options(period=period) if period else self).shown.trend_table
@@ -101,7 +107,7 @@ class Run(RunData):
                 run_folder.write_documents(self, draft)
 
     def __repr__(self) -> str:
-        return f"Run({self.info.title}, {self.k:,} topics, {len(self.rows):,} documents)"
+        return f"Run({self.info.title}, {self.k:,} topics, {self.n_rows:,} documents)"
 
     def _repr_html_(self) -> str:
         return notebook_table(self)

@@ -6,7 +6,7 @@ from typing import Any
 from topictorch import console
 from topictorch.report.run.mix import mix_notice
 from topictorch.report.run.submission import archive
-from topictorch.report.run.text import format_value, measure_rows
+from topictorch.report.run.text import RunText, format_value, measure_rows
 from topictorch.results.options import TABLE_EXPORTS
 from topictorch.results.run import RunData
 
@@ -27,12 +27,19 @@ def show_run(run: RunData, folder: Path) -> None:
 
 
 def show_files(run: RunData, folder: Path) -> None:
-    copies = [
-        f".{suffix}" for suffix in ("parquet", *TABLE_EXPORTS) if suffix in ("parquet", *run.info.export)
-    ]
+    whole = run.info.all_rows.whole if run.info.all_rows else ["parquet"]
+    copies = [f".{suffix}" for suffix in ("parquet", *TABLE_EXPORTS) if suffix in (*whole, *run.info.export)]
+    parts = {
+        "documents": f"each document's {run.score_name}s, as Parquet files that open as one table"
+        + "; no topic is merged or hidden there" * bool(run.merging)
+        + "; export=csv adds a CSV file" * ("csv" not in whole),
+        "sample.parquet": "the same for the sample",
+    }
     files = {
         "report.html": "open it in a browser",
-        "documents.csv": f"each document's {run.score_name}s; also as {', '.join(copies)}",
+        "documents.csv": f"each document's {run.score_name}s"
+        + f"; also as {', '.join(copies)}" * bool(copies),
+        **(parts if run.all_rows else {}),
         "topics.csv": "each topic's words",
         "trends.csv": f"mean {run.score_name}s by {run.period}",
         "groups.csv": f"mean {run.score_name}s by {run.info.columns['group']}",
@@ -43,6 +50,8 @@ def show_files(run: RunData, folder: Path) -> None:
         archive.NAME: "the replication archive",
         "labels.csv": "name, merge and hide the topics here",
     }
+    if sampling := RunText(run).sampling:
+        console.say(sampling)
     if left_out := run.info.left_out:
         console.say(f"These columns may hold people's own words, and were left out: {', '.join(left_out)}.")
     if mix := mix_notice(run):
@@ -63,6 +72,8 @@ def _show_archive(run: RunData) -> None:
     public = run.without_quotations()
     columns = ", ".join(public.rows.drop("status", *public.scores.columns).columns)
     console.say(f"The archive holds none of the documents' text, and these of your columns: {columns}.")
+    if run.all_rows:
+        console.say("It has the sample's rows, and the sizes and means of all.")
     console.say(
         "It has no word counts, as this run has none, so only those who have your data can fit it again."
         if run.means.counts is None

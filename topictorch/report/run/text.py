@@ -93,9 +93,29 @@ class RunText:
     def technical_references(self) -> list[str]:
         return references(" ".join(self.technical), self.info.references)
 
+    @property
+    def sampling(self) -> str:
+        """What rests on a sample, and what on all the rows, if there is a sample."""
+        if (total := self.corpus.get("input_rows")) is None:
+            return ""
+        sample = f"a random sample of {self.corpus['rows']:,}"
+        if not self.run.all_rows:
+            return (
+                f"All of this run rests on {sample} of the {total:,} rows. To score every row with its "
+                "model, use task=apply."
+            )
+        on_sample = ["the topics", "their coherence"] * (not self.info.is_applied)
+        on_sample += ["the held-out figure"] * bool(self.run.measurements.heldout)
+        rest = listed([*on_sample, "the typical documents", "the map"]).capitalize()
+        return (
+            f"The scores, the topics' sizes and any trends and groups are those of all {total:,} rows. "
+            f"{rest} rest on {sample}."
+        )
+
     def adjustment(self, by: str) -> str:
         """How the means by a period or group were estimated, and why those of documents.csv can differ."""
-        return " ".join(_ADJUSTMENTS[self.run.adjustment]).format(by=by, citation="").strip()
+        text = " ".join(_ADJUSTMENTS[self.run.adjustment]).format(by=by, citation="").strip()
+        return text.replace("documents.csv", "the documents' scores") if self.run.all_rows else text
 
     def intervals(self, table: pl.DataFrame) -> str:
         """What the intervals in a table of means allow for."""
@@ -112,11 +132,16 @@ class RunText:
     @property
     def documents(self) -> Rows:
         corpus = self.corpus
-        rows = [("Rows read", f"{corpus['rows']:,}")]
-        for status, n in (
-            self.run.rows["status"].value_counts().sort("count", "status", descending=True).rows()
-        ):
-            rows.append(("Scored" if status == "ok" else f"Not scored: {status}", f"{n:,}"))
+        rows, tally = [("Rows read", f"{corpus.get('input_rows', corpus['rows']):,}")], self.info.all_rows
+        sample = [("In the sample, which the rest is about", f"{corpus['rows']:,}")] * (
+            "input_rows" in corpus
+        )
+        statuses = tally.status.items() if tally else self.run.rows["status"].value_counts().rows()
+        scored = [
+            ("Scored" if status == "ok" else f"Not scored: {status}", f"{n:,}")
+            for status, n in sorted(statuses, key=lambda pair: pair[::-1], reverse=True)
+        ]
+        rows += scored + sample if tally else sample + scored
         if self.info.foreign_corpus:
             return rows
         if not self.info.is_applied and self._fitted != self.run.scored.sum():
@@ -168,7 +193,7 @@ class RunText:
 
     @property
     def _ties_copies(self) -> bool:
-        return self.run.design["copies"].is_duplicated().any()
+        return bool(self.run.all_rows) or self.run.design["copies"].is_duplicated().any()
 
     @property
     def _cluster(self) -> str | None:
@@ -191,9 +216,18 @@ class RunText:
         return self.corpus["documents_with_words"] - self._held_out
 
     def _documents(self) -> str:
-        text = f"The corpus held {counted(self.corpus['rows'], 'document')}"
-        if unscored := int((~self.run.scored).sum()):
+        run, total = self.run, self.corpus.get("input_rows")
+        text = f"The corpus held {counted(run.n_rows, 'document')}"
+        if total and not run.all_rows:
+            text = f"From {total:,} documents we drew a simple random sample of {run.n_rows:,}"
+        if unscored := run.n_rows - run.n_scored:
             text += f", of which {unscored:,} had no word in the vocabulary and received no scores"
+        if run.all_rows and not self.info.is_applied:
+            text += (
+                f". We fitted the model to a simple random sample of {self.corpus['rows']:,}, and then "
+                "scored them all. The figures on preparation and coherence describe the sample, and the "
+                "topics' sizes and means all the documents"
+            )
         return text + "."
 
     def _applying(self) -> str:
@@ -201,7 +235,8 @@ class RunText:
         if self.info.foreign_corpus:
             return text + "."
         ignored = counted(self.corpus["unknown_words"]["tokens"], "token")
-        return f"{text}; we ignored {ignored} outside its vocabulary."
+        where = f"in a random sample of {self.corpus['rows']:,} of them, " * bool(self.run.all_rows)
+        return f"{text}; {where}we ignored {ignored} outside its vocabulary."
 
     def _text(self) -> list[str]:
         corpus, data, sentences = self.corpus, self.data, []
@@ -273,7 +308,7 @@ class RunText:
             if measured.coherence_on_reference:
                 corpus = f"a reference corpus ({corpus})"
             elif not self.info.is_applied:
-                corpus = "the same corpus"
+                corpus = "the sample" if "input_rows" in self.corpus else "the same corpus"
             top = "ten most positive words" if self.run.kind == "signed" else "ten top words"
             sentences.append(
                 f"The topics' {top} have a mean NPMI coherence of {npmi:.3f} (Röder et al., "
@@ -313,7 +348,8 @@ class RunText:
                 if self._cluster
                 else "treat documents as independent"
             )
-            basis += ", but count copies and near-copies of a text as one cluster" * self._ties_copies
+            copies = "copies" if run.all_rows else "copies and near-copies"
+            basis += f", but count {copies} of a text as one cluster" * self._ties_copies
             which = f" {bounded[0]}" * (len(bounded) < len(tables))
             sentences.append(f"The 95% t intervals{which} {basis}, and take the fitted topics as fixed.")
         return sentences
@@ -322,7 +358,7 @@ class RunText:
         run, document_map = self.run, self.run.document_map
         if document_map is None:
             return []
-        sample = "a random sample of" if len(document_map.rows) < run.scored.sum() else "all"
+        sample = "a random sample of" if len(document_map.rows) < run.n_scored else "all"
         distance = "cosine" if run.kind == "signed" else "Hellinger"
         starts = run.options.map_starts
         best = f", keeping the lowest Kullback-Leibler divergence of {starts} starts" * (starts > 1)

@@ -13,12 +13,13 @@ from topictorch.report.run.page import run_page
 from topictorch.report.run.submission import archive
 from topictorch.report.run.submission.files import methods_text, write_topic_table
 from topictorch.report.style import write_figures
-from topictorch.results import labels, run_folder, sources, stored_corpus
+from topictorch.results import all_rows, labels, run_folder, sources, stored_corpus
 from topictorch.results.options import FIGURE_EXPORTS, export_formats
 from topictorch.results.output_dir import OutputDir
 from topictorch.results.run import RunData
 from topictorch.results.saved_config import config_of, write_config
-from topictorch.storage.checksums import is_untouched
+from topictorch.storage import drafts
+from topictorch.storage.checksums import checksum, is_untouched, read_manifest
 from topictorch.storage.files import write_text, writing
 
 if TYPE_CHECKING:
@@ -27,7 +28,15 @@ if TYPE_CHECKING:
 
 RunT = TypeVar("RunT", bound=RunData)
 
-_MAY_HOLD_TEXT = ("documents*", "report*.html", "topics*.tex", "topics*.docx", "topics*.pdf", "replication*")
+_MAY_HOLD_TEXT = (
+    "documents*",
+    "sample*.parquet",
+    "report*.html",
+    "topics*.tex",
+    "topics*.docx",
+    "topics*.pdf",
+    "replication*",
+)
 
 
 def write_run(
@@ -98,7 +107,11 @@ def write_report(run: RunData, output: OutputDir) -> None:
 def own_copies(folder: Path) -> list[str]:
     """What the user edited or saved in a run's folder that may hold text or counts. It is never deleted."""
     files = (file for pattern in _MAY_HOLD_TEXT for file in folder.glob(pattern))
-    names = [file.name for file in files if file.is_dir() or not is_untouched(file)]
+    listed, parts = read_manifest(folder), folder / all_rows.FOLDER
+    names = [file.name for file in files if not (file.is_dir() if file == parts else is_untouched(file))]
+    in_parts = (f"{parts.name}/{name}" for name in drafts.names_in(parts))
+    changed = [name for name in in_parts if checksum(folder / name) != listed.get(name)]
+    names += changed if all_rows.part_name(parts.name, 0) in listed else [parts.name] * parts.is_dir()
     return sorted({*names, *(page.parent.name for page in folder.glob("*/coding.html"))})  # validations
 
 

@@ -7,7 +7,7 @@ column that may hold text, and no path of this machine.
 import shutil
 import tempfile
 import zipfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,9 @@ _PACKED_ALREADY = (".parquet", ".safetensors")
 def write_archive(run: RunData, home: Path, file: Path) -> None:
     """`home` is the run's folder, or its draft, which holds its model and settings."""
     public = run.without_quotations().with_info(export=["tex"], warnings=[])
+    if (whole := run.all_rows) and (tally := run.info.all_rows):  # whose parts are too large to pack
+        whole = replace(whole, folder=None, counts=None, stream=None, tables=run.adjusted_tables)
+        public = replace(public, all_rows=whole).with_info(all_rows=replace(tally, whole=[]))
     with writing(file), tempfile.TemporaryDirectory(dir=file.parent) as scratch:
         _fill(public, home, folder := Path(scratch))
         # The labels are the user's own work, which a manifest never lists.

@@ -17,6 +17,7 @@ _FILES = {
     "groups.csv": "the topics' means by group, with 95% intervals",
     "trends.csv": "the topics' means by period, with 95% intervals",
     "documents.csv": "each document's id, other columns and scores; also as .parquet",
+    "sample.parquet": "each sampled document's id, other columns and scores",
     "counts.parquet": "how often each word is in each row of documents.csv, which count from 1",
     "labels.csv": "the topics' names, and which were merged or hidden",
     "methods.txt": "what was done, with references",
@@ -34,8 +35,14 @@ def readme(run: RunData, made_from: Sources, names: list[str]) -> str:
     present = {name: about for name, about in _FILES.items() if any(each.startswith(name) for each in names)}
     blocks = [
         "# Replication archive",
-        f"A topic model ({info.title}, K = {run.k}) of {counted(len(run.rows), 'document')}, made with "
+        f"A topic model ({info.title}, K = {run.k}) of {counted(run.n_rows, 'document')}, made with "
         f"topictorch {info.versions['topictorch']}.",
+        *[
+            f"This archive holds a random sample of {len(run.rows):,} of them, and what follows is about "
+            "that sample. The topics' sizes and means describe all the documents, and the "
+            "command takes them over as they are."
+        ]
+        * bool(run.all_rows),
         "## Reproduce the tables",
         "Install that version of topictorch, unpack this archive, and run this in its folder:",
         f"    {COMMAND}",
@@ -51,6 +58,8 @@ def readme(run: RunData, made_from: Sources, names: list[str]) -> str:
         "## Files",
         "\n".join(f"- {name}: {about}" for name, about in present.items()),
     ]
+    if run.all_rows:
+        blocks = [block.replace("documents.csv", "sample.parquet") for block in blocks]
     return "\n\n".join(block if block[0] in " -" else fill(block, 100) for block in blocks) + "\n"
 
 

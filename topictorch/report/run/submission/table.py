@@ -70,7 +70,7 @@ def topic_table(run: RunData) -> TopicTable:
         ),
         Column("Typical document", 37, [quotations.get(end, "") for end in ends]),
     ]
-    caption = f"Topics in {counted(int(run.scored.sum()), 'document')} ({run.info.title}, K = {run.k})"
+    caption = f"Topics in {counted(run.n_scored, 'document')} ({run.info.title}, K = {run.k})"
     note = _note(run, has_quotations=bool(quotations), has_fragile=bool(fragile))
     return TopicTable(caption, [column for column in columns if any(column.cells)], note)
 
