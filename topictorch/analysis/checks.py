@@ -125,6 +125,7 @@ class ValidationInfo:
     excerpts: bool
     options: ValidationOptions
     version: str  # of topictorch
+    sampled_from: int | None = None  # the input's rows, if `rows` are a sample of them
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

@@ -125,6 +125,7 @@ def estimate_effects(
         version=__version__,
         adjustment=adjustment_of(model),
         rows=len(corpus),
+        sampled_from=corpus.input_rows,
         unscored=int((~sample.scored).sum()),
         missing=design.missing,
         n=len(scores),

@@ -48,6 +48,7 @@ class EffectsInfo:
     merged: list[list[int]] = field(default_factory=list)  # by labels.csv: each is shown as its first
     hidden: list[int] = field(default_factory=list)
     fragile: list[int] = field(default_factory=list)  # as task=validate found
+    sampled_from: int | None = None  # the input's rows, if `rows` are a sample of them
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,9 +91,8 @@ def means_of(
     with ExitStack() as stack:
         piles, *samples = (stack.enter_context(open_piles(scratch)) for _ in range(1 + len(groupings)))
         n_piles = -(-size // PILE_ENTRIES)
-        rows = _drawing(
-            model, parts, groupings, samples, n_rows / size * PILE_ENTRIES / 8, n_rows, probe := []
-        )
+        probe: list[pl.DataFrame] = []
+        rows = _drawing(model, parts, groupings, samples, PILE_ENTRIES * n_rows / size / 4, n_rows, probe)
         _deal(rows, piles, n_piles, scratch, lambda done: progress("Sorting the rows", done, n_rows))
         plan = _plan(stream, pl.concat(probe), samples, membership(model.k, sums))
 

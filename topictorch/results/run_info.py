@@ -83,7 +83,9 @@ class RunInfo:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         known = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
-        return cls(**known | ({"all_rows": Tally(**known["all_rows"])} if "all_rows" in known else {}))
+        if "all_rows" in known:
+            known["all_rows"] = Tally(**known["all_rows"])
+        return cls(**known)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """task=apply: score new documents with a finished run's model and text settings."""
 
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -83,13 +83,12 @@ def run(job: Job) -> None:
 def _read(encoder: Encoder, data: dict[str, Any]) -> Corpus:
     """All the rows, or a sample if the user asks for one or they are more than ordinary."""
     if data.get("sample") is None:
-        with closing(iter(read_parts(encoder, **data))) as parts:
-            for part in parts:
-                if part.first_row + part.n_rows > all_rows.ORDINARY:
-                    data = data | {"sample": min(_SAMPLE, all_rows.ORDINARY)}
-                    break
-                if part.is_last and part.number == 0:
-                    return part.corpus(encoder)
+        for part in read_parts(encoder, **data):
+            if part.first_row + part.n_rows > all_rows.ORDINARY:
+                data = data | {"sample": min(_SAMPLE, all_rows.ORDINARY)}
+                break
+            if part.is_last and part.number == 0:
+                return part.corpus(encoder)
     return read(encoder=encoder, **data)
 
 

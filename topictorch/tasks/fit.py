@@ -91,6 +91,14 @@ def read_inputs(job: Job, keywords: "Keywords | None" = None) -> Inputs:
     return inputs
 
 
+def say_if_only_sample(inputs: Inputs, task: str) -> None:
+    """Scoring a whole archive with each of the models that are being compared would be waste."""
+    if inputs.corpus.input_rows is not None:
+        console.say(
+            f"A {task} uses only the sample. To score every row with one of its runs, use task=apply."
+        )
+
+
 def fit_into(
     output: output_dir.OutputDir, job: Job, inputs: Inputs, cleanup: ExitStack, scores_all: bool = False
 ) -> "RunData":

@@ -82,7 +82,7 @@ class Scoring:
                 [*run.info.left_out, *(name for each in entries for name in each["left_out"])]
             )
             counts = partial(all_rows.read_counts, draft, {}) if unnamed is None else unnamed.get
-            sizes = topic_sizes(sum(entry["moments"] for entry in entries), model)
+            sizes = topic_sizes(np.sum([entry["moments"] for entry in entries], 0), model)
             run = replace(
                 run,
                 info=replace(run.info, all_rows=replace(tally, whole=whole), left_out=list(left_out)),

@@ -38,6 +38,7 @@ def run(job: Job) -> None:
     fit.check(job)
     study_folder.check(job.config["out"], job.config["overwrite"])
     inputs = fit.read_inputs(job, options.keywords)
+    fit.say_if_only_sample(inputs, "study")
     with batch.engine_for([job]) as engine:
         engine.expect(_SECONDS_AN_ENTRY * inputs.corpus.counts.nnz * len(options.methods))
         load_torch()

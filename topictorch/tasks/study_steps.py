@@ -15,7 +15,7 @@ from topictorch.engines.local import Engine, code_version
 from topictorch.methods.lda import LDA
 from topictorch.report.study.study import Study, write_report
 from topictorch.results import output_dir, saved_config, sources, study_folder
-from topictorch.results.build import source_name
+from topictorch.results.build import sample_name, source_name
 from topictorch.results.options import ReportOptions
 from topictorch.results.saved_config import config_of, write_config
 from topictorch.selection.matching import UNSCORED
@@ -53,7 +53,7 @@ def run_study(
         folder = study_folder.choose(config["out"], identity, scope, config["overwrite"]) if saving else None
         search = Search(plan, FinishedWork(folder and folder / study_folder.FITS), engine)
         search.check_memory()
-        source = source_name(inputs.corpus)
+        source = sample_name(inputs.corpus)
         reference = None if inputs.reference is inputs.corpus else source_name(inputs.reference)
         if folder is None:
             progress.run(search)

@@ -86,6 +86,7 @@ def _fit_all(jobs: list[Job], finished: FinishedRuns) -> Iterator[tuple[Job, Out
                     raise
                 yield from ((job, error, f"failed. {error}") for job in sharing)
                 continue
+            fit.say_if_only_sample(inputs, "sweep")
             load_torch()
             pending, done = _sort_out(sharing, inputs, finished)
             if number == 0:  # the other corpora are not read yet, so each of their fits checks for itself

@@ -173,6 +173,7 @@ def _info(job: Job, subject: Subject, request: Request) -> ValidationInfo:
             method=run.info.title,
             words=run.top_words(),
             rows=len(subject.corpus()),
+            sampled_from=subject.corpus().input_rows,
             documents=subject.corpus().row_fingerprint,
             is_own=subject.is_own(),
             seed=request.seed,

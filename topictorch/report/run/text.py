@@ -54,6 +54,13 @@ def measure_rows(measurements: Measurements) -> list[tuple[str, str, str]]:
     return [(label, format_value(value), _direction(higher)) for label, value, higher in rows]
 
 
+def on_sample(rows: int, sampled_from: int | None) -> list[str]:
+    """The sentence for an analysis that used only the rows of data.sample, if it did."""
+    if sampled_from is None:
+        return []
+    return [f"This analysis used a random sample of {rows:,} of the {sampled_from:,} documents."]
+
+
 def format_value(value: float | None) -> str:
     return "–" if value is None else f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3f}"
 
