@@ -196,7 +196,7 @@ def test_pooled_rows_whose_scores_have_no_room_are_refused_before_the_fit(
     command = *sweep, "data.path=in.csv", "data.max_df=1", "data.pool=[author]", "k=16"
     said = cli(*command, status=2).err
     assert "scores of 6,000 documents" in said
-    assert "task=apply" in said
+    assert "data.sample=N" in said
 
 
 class WordLength(Metric):

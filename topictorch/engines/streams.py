@@ -5,7 +5,7 @@ Each piece gets one thread, and results come in order. So they are the same on a
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import deepcopy
@@ -31,13 +31,13 @@ class Stream:
     kernels: str = "auto"
     workers: ray_engine.OnRay | None = None
 
-    def map(self, work: Work, shared: Any, pieces: Iterable[Any]) -> Iterator[Any]:
+    def map(self, work: Work, shared: Any, pieces: Iterable[Any]) -> Generator[Any]:
         """`work(model, shared, piece)` for each. A piece is drawn only when a worker is about to be free."""
         if self.workers is None:
             return self._here(work, shared, pieces)
         return self._on_ray(self.workers, work, shared, pieces)
 
-    def _here(self, work: Work, shared: Any, pieces: Iterable[Any]) -> Iterator[Any]:
+    def _here(self, work: Work, shared: Any, pieces: Iterable[Any]) -> Generator[Any]:
         """Threads will do, since the kernels, torch and polars all let go of Python's lock."""
         from topictorch import kernels
 
@@ -67,7 +67,7 @@ class Stream:
 
     def _on_ray(
         self, workers: ray_engine.OnRay, work: Work, shared: Any, pieces: Iterable[Any]
-    ) -> Iterator[Any]:
+    ) -> Generator[Any]:
         task, ended, due = partial(_on_worker, work, workers.device, self.kernels), {}, 0
         model = self.model.snapshot().to("cpu")  # a worker has its own GPU
         for (number, _), outcome in workers.map(task, (model, shared), enumerate(pieces)):

@@ -5,8 +5,8 @@ import os
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from topictorch.results import all_rows, sources
 from topictorch.results.all_rows import AllRows, part_name
 from topictorch.results.means import given
 from topictorch.results.options import asks_for_csv
-from topictorch.results.output_dir import OutputDir
+from topictorch.results.output_dir import RUNS, OutputDir
 from topictorch.results.run import RunData
 from topictorch.results.run_info import RunInfo, Tally
 from topictorch.storage import drafts
@@ -107,8 +107,11 @@ class Scoring:
                 if not entry or private:
                     yield part, not entry
 
-        with _progress(self.sample.input_rows or 0) as tell:
-            for number, entry, files in stream.map(_score_part, private, unfinished()):
+        with (
+            _progress(self.sample.input_rows or 0) as tell,
+            closing(stream.map(_score_part, private, unfinished())) as scored,
+        ):
+            for number, entry, files in scored:
                 if unnamed is not None:
                     counted = pl.read_parquet(files.pop(part_name(all_rows.COUNTS, number)))
                     if len(counted):
@@ -207,7 +210,7 @@ class _Record:
     def discard(self) -> None:
         if self.folder is not None:
             shutil.rmtree(self.folder.parent, ignore_errors=True)
-            drafts.remove_if_empty([self.folder.parents[1]])
+            drafts.remove_if_empty([self.folder.parents[1], *{RUNS} & set(self.folder.parents)])
 
 
 def _link(source: Path, target: Path) -> None:
@@ -252,7 +255,7 @@ def _score_part(
 
 
 @contextmanager
-def _progress(total: int) -> Iterator[Any]:
+def _progress(total: int) -> Iterator[Callable[..., None]]:
     """The function that is told of each part's rows, and whether they were scored just now."""
     began = told = time.perf_counter()
     rows = Counter[bool]()
