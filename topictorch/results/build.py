@@ -197,7 +197,8 @@ def _info(model: TopicModel[Any], corpus: Corpus) -> RunInfo:
         source=source_name(corpus),
         fitted_text=list(model.encoder.columns.get("text", ())),
         columns={role: role_column(corpus, role) for role in ("date", "group", "cluster")},
-        data={name: _shareable(value) for name, value in asdict(corpus.options).items()},
+        data={name: _shareable(value) for name, value in asdict(corpus.options).items()}
+        | {"where": corpus.options.where},  # whose slashes are not those of a path
         corpus=numbers_of(corpus.summary)
         | {"documents_with_words": int(np.count_nonzero(np.diff(corpus.counts.indptr)))},
         foreign_corpus=corpus.encoder != model.encoder,

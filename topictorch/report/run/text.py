@@ -75,7 +75,11 @@ class RunText:
     def paragraphs(self) -> list[str]:
         """What a reviewer asks: the preparation, the model, its validation, and how means were estimated."""
         parts = [
-            [self._documents(), *([self._applying()] if self.info.is_applied else self._text())],
+            [
+                *self._chosen(),
+                self._documents(),
+                *([self._applying()] if self.info.is_applied else self._text()),
+            ],
             about_model(self.run),
             [*self._measures(), self._validation()],
             self._means(),
@@ -236,6 +240,10 @@ class RunText:
                 "topics' sizes and means all the documents"
             )
         return text + "."
+
+    def _chosen(self) -> list[str]:
+        condition = self.data.get("where")
+        return [f"Only the rows that met the condition “{condition}” were used."] if condition else []
 
     def _applying(self) -> str:
         text = "They were scored by the model below, which had been fitted earlier, with its text settings"
