@@ -139,3 +139,8 @@ def test_slips_are_named(texts):
     for wrong in ("articles.csv", tt.Corpus.from_texts(texts)):
         with pytest.raises(tt.InputError, match="a list of texts"):
             tt.TopicTransformer().fit(wrong)
+
+
+def test_every_text_is_scored_when_a_sample_is_fitted(texts):
+    transformer = tt.TopicTransformer("nmf", k=3, options={"sample": len(texts) // 2})
+    assert np.array_equal(transformer.fit_transform(iter(texts)), transformer.transform(texts))

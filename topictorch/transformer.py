@@ -41,7 +41,8 @@ class TopicTransformer(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        return self._scores(self._fit(X))
+        corpus = self._fit(X := list(X) if isinstance(X, Iterator) else X)
+        return self._scores(corpus if corpus.input_rows is None else self._documents(X))  # not just a sample
 
     def transform(self, X: Any) -> np.ndarray:
         """A document with no known word gets the scores of an empty one, such as LDA's prior, and not NaN."""

@@ -172,7 +172,10 @@ def test_the_labels_of_all_parts_are_brought_to_one_spelling(small):
     [
         ({"a.csv": CSV + "1,2,3,4,5\n"}, r"5 cells in row 121 of .*\(line 122\)"),
         ({"a.csv": CSV + '1,2,3,"tax\n'}, "row 121 of .* is never closed"),
-        ({"a.csv": "n,text\n" + '1,"tax\nlaw"\n' * 99 + "However, the war\n"}, "Line 200 .* part of a text"),
+        (
+            {"a.csv": "date,text\n" + '2020,"tax\nlaw"\n' * 99 + "However, the war\n"},
+            "Line 200 .* part of a text",
+        ),
         ({"a.csv": CSV + "1,02/14/2024,x,tax\n"}, "mixes day-first and month-first"),
         ({"a.jsonl": '{"text": "tax"}\n' * 99 + '{"text": "ta\n{"text": "law"}\n'}, "not valid JSON"),
         ({"a.csv.gz": gzip.compress(CSV.encode())[:-20]}, "damaged or cut short"),
@@ -181,6 +184,12 @@ def test_the_labels_of_all_parts_are_brought_to_one_spelling(small):
 def test_a_late_fault_stops_the_first_part(tmp_path, small, contents, message):
     with pytest.raises(InputError, match=message):
         next(read_parts(ENCODER, **saved(tmp_path, contents), date="date"))
+
+
+@pytest.mark.parametrize("options", [{"group": "parti"}, {"where": "parti == 'Green'"}])
+def test_a_misspelt_column_is_found_before_the_rest_is_read(tmp_path, small, options):
+    with pytest.raises(InputError, match="parti"):
+        next(read_parts(ENCODER, **saved(tmp_path, {"a.csv": CSV + "1,2,3,4,5\n"}), **options))
 
 
 def test_a_file_that_changes_between_passes_is_refused(tmp_path, small):

@@ -125,6 +125,21 @@ def test_lists_sweeps_and_names_that_look_like_numbers(tmp_path):
     assert (data["text"], data["stop_words"]) == (["título", "body text"], ["für", "über"])
 
 
+def test_conditions_arrive_as_typed_and_can_be_swept():
+    conditions = [
+        "year=2000",
+        "party in ('a, b', \"c)\") and not `x, y` in [1,2]",
+        "'tax' in text",
+        "\"Pub Place\" = 'O''Hare ${k} \\'",
+        "(país >= 2020-01-01)",
+        "repost",
+    ]
+    for condition in conditions:
+        assert jobs_of([f"data.where={condition}"])[0].config["data"]["where"] == condition
+    jobs = jobs_of(["-m", f"data.where={','.join(conditions)},null"])
+    assert [job.config["data"]["where"] for job in jobs] == [*conditions, None]
+
+
 def test_python_suggests_only_near_spellings_too():
     with pytest.raises(tt.InputError, match="The options are"):
         tt.Corpus.from_texts(["a b"], covariates="party")

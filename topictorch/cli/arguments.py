@@ -20,10 +20,13 @@ from topictorch.settings import CONF
 # The values of these options are taken as typed.
 _PATHS = sources.INPUTS | {"out", "checkpoints", "validate.answers", "validate.compare"}
 _COLUMNS = {"reference_text", "effects.formula", "validate.codes"} | {
-    f"data.{name}" for name in ("text", "id", "date", "group", "cluster", "pool", "sheet")
+    f"data.{name}" for name in ("text", "id", "date", "group", "cluster", "pool", "sheet", "where")
 }
 _SINGLE_PATHS = {"out", "run", "reference", "checkpoints", "data.path"}  # brackets in these make no list
 _ITEM = re.compile(r"""\s*(["'])(.*?)\1\s*(?=,|$)|[^,]+""")  # of a list, in quotes or bare
+_CONDITION = re.compile(
+    r"""(?:'[^']*'|"[^"]*"|`[^`]*`|[(\[](?:'[^']*'|"[^"]*"|[^])'"])*[])]|[^,])+"""
+)  # of a sweep
 
 
 def parse(arguments: list[str]) -> Namespace:
@@ -126,6 +129,7 @@ def _value(key: str, value: str, is_sweep: bool) -> str:
         items = _ITEM.finditer(value[1:-1])
         return "[" + ",".join(_quoted(item[2] if item[1] else item[0].strip()) for item in items) + "]"
     choices = re.split(r",(?![^\[]*\])", value)  # the commas outside brackets
+    choices = _CONDITION.findall(value) if key == "data.where" else choices
     if is_sweep and key not in ("out", "effects.formula") and len(choices) > 1:
         return ",".join(_value(key, choice, False) for choice in choices)
     # As in Hydra, hydra.run.dir can hold ${now:%H-%M} and the like.

@@ -72,7 +72,9 @@ class Reading:
     ) -> None:
         self.given, self.options, self.log, self.usual, self.index = given, options, log, usual, index
         self.name = options.path or "The data"
-        self.stream = Stream(given.batches, options, log, self._names("date"))
+        # A misspelt name should not wait for the end of an archive.
+        check = self._roles_in if given.has_header else None
+        self.stream = Stream(given.batches, options, log, self._names("date"), check)
 
     def whole(self) -> Source:
         """The rows that pass `data.where`, or a sample of them."""
@@ -149,8 +151,11 @@ class Reading:
 
     @cached_property
     def _roles(self) -> dict[str, Any]:
+        return self._roles_in(self._head)
+
+    def _roles_in(self, head: pl.DataFrame) -> dict[str, Any]:
         """The columns that take a role. The text is the content, unless that was given."""
-        head, used = self._head, dict[str, Any]()
+        used: dict[str, Any] = {}
         if self.given.content is None and head.width:
             choices = _text_names(self.options, self.usual)
             used["text"] = find_columns(head.columns, choices)

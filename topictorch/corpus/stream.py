@@ -1,6 +1,6 @@
 """An input's rows, batch by batch: numbered, filtered by `data.where`, and with their dates read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import partial
 
@@ -24,8 +24,19 @@ class _UndecidedError(Exception):
 class Stream:
     """The first pass learns what only all the rows together can tell, so no result depends on batches."""
 
-    def __init__(self, batches: Batches, options: DataOptions, log: Log, date_names: Sequence[str]) -> None:
-        """`date_names` are those that the column of dates may have, in order of preference."""
+    def __init__(
+        self,
+        batches: Batches,
+        options: DataOptions,
+        log: Log,
+        date_names: Sequence[str],
+        check: Callable[[pl.DataFrame], object] | None = None,
+    ) -> None:
+        """`date_names` are those that the column of dates may have, in order of preference.
+
+        `check` is shown the first rows at once. It is given only where they have all the columns.
+        """
+        self._check = check
         self.batches, self.options, self.log, self._date_names = batches, options, log, date_names
         self._where = Where(options.where) if options.where else None
         self._dates: dict[str, DateColumn] = {}
@@ -87,6 +98,8 @@ class Stream:
     def _learn(self, batch: pl.DataFrame, start: int) -> None:
         if start < _HEAD_ROWS:
             self._head.append(batch.head(_HEAD_ROWS - start))
+            if self._check and batch.height:
+                self._check(self.head())
         wanted = set(map(folded, [*self._date_names, *(self._where.may_be_dates if self._where else ())]))
         for column in batch:
             if column.count() and (column.dtype in (pl.Date, pl.Datetime) or folded(column.name) in wanted):
@@ -104,7 +117,7 @@ class Stream:
     def _cells(self, batch: pl.DataFrame, name: str) -> Cells:
         columns = [column for column in batch.columns if column not in (ROW, UNREAD)]
         if (found := find_column(columns, name)) is None:
-            if not self._is_known:
+            if not (self._is_known or self._check):
                 raise _UndecidedError
             near = get_close_matches(name, columns, n=1, cutoff=0.7)
             hint = (

@@ -75,6 +75,8 @@ class Where:
         for is_faulty, values, expected in faults:
             if len(rows := (is_faulty & mask.is_null()).arg_true()):
                 value = excerpt(values[rows[0]], 40)
+                if self.text.isidentifier():  # all that a shell leaves of year>2000
+                    raise self._unreadable("put the whole condition in quotation marks")
                 raise InputError(
                     f"data.where takes the column {values.name} for {expected}, but row "
                     f"{batch[ROW][rows[0]] + 1:,} has {value}; mend it, or leave such rows out by adding "

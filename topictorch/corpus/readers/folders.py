@@ -53,6 +53,7 @@ class Input:
     batches: Batches
     content: Any = None  # texts, tokens or counts, unless they are a column of the batches
     size: Callable[[], float] = lambda: 0  # the further memory that all its rows would take
+    has_header: bool = False  # so its first batch has every column that has a name
 
     @classmethod
     def of(cls, table: pl.DataFrame, content: Any = None) -> "Input":
@@ -226,7 +227,8 @@ def _open_files(given: str, files: list[File], errors: FileErrors, request: Requ
     counts = [file for file, kind in kinds.items() if kind in count_files.FORMATS]
     if not counts:
         batches = _open_texts(given, kinds, metadata, errors, request)
-        return Input(batches, size=lambda: sum(starmap(formats.memory_needed, readable.items())))
+        has_header = list(kinds.values()) in (["csv"], ["parquet"]) and metadata is None
+        return Input(batches, None, lambda: sum(starmap(formats.memory_needed, readable.items())), has_header)
     if len(counts) > 1:
         raise InputError(
             f"{given} has several count files, such as {counts[0].name} and {counts[1].name}; name one."
