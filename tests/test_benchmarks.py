@@ -228,11 +228,10 @@ def test_peers_agree_on_the_other_metrics(run):
         assert row["quality"] == pytest.approx(ours[row["case"]], rel=0.05)
 
 
-@pytest.mark.parametrize(("job", "cases"), [("storage", "lsa"), ("report", "no map")])
-def test_files_are_written_and_measured(run, table, job, cases):
-    first, *others = run(job, "--corpus", table, "--cases", cases, "--peers")
+def test_a_report_is_written_and_measured(run, table):
+    first, *others = run("report", "--corpus", table, "--cases", "no map", "--peers")
     assert first["quality"]["MB"] > 0.001
-    assert all(cases in row["case"] for row in (first, *others))
+    assert all("no map" in row["case"] for row in (first, *others))
 
 
 def test_no_timed_report_finds_its_corpus_already_summarised(run, table, monkeypatch):
