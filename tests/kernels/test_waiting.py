@@ -57,10 +57,12 @@ def test_waiting_threads_burn_no_time_while_the_machine_is_shared_and_results_st
         (1, [0, 0, 2, 2], [0, 1], 0.5),  # idle cores that we may not use
         (2, [0, 2], [6, 7], 2),  # a container's own numbers
         (2, [1, 1, 2], [], 3),
+        (2, [2] * 8, [], 4),  # more than the quota
     ],
 )
 def test_the_cores_left_are_those_that_we_used_or_nobody_did(own, idle, allowed, left, monkeypatch):
     monkeypatch.setattr(psutil.Process, "cpu_affinity", lambda _: allowed, raising=False)
+    monkeypatch.setattr(waiting, "_quota", lambda: 4)
     before = Reading(10, 5, [7] * len(idle))
     assert cores_left(before, Reading(12, 5 + own, [7 + each for each in idle])) == left
 

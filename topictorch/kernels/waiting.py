@@ -36,7 +36,15 @@ def cores_left(before: Reading, now: Reading) -> float:
     allowed: list[int] = getattr(psutil.Process(), "cpu_affinity", list)()  # macOS has none
     if allowed and max(allowed) < len(idle):  # a container may number its cores afresh
         idle = [idle[core] for core in allowed]
-    return (now.own - before.own + sum(idle)) / (now.clock - before.clock)
+    return min((now.own - before.own + sum(idle)) / (now.clock - before.clock), _quota())
+
+
+@cache
+def _quota() -> int:
+    """A container may see all of its host's cores, and be allowed the time of a few."""
+    import joblib
+
+    return joblib.cpu_count()
 
 
 class Waiting:
