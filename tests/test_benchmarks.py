@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 import torch
 
@@ -226,6 +227,13 @@ def test_peers_agree_on_the_other_metrics(run):
     assert ours["K=4, matching"] == {"pairs right": 1}
     for row in rows:
         assert row["quality"] == pytest.approx(ours[row["case"]], rel=0.05)
+
+
+def test_the_busy_job_times_each_way_and_leaves_no_process_behind(run):
+    before = set(psutil.Process().children())
+    rows = run("busy", "--cases", "lsa, beside 1")
+    assert [row["library"] for row in rows] == [OURS, "one thread", "always spinning"]
+    assert set(psutil.Process().children()) <= before
 
 
 def test_a_report_is_written_and_measured(run, table):
