@@ -128,3 +128,14 @@ def test_sweep(cli):
     cli("-m", *DATA, "method=lda,lsa", "k=2,3", "holdout=0.1", "report=none", "out=sweep")
     runs = [row["run"] for row in table("sweep/comparison.csv")]
     assert [tt.load(f"sweep/{run}").summary["device"] for run in runs] == ["cuda"] * 4
+
+
+@pytest.mark.parametrize("method", ["lda", "plsa", "nmf"])
+def test_rows_in_parts_get_the_scores_and_means_of_the_cpu(cli, monkeypatch, method):
+    monkeypatch.setattr("topictorch.corpus.parts.PART_ROWS", 60)
+    sample = "data.sample=80", "data.group=outlet", "report=none"
+    assert "Scored 150 rows in parts" in cli(f"method={method}", "k=3", *DATA, *sample, "out=card")
+    cli("task=apply", "run=card", DATA[0], *sample, "device=cpu", "out=host")
+    for name, column in (("documents.csv", "topic_0"), ("groups.csv", "mean"), ("trends.csv", "high")):
+        card, host = ([float(row[column]) for row in table(f"{run}/{name}")] for run in ("card", "host"))
+        assert card == pytest.approx(host, abs=2e-3)

@@ -49,6 +49,7 @@ def fit(tmp_path):
             # Only the last part has the rare outlet, and it spells the others in its own way.
             "outlet": ["Herald", "Times", "NA", "Times"] * 200 + ["HERALD", "times "] * 49 + ["Rare"] * 2,
             "author": [f"a{row % 37}" for row in range(N)],
+            "stance": ["fully agree"] * 602 + ["do not agree"] * 298,  # rare in one part, but no answer
             "remark": [SECRET if row == 777 else None for row in range(N)],
             "text": texts,
         }
@@ -123,6 +124,38 @@ def test_apply_streams_only_more_rows_than_ordinary(cli, fit, monkeypatch):
     assert "up to 500 rows, and these are 900" in cli(*apply, "export=dta", "out=no", status=2).err
 
 
+def test_apply_streams_a_few_long_texts_too_and_still_writes_single_files(cli, fit, monkeypatch):
+    cli(*fit, "out=run")
+    monkeypatch.setattr("topictorch.tasks.apply._MOST_PARTS", 2)
+    assert "Scored 900 rows in parts" in cli("task=apply", "run=run", fit[0], "report=none", "out=new").out
+    assert contents("new", "documents") == contents("run", "documents")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["method=hdp"],
+        ["method=docnade", "k=3", "method.passes=2"],
+        ["method=fa", "k=3", "report.excerpts=false"],
+        ["k=3", "data.passage=20", "holdout=0.2", "report.excerpts=false"],
+        ["k=3", "data.pool=author", "data.deduplicate=true", "data.cluster=id"],
+    ],
+)
+def test_any_fit_scores_each_row_whole_and_a_part_may_have_no_words(cli, fit, options):
+    table = pl.read_parquet("archive.parquet")
+    is_blank = pl.int_range(N).is_between(PART, 2 * PART - 1)
+    table.with_columns(text=pl.when(~is_blank).then("text")).write_parquet("archive.parquet")
+    cli(*fit[:4], "report=none", *options, "out=run")
+    whole = in_memory("run", group="outlet")
+    assert_frame_equal(pl.read_parquet("run/documents")[whole.scores.columns], whole.scores, abs_tol=1e-4)
+    assert pl.read_csv("run/groups.csv")["n"].to_list() == whole.group_table["n"].to_list()
+
+
+def test_only_the_rows_that_pass_the_filter_are_scored(cli, fit):
+    cli(*fit, "data.where=author != 'a0'", "out=run")
+    assert pl.read_parquet("run/documents")["id"].to_list() == [f"{row:04}" for row in range(N) if row % 37]
+
+
 def test_a_report_regroups_merges_and_exports_all_rows(cli, fit):
     cli(*fit, "out=run")
     labels = pl.read_csv("run/labels.csv", infer_schema=False)
@@ -177,7 +210,8 @@ def test_a_private_run_keeps_its_means_and_no_text_or_counts(cli, fit, at_once):
     assert "keeps no word counts" in cli("task=report", "run=run", "data.group=author", status=2).err
     private, known = (tt.open_run(run).with_topics({"Both": [0, 1]}).groups() for run in ("run", "open"))
     assert private["mean"].to_numpy() == pytest.approx(known["mean"].to_numpy(), abs=1e-6)
-    assert private["high"][:4].to_numpy() == pytest.approx(known["high"][:4].to_numpy(), abs=0.01)
+    # How far the members' errors cancel is taken from the whole sample, which says little of two rows.
+    assert (private["high"] - known["high"])[known["group"] != "Rare"].abs().max() < 0.005
 
 
 @pytest.fixture

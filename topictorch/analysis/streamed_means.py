@@ -37,6 +37,7 @@ _BLOCK = 1 << 18  # entries and scores, so that a block's rounds stay in the cac
 _PROBED = 10_000  # rows, for the prior's strength, the reliability and the length of an extract
 _ROUNDS = 16  # of the fold-in, from a row's own shares to those under its level's prior
 _MOST_STEPS, _TOLERANCE = 30, 0.05  # to the fixed point; in standard errors
+_ROUGHLY = 50  # the first fixed point is only a start, and is sought as if from so many times fewer rows
 _PASSING_ON = r"^((@\S+|rt|mt|via)( |$))+$"  # the terms that a retweet adds
 
 Model = TopicModel[Any]
@@ -352,7 +353,7 @@ class _Sample:
 
     def fixed_point(self, priors: _Priors, offset: Any, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The means that are their own scores' plus `offset`, as far as `n` rows tell; and the scores."""
-        error = np.sqrt(self.variance(self.own.cpu().numpy()).mean(1) / n) + 1e-7
+        error = np.sqrt(self.own.var(0, correction=0).mean().item() / n) + 1e-7
         mean = previous = torch.from_numpy(priors.means)
         for step in range(_MOST_STEPS):
             tried = adjustment.ahead(previous, mean, step).numpy()
@@ -370,7 +371,7 @@ def _plain_means(model: Model, _: None, rows: pl.DataFrame) -> np.ndarray:
 
 def _first_means(model: Model, start: _Priors, rows: pl.DataFrame) -> np.ndarray:
     sample = _Sample(model, rows)
-    return sample.fixed_point(replace(start, means=start.means[sample.levels]), 0, sample.n)[0]
+    return sample.fixed_point(replace(start, means=start.means[sample.levels]), 0, sample.n / _ROUGHLY)[0]
 
 
 def _final_means(

@@ -59,10 +59,10 @@ class AllRows:
         for number in range(self.tally.parts):
             yield checked(self.folder, part_name(FOLDER, number), self.listed)
 
-    def text_columns(self, info: RunInfo, k: int) -> list[str]:
-        """Those that a private run must drop. One odd value is enough, so the sample cannot tell."""
-        own = (scan(file).select(pl.nth(range(_width(file) - k))).collect() for file in self.files())
-        return list(dict.fromkeys(name for rows in own for name in text_columns(rows, info)))
+    def text_columns(self, sample: pl.DataFrame, info: RunInfo) -> list[str]:
+        """Which of the `sample`'s columns a private run must drop. One odd value anywhere is enough."""
+        own = (scan(file).select(pl.selectors.by_name(sample.columns)).collect() for file in self.files())
+        return list(dict.fromkeys(name for rows in own for name in text_columns(rows, sample, info)))
 
     def write_without(self, columns: Collection[str], draft: Path) -> None:
         """Draft the parts that still have any of these columns again."""
@@ -182,10 +182,12 @@ def shown_table(table: pl.DataFrame, merging: Merging) -> pl.DataFrame:
     return kept.sort("level", "topic").drop("level")
 
 
-def text_columns(rows: pl.DataFrame, info: RunInfo) -> list[str]:
-    """Of a part's own columns."""
+def text_columns(rows: pl.DataFrame, sample: pl.DataFrame, info: RunInfo) -> list[str]:
+    """Of a part's own columns. Values that the `sample` has are judged there, since a part may have few."""
+    texts = (column for column in rows if column.dtype == sample.schema.get(column.name) == pl.String)
+    new = (each.set(each.is_in(sample[each.name].implode()).fill_null(False), None) for each in texts)
     copies = pl.int_range(len(rows), eager=True)
-    return privacy.text_columns(rows, copies, info.modelled, info.columns.values())
+    return privacy.text_columns(rows.with_columns(new), copies, info.modelled, info.columns.values())
 
 
 def checked(folder: Path, name: str, listed: Mapping[str, str]) -> Path:
@@ -203,10 +205,6 @@ def read_counts(folder: Path, listed: Mapping[str, str], number: int) -> pl.Data
 
 def scan(file: Path) -> pl.LazyFrame:
     return pl.scan_parquet(file, glob=False, hive_partitioning=False)
-
-
-def _width(file: Path) -> int:
-    return len(scan(file).collect_schema())
 
 
 def _names_of(column: str) -> list[str]:

@@ -106,9 +106,9 @@ class RunData:
         """
         cache.clear()
         # The counts would give a short text away.
-        if (whole := self.all_rows) and whole.folder and not self.snippets.is_empty():
-            return self.without_counts().without_quotations(whole.text_columns(self.info, self.k))
-        return self.without_counts().without_quotations()
+        whole, own = self.all_rows, self.rows.drop(self.scores.columns)
+        also = whole.text_columns(own, self.info) if whole and whole.folder else ()
+        return self.without_counts().without_quotations(also)
 
     def without_counts(self) -> Self:
         """A copy that keeps only its tables of means."""
@@ -120,7 +120,7 @@ class RunData:
         """A copy with no excerpts, and none of the columns that may hold text, or are named `also`."""
         info = self.info
         dropped = privacy.text_columns(self.rows, self.design["copies"], info.modelled, info.columns.values())
-        dropped += [name for name in also if name in self.rows and name not in dropped]
+        dropped += [name for name in also if name not in dropped]
         return replace(
             self,
             # The notes may quote boilerplate, or a cell that could not be read.

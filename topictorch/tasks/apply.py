@@ -24,9 +24,8 @@ from topictorch.tasks.scoring import Scoring
 if TYPE_CHECKING:
     from topictorch.methods.core.model import TopicModel
 
-_SAMPLE = (
-    50_000  # of more rows than memory should hold: those for the map, the excerpts and the held-out figure
-)
+_MOST_PARTS = 32  # that are scored in memory, however few their rows: about 2 GB of text
+_SAMPLE = 50_000  # of more rows than that, for the map, the excerpts and the held-out figure
 _MOST_HELD_OUT = 30_000_000  # entries of the counts. Measuring takes several copies of them.
 
 
@@ -84,8 +83,8 @@ def _read(encoder: Encoder, data: dict[str, Any]) -> Corpus:
     """All the rows, or a sample if the user asks for one or they are more than ordinary."""
     if data.get("sample") is None:
         for part in read_parts(encoder, **data):
-            if part.first_row + part.n_rows > all_rows.ORDINARY:
-                data = data | {"sample": min(_SAMPLE, all_rows.ORDINARY)}
+            if (rows := part.first_row + part.n_rows) > all_rows.ORDINARY or part.number == _MOST_PARTS:
+                data = data | {"sample": min(_SAMPLE, -(-rows // 10))}
                 break
             if part.is_last and part.number == 0:
                 return part.corpus(encoder)

@@ -43,6 +43,18 @@ _SECONDS_A_LINE = 60  # between reports of progress in a log, which shows no bar
 
 
 @dataclass(frozen=True)
+class _Private:
+    """What a part needs to know of a run that keeps no text."""
+
+    info: RunInfo
+    sample: pl.DataFrame  # the columns that it kept
+
+    def text_columns(self, rows: pl.DataFrame) -> list[str]:
+        found = all_rows.text_columns(rows.drop(self.info.left_out), self.sample, self.info)
+        return [*self.info.left_out, *found]
+
+
+@dataclass(frozen=True)
 class Scoring:
     """The rows of `data`, from which `sample` was drawn."""
 
@@ -66,7 +78,8 @@ class Scoring:
         with ExitStack() as scratch:
             # A private run's counts are in no file that could be left behind.
             unnamed = scratch.enter_context(open_piles(draft)) if is_private else None
-            entries = self._score(stream, run.info if is_private else None, record, draft, unnamed)
+            private = _Private(run.info, run.rows.drop(run.scores.columns)) if is_private else None
+            entries = self._score(stream, private, record, draft, unnamed)
             self._refuse_changed(sum(entry["rows"] for entry in entries), record)
 
             status = sum((Counter(entry["status"]) for entry in entries), Counter[str]())
@@ -93,14 +106,18 @@ class Scoring:
             return run.without_counts() if is_private else run
 
     def _score(
-        self, stream: "Stream", private: RunInfo | None, record: "_Record", draft: Path, unnamed: Piles | None
+        self,
+        stream: "Stream",
+        private: _Private | None,
+        record: "_Record",
+        draft: Path,
+        unnamed: Piles | None,
     ) -> list[Entry]:
-        """What each part came to. `private` is the account of a run that keeps no text."""
+        """What each part came to."""
         entries: dict[int, Entry] = {}
-        options = {key: value for key, value in self.data.items() if key not in ("keywords", "columns")}
 
         def unfinished() -> Iterator[tuple[Part, bool]]:
-            for part in read_parts(stream.model.encoder, **options):
+            for part in read_parts(stream.model.encoder, **self.data):
                 if entry := record.take(part.number, draft):
                     entries[part.number] = entry
                     tell(entry["rows"], is_new=False)
@@ -223,7 +240,7 @@ def _link(source: Path, target: Path) -> None:
 
 
 def _score_part(
-    model: "TopicModel[Any]", private: RunInfo | None, piece: tuple[Part, bool]
+    model: "TopicModel[Any]", private: _Private | None, piece: tuple[Part, bool]
 ) -> tuple[int, Entry | None, dict[str, bytes]]:
     """A part's number, its account and its files. Of one that was scored earlier, only the counts."""
     from topictorch.analysis.streamed_means import counted_rows
@@ -237,8 +254,8 @@ def _score_part(
             row_lengths(corpus.row_counts),
         )
         rows = scored_rows(corpus, scores, lengths)
-        left_out = all_rows.text_columns(corpus.rows, private) if private else []
-        tables[all_rows.FOLDER] = rows.drop(*left_out, *(private.left_out if private else ()), strict=False)
+        left_out = private.text_columns(corpus.rows) if private else []
+        tables[all_rows.FOLDER] = rows.drop(left_out)
         entry = {
             "rows": len(rows),
             "status": dict(rows["status"].value_counts().iter_rows()),
