@@ -8,11 +8,12 @@ from topictorch.kernels.devices import send
 from topictorch.kernels.tfidf import inverse_document_frequency
 from topictorch.methods.core.data import Documents
 from topictorch.methods.linear.matrix import Matrix
-from topictorch.methods.nmf import frobenius_nmf
+from topictorch.methods.nmf import Frobenius, frobenius_nmf
 
 _SAMPLE_ENTRIES, _DOCUMENTS_A_TOPIC = 1_000_000, 30
 _WORDS, _WORDS_A_TOPIC = 4000, 8
-_NMF_STEPS = 16
+_NMF_STEPS, _NMF_TOPICS = 16, 256
+_CLUSTER_STEPS = 5
 _NOISE = 0.1
 _GENERAL_FREQUENCY = 0.05  # a word in this share of the documents starts with half its tokens general
 EARLY_PASSES = 12
@@ -51,7 +52,7 @@ def nmf_shares(docs: Documents, k: int, random: torch.Generator, general: bool =
     matrix = Matrix.weighted(take_columns(sample, common), idf)
 
     rank = min(k, matrix.n_documents, matrix.n_words)
-    topics = frobenius_nmf(matrix, rank, random, _NMF_STEPS)[1]
+    topics = _rough_topics(matrix, rank, random)
     breadth = frequency[common].float() @ topics / topics.norm(dim=0).clamp_(min=1e-30)
     topics = topics[:, breadth.argsort(descending=True, stable=True)]
     topics /= topics.sum(0).clamp_(min=1e-30)
@@ -62,3 +63,28 @@ def nmf_shares(docs: Documents, k: int, random: torch.Generator, general: bool =
     shares *= (1 - everywhere[:, None]) / shares.sum(1, keepdim=True)
     shares[:, 0] += everywhere
     return shares
+
+
+def _rough_topics(matrix: Matrix, k: int, random: torch.Generator) -> Tensor:
+    """(V, K), from rows in a random order, in a time that grows no faster than K.
+
+    An SVD and a step of NMF cost K squared. So past `_NMF_TOPICS`, clusters take the place of the SVD, and
+    the steps are as many as take the same time.
+    """
+    if k <= _NMF_TOPICS:
+        return frobenius_nmf(matrix, k, random, _NMF_STEPS)[1]
+    solver = Frobenius(matrix, *_clusters(matrix, k))
+    solver.run(_NMF_STEPS * _NMF_TOPICS**2 // k**2)
+    return solver.words
+
+
+def _clusters(matrix: Matrix, k: int) -> tuple[Tensor, Tensor]:
+    """Spherical k-means from the first `k` rows with any words, as factors (N, K) and (V, K)."""
+    first = (matrix.by_document.row_sums() == 0).argsort(stable=True)[:k]
+    members = torch.zeros(matrix.n_documents, k, device=matrix.device)
+    members[first] = torch.eye(k, device=matrix.device)
+    for _ in range(_CLUSTER_STEPS):
+        centres = torch.nn.functional.normalize(matrix.transposed_times(members), dim=0)
+        members = matrix.times(centres)
+        members *= members == members.amax(1, keepdim=True)
+    return members, centres
