@@ -20,12 +20,21 @@ def problem(k, seed=0, documents=6, words=11):
     return counts, doc_topic, random.dirichlet(np.full(words, 0.5), k).T + 1e-6, alpha
 
 
+def unit_of(alpha):
+    """Any weights will do, if they differ between the topics."""
+    return alpha**2 / 3
+
+
 def by_the_formula(counts, doc_topic, word_topic, alpha, rule):
     """Expected counts as (documents, words, topics), and the log-evidence."""
     g, b = doc_topic[:, None], word_topic[None]
     p = b * (np.exp(digamma(g)) + 1e-12 if rule == "mean_field" else g)
     if rule == "leave_out":
         p = b * (np.maximum(g - alpha - p / p.sum(2, keepdims=True), 0) + alpha)
+    if rule == "collapsed":
+        whole = p.sum(2, keepdims=True)
+        z = np.maximum((b * (g - 2 * p / whole)).sum(2, keepdims=True), 0.05 * whole)
+        p = p / (1 + b / z + counts[..., None] * g * unit_of(alpha) / whole)
     return counts[..., None] * p / p.sum(2, keepdims=True), (counts * np.log(p.sum(2))).sum()
 
 
@@ -39,8 +48,12 @@ def check_one_round(k, rule, device, block_entries=None, **sizes):
     docs, words = (Csr.from_scipy(sp.csr_matrix(m), device, block_entries) for m in (counts, counts.T))
     doc_topic, word_topic, alpha = tensors(dense, device)
     evidence = torch.zeros((), dtype=torch.float64, device=device)
-    by_document = fold_in(docs, doc_topic, word_topic, alpha, rule, log_evidence=evidence)
-    by_word = count_words(words, doc_topic, word_topic, alpha, rule, add_to=torch.ones_like(word_topic))
+    by_document = fold_in(
+        docs, doc_topic, word_topic, alpha, rule, unit=unit_of(alpha), log_evidence=evidence
+    )
+    by_word = count_words(
+        words, doc_topic, word_topic, alpha, rule, unit=unit_of(alpha), add_to=torch.ones_like(word_topic)
+    )
     np.testing.assert_allclose(by_document.cpu(), expected.sum(1) + dense[2], rtol=1e-4, atol=1e-5)
     np.testing.assert_allclose(by_word.cpu(), expected.sum(0) + 1, rtol=1e-4, atol=1e-5)
     assert float(evidence) == pytest.approx(expected_evidence, rel=1e-4, abs=1e-3)

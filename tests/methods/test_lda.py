@@ -14,6 +14,7 @@ from topictorch.kernels.csr import _take_by_gathering, take_columns, take_rows
 from topictorch.methods.core.momentum import extrapolate
 from topictorch.methods.dirichlet.schedules import Batch
 from topictorch.methods.lda import Posterior
+from topictorch.metrics import diversity
 
 
 def themes(model):
@@ -50,6 +51,8 @@ def test_heldout_perplexity_of_three_themes(k, low, high, themed_texts):
         {"mode": "online", "batch_size": 50},
         {"mode": "online", "batch_size": 50, "update": "textbook", "alpha": 0.3},
         {"mode": "batch", "alpha": "learned", "momentum": 0},
+        {"update": "collapsed"},
+        {"update": "collapsed", "mode": "online", "batch_size": 50},
     ],
 )
 def test_every_mode_finds_the_themes_in_any_order(options, shuffled, themed_texts):
@@ -112,6 +115,32 @@ def test_a_growing_sample_ends_with_every_token_counted(monkeypatch, themed_text
             model = tt.LDA(k=3, passes=passes).fit(corpus)
         counted = (model.word_topic - model.options.eta).sum(1).cpu()
         np.testing.assert_allclose(counted, np.asarray(corpus.counts.sum(0)).ravel(), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("k", "update"), [(29, "leave_out"), (30, "collapsed")])
+def test_the_update_follows_the_number_of_topics(k, update):
+    corpus = planted.draw(300, 300, 10, mean_length=30).corpus
+    chosen, named = tt.LDA(k=k).fit(corpus), tt.LDA(k=k, update=update).fit(corpus)
+    assert torch.equal(chosen.word_topic, named.word_topic)
+    assert ("uses of the word are left out" in chosen.describe()) == (update == "collapsed")
+    counted = (chosen.word_topic - chosen.options.eta).sum(1).cpu()
+    np.testing.assert_allclose(counted, np.asarray(corpus.counts.sum(0)).ravel(), rtol=1e-3, atol=1e-4)
+
+
+def test_the_collapsed_update_gives_the_demo_more_distinct_topics_that_predict_as_well():
+    counts, words = (demo := tt.read()).counts, demo.vocabulary
+    fitted, held = (tt.Corpus.from_counts(part, words) for part in (counts[::2], counts[1::2]))
+    new, old = (tt.LDA(k=60, update=update).fit(fitted) for update in ("collapsed", "leave_out"))
+    assert diversity(new.top_words(10)) > diversity(old.top_words(10)) + 0.05
+    assert new.heldout(held) < 1.005 * old.heldout(held)
+
+
+def test_hundreds_of_planted_topics_are_found(monkeypatch):
+    monkeypatch.setattr(planted, "ALPHA", 0.002)
+    truth = planted.draw(5000, 600, 280, mean_length=50)
+    found = tt.LDA(k=280).fit(truth.corpus).topic_word.cpu().numpy()
+    likeness = np.sqrt(found) @ np.sqrt(truth.topic_word).T
+    assert (likeness.max(0) > 0.85).mean() > 0.85
 
 
 def test_a_thousand_topics():

@@ -142,7 +142,7 @@ def test_a_checkpoint_is_not_scored_or_described_by_other_options(corpus, traine
     data, path = tt.CorpusDataModule(corpus), saver.best_model_path
     trainer().predict(model := tt.LDA(), data, ckpt_path=path)
     assert model.describe() == fitted.describe()
-    with pytest.raises(tt.InputError, match="update=leave_out"):
+    with pytest.raises(tt.InputError, match="update=auto"):
         trainer().predict(tt.LDA(update="textbook"), data, ckpt_path=path)
     with pytest.raises(tt.InputError, match="fitted with eta="):
         tt.LDA.load_from_checkpoint(path, eta=0.9)

@@ -262,7 +262,9 @@ class HDP(MixtureModel[HDPOptions]):
 
     def refit(self, corpus: Corpus) -> LDA:
         """With the number of topics held, so that each has its counterpart."""
-        return LDA(self.k, self.seed, eta=self.summary["eta"], mode="batch").fit_from(self, corpus)
+        return LDA(
+            self.k, self.seed, eta=self.summary["eta"], update=self.update_rule, mode="batch"
+        ).fit_from(self, corpus)
 
     def scree(self) -> Tensor:
         return self.weights.sort(descending=True).values

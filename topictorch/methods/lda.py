@@ -37,9 +37,11 @@ from topictorch.methods.steering.model import Steered, SteeredOptions
 from topictorch.settings import require
 
 MIN_ALPHA = 1e-4
+MANY_TOPICS = 30  # about where the collapsed update begins to predict real text better than leave-out
 _ALPHA_DOCUMENTS = 1024  # from which alpha is learned
 _SCORING_ENTRIES, _SCORING_SHARE = 20_000, 0.2  # that set the scoring prior; of the documents in a part
 _WARM = {"mode": "batch", "start": "nmf"}  # a fit from earlier topics needs no sample, and has no plateau
+_OVERSHOOT = 4  # passes after alpha is first learned, in which a collapsed fit stalls and then goes on
 _PLATEAU = 0.01  # the least that the log-likelihood per token must rise from a random start
 
 
@@ -62,7 +64,7 @@ class LDAOptions(SteeredOptions):
             require(self.alpha is not None, "alpha", None, "auto, learned or a number")
             require_priors(self, "alpha", also="auto, learned or ")
         require_priors(self, "eta")
-        self.require_one_of("update", *RULES)
+        self.require_one_of("update", "auto", *RULES)
         self.require_one_of("mode", "growing", "online", "batch")
         require(
             self.start in ("nmf", "random"), "start", self.start, "nmf, random or an earlier run's folder"
@@ -118,12 +120,15 @@ class Posterior(Resumable):
         """
         # Buffers are handed round, since on a CPU new memory costs as much as the arithmetic.
         word_weights(self.favoured(self.ahead), self.update, self.live, out=self.weights)
+        self.unit = self.live / self.ahead.sum(0)  # a token's weight in each topic
         target = self.ahead.fill_(self.eta / scale)
         log_likelihood = target.new_zeros((), dtype=torch.float64)
         for batch in batches:
             doc_topic = self.e_step(batch, rounds, tolerance, momentum, log_likelihood)
             # M-step: lambda_wk = eta + scale * sum over documents of n_dw * phi_dwk.
-            count_words(batch.words, doc_topic, self.weights, self.alpha, self.rule, add_to=target)
+            count_words(
+                batch.words, doc_topic, self.weights, self.alpha, self.rule, unit=self.unit, add_to=target
+            )
         if scale != 1 or step_size != 1:
             target.mul_(scale).lerp_(self.word_topic, 1 - step_size)
         self.word_topic, self.ahead = target, extrapolate(target, self.word_topic, momentum)
@@ -139,11 +144,11 @@ class Posterior(Resumable):
         """
         if batch.ahead is None:
             start = even_start(batch.lengths, self.alpha, self.live)
-            batch.ahead = fold_in(batch.docs, start, self.weights, self.alpha, self.rule)
+            batch.ahead = fold_in(batch.docs, start, self.weights, self.alpha, self.rule, unit=self.unit)
         others = (batch.ahead.sum(1) - 1).clamp_(min=self.alpha.sum())
         log_likelihood -= others.log_().mul_(batch.lengths).sum()
         doc_topic = fold_in(
-            batch.docs, batch.ahead, self.weights, self.alpha, self.rule,
+            batch.docs, batch.ahead, self.weights, self.alpha, self.rule, unit=self.unit,
             out=batch.ahead, rounds=rounds, tolerance=tolerance, log_evidence=log_likelihood,
         )  # fmt: skip
         batch.doc_topic, batch.ahead = doc_topic, extrapolate(doc_topic, batch.doc_topic, momentum)
@@ -171,7 +176,7 @@ class Posterior(Resumable):
         alpha = self.alpha[: self.k]
         if total is None:
             # Leave-out counts are smooth, and read as Poisson they would put the sum at twice the truth.
-            tables, mass = self.tables(batch, bursty=self.update == "leave_out"), alpha.sum()
+            tables, mass = self.tables(batch, bursty=self.update != "textbook"), alpha.sum()
             target = tables / ((mass + batch.lengths[:_ALPHA_DOCUMENTS]).digamma() - mass.digamma()).mean()
         else:
             tables = self.tables(batch)
@@ -190,7 +195,13 @@ class Posterior(Resumable):
             stop, theirs = min(start + size, enough), torch.zeros_like(weights)
             docs = batch.docs.rows(start, stop)
             count_words(
-                docs.transposed(), batch.doc_topic[start:stop], weights, self.alpha, self.rule, add_to=theirs
+                docs.transposed(),
+                batch.doc_topic[start:stop],
+                weights,
+                self.alpha,
+                self.rule,
+                unit=self.live / self.word_topic.sum(0),
+                add_to=theirs,
             )
             parts.append(((self.word_topic - theirs)[:, : self.k].clamp_(min=self.eta), docs))
         return scoring_prior(parts, self.word_topic[:, : self.k].sum(0), self.update, seed)
@@ -220,7 +231,9 @@ class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
 
     @property
     def update_rule(self) -> str:
-        return self.options.update
+        if self.options.update != "auto":
+            return self.options.update
+        return "collapsed" if self.k >= MANY_TOPICS else "leave_out"
 
     @property
     def momentum(self) -> float:
@@ -253,7 +266,7 @@ class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
             counts = (0.8 + 0.4 * torch.rand(docs.n_words, k, generator=random)).to(docs.device)
         else:
             counts = noise_shares(docs, k, random).mul_(frequency)
-        posterior = Posterior(counts, alpha, options.eta, options.update, self.anchors)
+        posterior = Posterior(counts, alpha, options.eta, self.update_rule, self.anchors)
 
         schedule: schedules.GrowingBatch | schedules.Online
         if options.mode == "online":
@@ -277,7 +290,8 @@ class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
             work.posterior.learn_alpha(work.schedule.sample, total=1.0 if options.alpha == "auto" else None)
             if options.alpha == "auto" and not self.n_given:
                 work.posterior.alpha[0].clamp_(min=general_alpha(docs, self.k))
-        since_hold = work.schedule.log_likelihoods[-max(1, number - work.held_passes) :]
+        waited = work.held_passes + _OVERSHOOT * (self.update_rule == "collapsed" and work.held_passes > 0)
+        since_hold = work.schedule.log_likelihoods[-max(1, number - waited) :]
         work.settled = work.schedule.is_whole and schedules.has_settled(since_hold, options.tolerance)
         if options.start == "random" and self.k > 1 and not self.n_given and work.settled:
             # Random topics are all alike, and part so slowly at first that the fit can look finished.

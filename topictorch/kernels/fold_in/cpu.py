@@ -9,7 +9,14 @@ from numpy import float32, ndarray, uint64
 from torch import Tensor
 
 from topictorch.kernels.csr import Csr
-from topictorch.kernels.fold_in import MEAN_FIELD_FLOOR, TINY, Mode, padded_width
+from topictorch.kernels.fold_in import (
+    LEAST_EVIDENCE,
+    MEAN_FIELD_FLOOR,
+    REACTION,
+    TINY,
+    Mode,
+    padded_width,
+)
 from topictorch.kernels.simd import (
     LANES,
     jit,
@@ -24,7 +31,7 @@ from topictorch.kernels.simd import (
 )
 
 _PARTS_PER_THREAD = 8  # dealt out in turn, since rows of equal length can differ in cost
-_PLAIN, _MEAN_FIELD, _LEAVE_OUT, _LEAVE_OUT_BY_WORD = map(int, Mode)
+_PLAIN, _MEAN_FIELD, _LEAVE_OUT, _LEAVE_OUT_BY_WORD, _COLLAPSED, _COLLAPSED_BY_WORD = map(int, Mode)
 
 
 def launch(
@@ -32,6 +39,7 @@ def launch(
     own: Tensor,
     other: Tensor,
     alpha: Tensor,
+    unit: Tensor,
     out: Tensor,
     evidence: Tensor,
     mode: Mode,
@@ -41,9 +49,11 @@ def launch(
 ) -> None:
     k, result = len(alpha), out
     if spare := padded_width(k, out.device) - k:
-        own, other, alpha, result = (torch.nn.functional.pad(t, (0, spare)) for t in (own, other, alpha, out))
+        own, other, alpha, unit, result = (
+            torch.nn.functional.pad(t, (0, spare)) for t in (own, other, alpha, unit, out)
+        )
     threads = numba.get_num_threads()
-    tensors = sparse.indptr, sparse.indices, sparse.values, own, other, alpha, result, evidence
+    tensors = sparse.indptr, sparse.indices, sparse.values, own, other, alpha, unit, result, evidence
     arrays = tuple(tensor.numpy() for tensor in tensors)
     cuts = sparse.even_cuts(threads * _PARTS_PER_THREAD)
     _fold_in(*arrays, int(mode), rounds, float(tolerance), accumulate, cuts, threads)
@@ -59,6 +69,7 @@ def _fold_in(
     own: ndarray,
     other: ndarray,
     alpha: ndarray,
+    unit: ndarray,
     out: ndarray,
     evidence: ndarray,
     mode: int,
@@ -71,7 +82,7 @@ def _fold_in(
     for thread in numba.prange(threads):
         for part in range(np.int64(thread), len(cuts) - 1, threads):
             _fold_in_rows(
-                indptr, indices, values, own, other, alpha, out, evidence,
+                indptr, indices, values, own, other, alpha, unit, out, evidence,
                 mode, rounds, tolerance, accumulate, cuts[part], cuts[part + 1],
             )  # fmt: skip
 
@@ -92,6 +103,7 @@ def _fold_in_rows(
     own: ndarray,
     other: ndarray,
     alpha: ndarray,
+    unit: ndarray,
     out: ndarray,
     evidence: ndarray,
     mode: int,
@@ -116,10 +128,13 @@ def _fold_in_rows(
                 weight = load(out, at + k) if round_ else load(own, at + k)
                 store(mine, k, weight)
                 store(total, k, splat(0))
-                # max(g - q, alpha) = g * max(1 - B / sum, alpha / g), which saves a product an entry.
-                store(
-                    floor, k, load(alpha, k) / maximum(weight, tiny) if mode == _LEAVE_OUT else load(alpha, k)
-                )
+                if mode == _LEAVE_OUT:
+                    # max(g - q, alpha) = g * max(1 - B / sum, alpha / g), which saves a product an entry.
+                    store(floor, k, load(alpha, k) / maximum(weight, tiny))
+                elif mode >= _COLLAPSED:
+                    store(floor, k, weight * load(unit, k) if mode == _COLLAPSED else load(unit, k))
+                else:
+                    store(floor, k, load(alpha, k))
             if mode == _MEAN_FIELD:
                 for k in range(width):
                     mine[k] = _exp_digamma(mine[k]) + MEAN_FIELD_FLOOR
@@ -144,18 +159,28 @@ def _fold_in_rows(
                 )
 
                 sa = sb = sc = sd = tiny
-                for k in range(0, width, LANES):
-                    weight = load(mine, k)
-                    sa += weight * load(other, a + k)
-                    sb += weight * load(other, b + k)
-                    sc += weight * load(other, c + k)
-                    sd += weight * load(other, d + k)
-                divisor = sums(sa, sb, sc, sd)
-                inverse = one / divisor
-
-                if mode >= _LEAVE_OUT:
-                    ra, rb = splat(lane(inverse, 0)), splat(lane(inverse, 1))
-                    rc, rd = splat(lane(inverse, 2)), splat(lane(inverse, 3))
+                if mode >= _COLLAPSED:
+                    ta = tb = tc = td = splat(0)  # sums of B * B * g
+                    for k in range(0, width, LANES):
+                        weight = load(mine, k)
+                        pa, pb = load(other, a + k), load(other, b + k)
+                        pc, pd = load(other, c + k), load(other, d + k)
+                        sa, sb = sa + weight * pa, sb + weight * pb
+                        sc, sd = sc + weight * pc, sd + weight * pd
+                        if mode == _COLLAPSED:
+                            pa, pb, pc, pd = pa * pa, pb * pb, pc * pc, pd * pd
+                        else:
+                            weight = weight * weight
+                        ta, tb = ta + weight * pa, tb + weight * pb
+                        tc, td = tc + weight * pc, td + weight * pd
+                    whole = sums(sa, sb, sc, sd)
+                    z = whole - splat(REACTION) * sums(ta, tb, tc, td) / whole
+                    z = maximum(z, splat(LEAST_EVIDENCE) * whole)
+                    ra, rb = splat(lane(z, 0)), splat(lane(z, 1))
+                    rc, rd = splat(lane(z, 2)), splat(lane(z, 3))
+                    part = z / whole
+                    xa, xb = splat(values[j0] * lane(part, 0)), splat(values[j1] * lane(part, 1))
+                    xc, xd = splat(values[j2] * lane(part, 2)), splat(values[j3] * lane(part, 3))
                     sa = sb = sc = sd = tiny
                     for k in range(0, width, LANES):
                         prefetch(other, next_a + k)
@@ -165,24 +190,66 @@ def _fold_in_rows(
                         weight, low = load(mine, k), load(floor, k)
                         pa, pb = load(other, a + k), load(other, b + k)
                         pc, pd = load(other, c + k), load(other, d + k)
-                        if mode == _LEAVE_OUT:
-                            pa, pb = pa * maximum(one - pa * ra, low), pb * maximum(one - pb * rb, low)
-                            pc, pd = pc * maximum(one - pc * rc, low), pd * maximum(one - pd * rd, low)
+                        if mode == _COLLAPSED:
+                            pa, pb = pa / (ra + xa * low + pa), pb / (rb + xb * low + pb)
+                            pc, pd = pc / (rc + xc * low + pc), pd / (rd + xd * low + pd)
                         else:
-                            pa, pb = maximum(pa - pa * weight * ra, low), maximum(pb - pb * weight * rb, low)
-                            pc, pd = maximum(pc - pc * weight * rc, low), maximum(pd - pd * weight * rd, low)
-                        sa, sb, sc, sd = (
-                            sa + pa * weight,
-                            sb + pb * weight,
-                            sc + pc * weight,
-                            sd + pd * weight,
-                        )
+                            pa, pb = pa / (ra + weight + xa * low * pa), pb / (rb + weight + xb * low * pb)
+                            pc, pd = pc / (rc + weight + xc * low * pc), pd / (rd + weight + xd * low * pd)
+                        sa, sb = sa + pa * weight, sb + pb * weight
+                        sc, sd = sc + pc * weight, sd + pd * weight
                         store(p, 4 * k, pa)
                         store(p, 4 * k + LANES, pb)
                         store(p, 4 * k + 2 * LANES, pc)
                         store(p, 4 * k + 3 * LANES, pd)
                     divisor = sums(sa, sb, sc, sd)
+                    inverse, divisor = one / divisor, divisor * z  # p is stored without its factor Z
+                else:
+                    for k in range(0, width, LANES):
+                        weight = load(mine, k)
+                        sa += weight * load(other, a + k)
+                        sb += weight * load(other, b + k)
+                        sc += weight * load(other, c + k)
+                        sd += weight * load(other, d + k)
+                    divisor = sums(sa, sb, sc, sd)
                     inverse = one / divisor
+
+                    if mode >= _LEAVE_OUT:
+                        ra, rb = splat(lane(inverse, 0)), splat(lane(inverse, 1))
+                        rc, rd = splat(lane(inverse, 2)), splat(lane(inverse, 3))
+                        sa = sb = sc = sd = tiny
+                        for k in range(0, width, LANES):
+                            prefetch(other, next_a + k)
+                            prefetch(other, next_b + k)
+                            prefetch(other, next_c + k)
+                            prefetch(other, next_d + k)
+                            weight, low = load(mine, k), load(floor, k)
+                            pa, pb = load(other, a + k), load(other, b + k)
+                            pc, pd = load(other, c + k), load(other, d + k)
+                            if mode == _LEAVE_OUT:
+                                pa, pb = pa * maximum(one - pa * ra, low), pb * maximum(one - pb * rb, low)
+                                pc, pd = pc * maximum(one - pc * rc, low), pd * maximum(one - pd * rd, low)
+                            else:
+                                pa, pb = (
+                                    maximum(pa - pa * weight * ra, low),
+                                    maximum(pb - pb * weight * rb, low),
+                                )
+                                pc, pd = (
+                                    maximum(pc - pc * weight * rc, low),
+                                    maximum(pd - pd * weight * rd, low),
+                                )
+                            sa, sb, sc, sd = (
+                                sa + pa * weight,
+                                sb + pb * weight,
+                                sc + pc * weight,
+                                sd + pd * weight,
+                            )
+                            store(p, 4 * k, pa)
+                            store(p, 4 * k + LANES, pb)
+                            store(p, 4 * k + 2 * LANES, pc)
+                            store(p, 4 * k + 3 * LANES, pd)
+                        divisor = sums(sa, sb, sc, sd)
+                        inverse = one / divisor
 
                 if len(evidence):
                     evidence[j0], evidence[j1] = lane(divisor, 0), lane(divisor, 1)

@@ -6,10 +6,13 @@ from torch import Tensor
 
 from topictorch.kernels.backend import tile_width
 from topictorch.kernels.csr import Csr
-from topictorch.kernels.fold_in import MEAN_FIELD_FLOOR, TINY, Mode
+from topictorch.kernels.fold_in import LEAST_EVIDENCE, MEAN_FIELD_FLOOR, REACTION, TINY, Mode
 
 _TINY, _FLOOR = tl.constexpr(TINY), tl.constexpr(MEAN_FIELD_FLOOR)
-_PLAIN, _MEAN_FIELD, _LEAVE_OUT, _LEAVE_OUT_BY_WORD = (tl.constexpr(int(mode)) for mode in Mode)
+_REACTION, _LEAST_EVIDENCE = tl.constexpr(REACTION), tl.constexpr(LEAST_EVIDENCE)
+_PLAIN, _MEAN_FIELD, _LEAVE_OUT, _LEAVE_OUT_BY_WORD, _COLLAPSED, _COLLAPSED_BY_WORD = (
+    tl.constexpr(int(mode)) for mode in Mode
+)
 _CELLS_PER_WARP, _TOPICS_PER_WARP = 256, 256
 
 
@@ -18,6 +21,7 @@ def launch(
     own: Tensor,
     other: Tensor,
     alpha: Tensor,
+    unit: Tensor,
     out: Tensor,
     evidence: Tensor,
     mode: Mode,
@@ -38,6 +42,7 @@ def launch(
         own,
         other,
         alpha,
+        unit,
         out,
         evidence if measure else out,
     )
@@ -65,6 +70,7 @@ def _fold_in(
     own_ptr: tl.tensor,
     other_ptr: tl.tensor,
     alpha_ptr: tl.tensor,
+    unit_ptr: tl.tensor,
     out_ptr: tl.tensor,
     evidence_ptr: tl.tensor,
     width: tl.tensor,
@@ -81,6 +87,7 @@ def _fold_in(
     topics = tl.arange(0, TOPICS)
     inside = topics < width
     alpha = tl.load(alpha_ptr + topics, inside, 0.0)
+    unit = tl.load(unit_ptr + topics, inside, 0.0)
     current = tl.load(own_ptr + row * width + topics, inside, 0.0)
     left = rounds
     while left > 0:
@@ -95,18 +102,24 @@ def _fold_in(
             index = tl.load(indices_ptr + entries, live, 0).to(tl.int64)
             at = other_ptr + index[:, None] * width + topics[None, :]
             theirs = tl.load(at, live[:, None] & inside[None, :], 0.0)
+            x = tl.load(values_ptr + entries, live, 0.0)
             p = theirs * mine[None, :]
             divisor = tl.sum(p, 1) + _TINY
             if mode >= _LEAVE_OUT:
                 q = p * (1.0 / divisor)[:, None]
                 if mode == _LEAVE_OUT:
                     p = theirs * tl.maximum(mine[None, :] - q, alpha[None, :])
-                else:
+                elif mode == _LEAVE_OUT_BY_WORD:
                     p = mine[None, :] * tl.maximum(theirs - q, alpha[None, :])
+                else:
+                    g = tl.where(mode == _COLLAPSED, mine[None, :], theirs)
+                    b = tl.where(mode == _COLLAPSED, theirs, mine[None, :])
+                    z = tl.maximum(divisor - tl.sum(b * q, 1) * _REACTION, divisor * _LEAST_EVIDENCE)
+                    p = p / (1.0 + b * (1.0 / z)[:, None] + g * unit[None, :] * (x / divisor)[:, None])
                 divisor = tl.sum(p, 1) + _TINY
             if measure:
                 tl.store(evidence_ptr + entries, divisor, live)
-            total += p * (tl.load(values_ptr + entries, live, 0.0) / divisor)[:, None]
+            total += p * (x / divisor)[:, None]
             first += ENTRIES
         counts = tl.sum(total, 0)
         new = counts + alpha

@@ -64,12 +64,15 @@ def topic_table(model: Any) -> str:
 
 def lda(model: Any) -> str:
     options, passes, converged = model.options, model.summary["passes"], model.summary["converged"]
+    recomputed = (
+        "a form of zero-order collapsed variational inference (Asuncion et al., 2009) in "
+        "which a token's own share is recomputed and left out of its document's counts"
+    )
     inference = {
-        "leave_out": "a form of zero-order collapsed variational inference (Asuncion et al., 2009) in "
-        "which a token's own share is recomputed and left out of its document's counts, but not of the "
-        "topics' counts",
+        "leave_out": f"{recomputed}, but not of the topics' counts",
+        "collapsed": f"{recomputed}, and that document's uses of the word are left out of the topics' counts",
         "textbook": "mean-field variational inference",
-    }[options.update]
+    }[model.update_rule]
     pace = f"with momentum of up to {model.momentum:g}" if model.momentum else "without momentum"
     # The last pass sees every document, unless the Trainer ended the fit before it.
     growth = " until it held every document" if converged or passes == options.passes else " in stages"

@@ -15,8 +15,9 @@ from topictorch.methods.core.options import MethodOptions
 from topictorch.metrics import mixture_log_likelihood, split_tokens
 
 # The fold-in rule of each update. Leave-out is zero-order collapsed inference (Asuncion et al. 2009)
-# with a token's own share recomputed instead of stored; textbook is Hoffman, Blei and Bach (2010).
-RULES = {"leave_out": "leave_out", "textbook": "mean_field"}
+# with a token's own share recomputed instead of stored, and left out of its document. Collapsed leaves it
+# out of the topics too. Textbook is Hoffman, Blei and Bach (2010).
+RULES = {"collapsed": "collapsed", "leave_out": "leave_out", "textbook": "mean_field"}
 SPARE_ALPHA = 1e-12  # of the topics that only pad
 _SCORING_ROUNDS, _SCORING_TOLERANCE = 100, 1e-3
 _POWERS = range(-1, 11)  # of 2: the sums that the scoring prior may have
@@ -46,7 +47,8 @@ class FixedTopics:
     """lambda (V, K), made ready for scoring documents."""
 
     def __init__(self, word_topic: Tensor, update: str) -> None:
-        self.k, self.rule = word_topic.shape[1], RULES[update]
+        # A document that is scored is not in the topics' counts.
+        self.k, self.rule = word_topic.shape[1], RULES["leave_out" if update == "collapsed" else update]
         self.live = padded(word_topic.new_ones(self.k), 0.0)
         self.weights = word_weights(padded(word_topic, 1.0), update, self.live)
 
