@@ -223,9 +223,9 @@ def test_what_is_refused_whole_is_read_as_the_message_says(tmp_path, monkeypatch
     monkeypatch.setattr(files, "BATCH_BYTES", 50_000)
     monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.001")
     for more in ({}, {"where": "'tax' in text"}, {"sample": 15_000}):
-        with pytest.raises(InputError, match=r"data\.sample=[67]00 "):
+        with pytest.raises(InputError, match=r"data\.sample=[23]00 "):
             read(**options, **more)
-    assert read(**options, sample=700).summary["input_rows"] == 20_000
+    assert read(**options, sample=300).summary["input_rows"] == 20_000
 
 
 CELLS = st.text('ab ,;\t"\n\\é\ufeff\0#', max_size=5)

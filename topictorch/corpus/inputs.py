@@ -17,7 +17,8 @@ from topictorch.corpus.columns import unique_names
 from topictorch.errors import InputError
 
 SMALL_BYTES = 64 * 2**20  # not worth a check
-_SAMPLE_SHARE = 1 / 8  # of the memory for one step, which leaves room for the others and for a fit
+# A sample must leave room for the other steps, and for its rows' scores in a fit of 100 topics.
+_SAMPLE_FACTOR, _FIT_BYTES_A_ROW = 8, 2000
 _LESS = "give less at a time, or save the texts as CSV, JSON Lines or Parquet and add data.sample"
 
 
@@ -219,7 +220,7 @@ def require_memory(
     if needed <= free:
         return
     if n_rows is not None:
-        n = max(1, int(_SAMPLE_SHARE * n_rows * free / needed))
+        n = max(1, int(free / (_SAMPLE_FACTOR * needed / n_rows + _FIT_BYTES_A_ROW)))
         n -= n % 10 ** (len(str(n)) - 1)
         remedy = f"data.sample={n} fits a random sample, and the command then scores every row in parts"
     raise InputError(

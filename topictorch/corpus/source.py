@@ -126,10 +126,11 @@ class Reading:
                 return None
             return labels_of(table[used[role]], role) if is_all else as_strings(table[used[role]])
 
+        dates = self._dates(table[used["date"]]) if "date" in used else None
         return Source(
             content=content,
             rows=rows,
-            dates=self._dates(table[used["date"]]) if "date" in used else None,
+            dates=None if is_all and dates is not None and not dates.count() else dates,
             groups=labels("group"),
             clusters=labels("cluster"),
             pools=first_alike(*pooled) if pooled else None,

@@ -102,7 +102,10 @@ class Stream:
                 self._check(self.head())
         wanted = set(map(folded, [*self._date_names, *(self._where.may_be_dates if self._where else ())]))
         for column in batch:
-            if column.count() and (column.dtype in (pl.Date, pl.Datetime) or folded(column.name) in wanted):
+            is_wanted = folded(column.name) in wanted or (
+                self._where and column.dtype in (pl.Date, pl.Datetime)
+            )
+            if is_wanted and column.count():
                 self._dates.setdefault(column.name, DateColumn(column.name)).add(column, start)
 
     def _passing(self, batch: pl.DataFrame) -> pl.DataFrame:

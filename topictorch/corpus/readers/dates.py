@@ -108,7 +108,7 @@ def _values(column: pl.Series) -> pl.Series:
 def _keys(values: pl.Series) -> pl.Series:
     """Equal for values that differ only in the time of day, so millions of time stamps have few."""
     if values.str.contains(":", literal=True).any():
-        values = values.str.replace(r" \d\d?:\d\d(?::\d\d(?:\.\d+)?)?\b", " 00:00")
+        values = values.str.replace(r"[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?Z?\b", " 00:00")
     is_count = values.str.contains(r"^(?:[0-9]{9,19}(?:[.,]\d+)?|[0-9]{5}[.,]\d+)$").fill_null(False)
     if not is_count.any():
         return values

@@ -219,6 +219,8 @@ class _Parser:
         width, separator = len(self.layout.header), self.layout.separator
         if self.is_padded or "escapechar" in self.dialect or not 1 < width <= _WIDEST_REGULAR:
             return None
+        if len(data) < files.BATCH_BYTES // 64:  # too little to repay compiling the pattern
+            return None
         mark, tab = f"[{separator}]", "\t" * (separator == "\t")
         cell = f"[^{separator}\n]*" if self.dialect else f'(?:[^"{separator}\n]*|(?:"[^"{tab}]*")+)'
         # Under a header of ours, so that polars does not take the first bytes for a file's signature.
@@ -233,6 +235,7 @@ class _Parser:
         self.n_rows, self.n_lines = self.n_rows + rows.height, self.n_lines + _count(table, "\n") - 1
         return block
 
+    @files.collector_paused()
     def _irregular(self, text: str, stream: IO[str]) -> _Block:
         """The rows that begin in `text`. The last may go on in `stream`."""
         width, separator = len(self.layout.header), self.layout.separator

@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import gc
 import gzip
 import io
 import lzma
@@ -309,6 +310,18 @@ def zip_members(file: File, scratch: Scratch) -> list[File]:
         return replace(file, name=info.filename.replace("\\", "/").lstrip("/"), packing=packing)
 
     return list(map(member, members))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A batch's many small objects set off Python's search for cycles, which takes as long as parsing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def check_size(name: str, size: int, packed_size: int) -> None:

@@ -33,22 +33,23 @@ def read_json(file: File, request: Request) -> Iterator[pl.DataFrame]:
     is_empty = True
     try:
         records = _records(file, request)
-        while batch := _next_batch(records):
+        while (batch := _next_batch(records, request)) is not None:
             is_empty = False
-            yield _frame(batch, request)
+            yield batch
     except RecursionError:
         raise InputError(f"{file.name} is nested too deeply; save it as a list of flat records.") from None
     if is_empty:
         raise InputError(f"{file.name} has no records; check data.path.")
 
 
-def _next_batch(records: Iterator[dict[str, Any]]) -> list[dict[str, Any]]:
+@files.collector_paused()
+def _next_batch(records: Iterator[dict[str, Any]], request: Request) -> pl.DataFrame | None:
     batch: list[dict[str, Any]] = []
     size = 0
     while len(batch) < _BATCH and size < 4 * files.BATCH_BYTES and (step := list(islice(records, _STEP))):
         batch += step
         size += _STEP * len(str(step[0]))
-    return batch
+    return _frame(batch, request) if batch else None
 
 
 def _values(file: File) -> Iterator[Any]:
