@@ -17,7 +17,7 @@ seed: 0  # the same seed gives the same results on one device
 out: null  # the folder for the results; null is a fresh one under runs/
 overwrite: false  # replace an earlier run in out; files that you added or edited are kept
 run: null  # the finished run that a task works on, such as task=report or task=effects
-export: []  # also write the scores (xlsx, dta), figures (png, pdf, svg), topic table (tex, docx) or a replication archive (zip)
+export: []  # also write the scores (xlsx, dta; csv for a large archive), figures (png, pdf, svg), topic table (tex, docx) or a replication archive (zip)
 holdout: 0  # a share of the documents to leave out of the fit and measure it on, such as 0.1
 reference: null  # another corpus to measure coherence on; null is the corpus that was fitted
 reference_text: null  # its column of text; null is the same as the corpus's

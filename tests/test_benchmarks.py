@@ -267,6 +267,16 @@ def test_the_effects_job_shows_what_plain_means_lose(run, table, drawn):
     assert abs(ours - 1) < abs(plain - 1)
 
 
+def test_the_archive_job_scores_rows_that_are_no_copies(run, table, tmp_path):
+    from benchmarks.jobs.archive import write_archive
+
+    write_archive(table, "text", None, 500, tmp_path / "archive")
+    made = pl.read_parquet(tmp_path / "archive")
+    assert made["id"].n_unique() == 500 and made["text"].n_unique() > 480
+    (row,) = run("archive", "--corpus", table, "--rows", 500, "--cases", "^500 ")
+    assert 0 < row["quality"]["rows a second"] < row["quality"]["while scoring"]
+
+
 def test_the_codes_job_finds_themes_that_are_plain_to_see(run, tmp_path):
     pytest.importorskip("sklearn")
     with pytest.raises(tt.InputError, match=r"folder that holds some of .*bbc_news"):

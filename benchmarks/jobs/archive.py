@@ -32,7 +32,8 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 def write_archive(corpus: Path, text: str, by: str | None, n: int, folder: Path) -> None:
     table = pl.read_csv(corpus) if corpus.suffix == ".csv" else pl.read_parquet(corpus)
-    table = table.drop("id", strict=False).drop_nulls(text).sort(by or pl.lit(0), maintain_order=True)
+    table = table.drop("id", strict=False).drop_nulls(text)
+    table = table.sort(by, maintain_order=True) if by else table
     words = pl.col(text).str.split(" ")
     halves = table.select(
         first=words.list.head(words.list.len() // 2).list.join(" "),

@@ -334,6 +334,8 @@ def test_analyses_and_comparisons_use_the_sample_and_say_so(cli, fit):
     for folder in ("effects", "checks"):
         assert sentence in " ".join(Path(folder, "methods.txt").read_text(encoding="utf-8").split())
     assert contents("run", *RESULTS[:3]) == before
+    larger = "task=effects", "run=run", "effects.formula=outlet", "effects.refits=2", "data.sample=400"
+    assert "sample of 400 of the 900" in " ".join(cli(*larger, "report=none", "out=larger").out.split())
 
     assert "A sweep uses only the sample" in cli("-m", *fit, "seed=0,1", "out=sweep").out
     study = "task=study", "study.k=[2,3]", "study.folds=2", *fit[:4], "report=none"

@@ -110,6 +110,12 @@ class RunData:
         also = whole.text_columns(own, self.info) if whole and whole.folder else ()
         return self.without_counts().without_quotations(also)
 
+    def with_means(self) -> Self:
+        """Itself, with the means of all rows worked out now. That takes long, and shows its own progress."""
+        if self.all_rows:
+            self.all_rows.to_keep(self._names_of_groupings, self.info, self.merging)
+        return self
+
     def without_counts(self) -> Self:
         """A copy that keeps only its tables of means."""
         tables, whole = self.adjusted_tables, self.all_rows

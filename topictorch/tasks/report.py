@@ -50,7 +50,7 @@ def run(job: Job) -> None:
     adds_csv = tally and "csv" not in tally.whole and asks_for_csv(job.config["export"])
     if tally and adds_csv:
         finished = finished.with_info(all_rows=replace(tally, whole=[*tally.whole, "csv"]))
-    finished = finished.with_info(export=export_formats([*finished.info.export, *job.exports]))
+    finished = finished.with_info(export=export_formats([*finished.info.export, *job.exports])).with_means()
 
     private = [] if finished.options.excerpts else [COUNTS, archive.COUNTS]
     with (

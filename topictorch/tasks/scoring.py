@@ -103,6 +103,7 @@ class Scoring:
                 measurements=replace(run.measurements, sizes=sizes.tolist()),
                 all_rows=AllRows(tally, draft, {}, counts, partial(given, stream), scratch=draft),
             )
+            run = run.with_means()
             return run.without_counts() if is_private else run
 
     def _score(

@@ -82,7 +82,10 @@ def check_fit(
 
 
 def check_scores(
-    size: Size, device: torch.device, copies: int = 1, remedy: str = "score the documents in several parts"
+    size: Size,
+    device: torch.device,
+    copies: int = 1,
+    remedy: str = "score the documents in several parts, as data.sample=N does",
 ) -> None:
     kind, free = _free_bytes(device).popitem()  # the device's own
     needed = copies * size.by_document

@@ -47,7 +47,7 @@ from topictorch.storage.checksums import class_digest, digest, source_digest
 OptionsT = TypeVar("OptionsT", bound=MethodOptions)
 T = TypeVar("T")
 
-IN_PARTS = "Score the documents in several parts"
+IN_PARTS = "Score the documents in several parts, as data.sample=N does"
 _SCORED_AT_A_TIME = 1 << 24  # entries and scores, which bounds the copies that `infer` makes
 
 
