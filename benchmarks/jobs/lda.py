@@ -59,13 +59,13 @@ def _scikit_learn(bench: Bench, ours: Row, k: int) -> Row:
     return bench.peer(ours, library, lambda: model.fit(counts).components_, bench.scorer.judge)
 
 
-def _topica(sampler: str, sweeps: int, bench: Bench, ours: Row, k: int) -> Row:
+def _topica(sampler: str, sweeps: int, bench: Bench, ours: Row, k: int, **options: Any) -> Row:
     import topica
 
     corpus = topica.Corpus.from_documents(bench.tokens.train.texts())
 
     def fit() -> Any:
-        model = topica.LDA(k, sampler=sampler, seed=bench.seed, num_threads=bench.threads)
+        model = topica.LDA(k, sampler=sampler, seed=bench.seed, num_threads=bench.threads, **options)
         # Only the last state is kept, as with tomotopy; averaging would cost it further sweeps.
         model.fit(
             corpus,
@@ -88,7 +88,12 @@ _FITS: dict[str, list[Callable[[Bench, Row, int], Row]]] = {
     "gensim": [_gensim],
     "scikit-learn": [_scikit_learn],
     # None of its samplers is best on every measure, so each gets a row.
-    "topica": [partial(_topica, *setting) for setting in (("sparse", 200), ("warp", 400), ("cvb0", 50))],
+    "topica": [
+        partial(_topica, "sparse", 200),
+        # Its best perplexity on BBC and Reuters. By default alpha starts large, and is learned too late.
+        partial(_topica, "warp", 400, alpha_sum=2.0, burn_in=50, optimize_interval=10),
+        partial(_topica, "cvb0", 50),
+    ],
 }
 PEERS = ("tomotopy",)
 OPTIONAL_PEERS = ("gensim", "scikit-learn", "topica")
