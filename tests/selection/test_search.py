@@ -35,6 +35,12 @@ def test_planted_topics_are_counted_and_found_by_every_method(study, planted):
     assert (study.themes()[["nmf", "lda"]].notna().all(axis=1)).sum() == 5
 
 
+def test_lda_has_one_update_at_every_k(planted):
+    found = tt.study(planted.corpus, ["lda"], [30, 40], progress=False).model()
+    assert found.k >= 30
+    assert found.update_rule == "leave_out" != tt.LDA(k=found.k).update_rule
+
+
 def test_the_table_has_the_papers_shape(study):
     table = study.table()
     assert table.loc["held-out", ["LSA", "NMF"]].tolist() == ["large", "large"]

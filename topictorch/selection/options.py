@@ -115,6 +115,9 @@ class StudyOptions:
     def for_method(self, method: str, k: int | None, finds_own_k: bool) -> dict[str, Any]:
         """Where one fit departs from the method's defaults."""
         options = dict(self.published.get(method, {})) if self.as_published else {}
+        if method == "lda" and not self.is_of_priors:
+            # Its own choice changes with K, and the step in the scores would look like a level.
+            options.setdefault("update", "leave_out")
         if self.truncation is not None and finds_own_k:
             options["truncation"] = self.truncation
         options |= self.options.get(method, {}) | ({"keywords": self.keywords} if self.keywords else {})
