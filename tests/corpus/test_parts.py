@@ -9,7 +9,7 @@ import pickle
 import tempfile
 import warnings
 import zipfile
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -19,8 +19,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from topictorch.corpus import Corpus, inputs, parts, read
+from topictorch.corpus.notes import Log
 from topictorch.corpus.parts import read_parts
-from topictorch.corpus.readers import batches, files, json_records
+from topictorch.corpus.readers import batches, dates, files, json_records
 from topictorch.corpus.roles import labels_of
 from topictorch.errors import InputError
 
@@ -264,6 +265,32 @@ def test_time_stamps_keep_their_own_days(small):
         assert read({"text": ["tax"] * 300, "date": column}, ENCODER).dates.equals(moments.dt.date())
 
 
+@pytest.mark.parametrize("form", ["%d%b%Y:%H:%M:%S", "%H:%M:%S %d.%m.%Y", "%Y/%m/%d_%H:%M:%S,%f"])
+def test_a_time_of_day_in_any_place_takes_no_room(monkeypatch, form):
+    monkeypatch.setattr(dates, "_MOST_KEYS", 3)
+    times = [datetime(2020, 1, 30) + timedelta(minutes=71 * i) for i in range(60)]
+    found = dates.parse_dates(pl.Series([each.strftime(form) for each in times]), None, Log())
+    assert found.to_list() == [each.date() for each in times]
+
+
+def test_values_that_are_no_dates_are_not_tallied_without_end(monkeypatch):
+    monkeypatch.setattr(dates, "_MOST_KEYS", 10)
+    column = dates.DateColumn("date")
+    for start in range(0, 1000, 5):
+        column.add(pl.Series([f"x{i}" for i in range(start, start + 5)]), start)
+    assert sum(map(len, column._tallies)) <= 25
+    with pytest.raises(InputError, match="too many different values for dates, such as 'x0'"):
+        column.reader(None, Log(), None)
+
+
+def test_chosen_rows_keep_their_lists_and_records():
+    words = pl.Series([f"a word that is long enough {i}" for i in range(9)])
+    table = words.to_frame("text").with_columns(
+        tags=pl.concat_list("text", "text"), user=pl.struct(bio="text"), raw=pl.col("text").cast(pl.Binary)
+    )
+    assert batches.compacted(table[::4]).equals(table[::4])
+
+
 def sampled(source, n, **options):
     return [int(each) for each in read(source, ENCODER, sample=n, **options).rows["id"]]
 
@@ -313,3 +340,11 @@ def test_samples_of_lists_counts_and_pandas_keep_their_rows_together():
     assert [corpus.vocabulary[word] for word in corpus.tokens] == [f"w{i}" for i in rows]
     frame = pytest.importorskip("pandas").DataFrame(TABLE.to_dict(as_series=False), index=range(500, 500 + N))
     assert list(read(frame, **options).index) == list(rows + 500)
+
+
+def test_a_run_of_empty_lists_leaves_the_others_lists_of_words(tmp_path, small):
+    records = [{"text": []}] * 200 + [{"text": ["new york", "tax"]}]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)), encoding="utf-8")
+    encoder = Corpus.from_tokens([["new york", "tax"]]).encoder
+    corpus = read(tmp_path / "a.jsonl", encoder)
+    assert corpus.texts is None and corpus.counts.sum() == 2

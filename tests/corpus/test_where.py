@@ -77,6 +77,10 @@ def test_conditions_as_people_write_them(file, monkeypatch, where, rows, batch_b
         ("party == Labour", "write it in quotes, as 'Labour'"),
         ("class > 7", "column class for numbers, but row 1 has 'a'"),
         ("year", "put the whole condition in quotation marks"),
+        ("party", "true or false, but row 1 has 'Labour'"),
+        ("party in text", "put it in quotes, as in 'tax' in text"),
+        ("party == 'Labor'", "no row has 'Labor' in party"),
+        ("sent >= 2020", "if these are dates, compare them with a whole date"),
         ("not party", "true or false, but row 1 has 'Labour'"),
         ("year > 3000", "None of the 5 rows"),
         ("date > '01/02/2020'", "dates written as '2024-01-31'"),
@@ -111,6 +115,39 @@ def test_frames_lists_metadata_and_file_names_are_filtered_too(file, folder):
         == kept(f"{data}/*.csv", "age > 10", metadata=data / "m")
         == "2"
     )
+
+
+@pytest.mark.parametrize("batch_bytes", [10, 10**6])
+@pytest.mark.parametrize(
+    ("name", "values", "where", "rows"),
+    [
+        ("country", ["NA", "ZA", "", "BW", "N/A"], "country is not missing", "124"),
+        ("party", ["NA", "Green", "na", "Tory"], "party is missing", "13"),
+        ("religion", ["None", "NA", "Hindu"], "religion is not missing", "13"),
+        ("age", ["None", "n.a.", "30"], "age is missing", "12"),
+        ("age", ["None", "n.a.", "30"], "age > 20", "3"),
+        ("date", ["2020-01-01", "-", "?", "3 May 2020"], "date is not missing", "14"),
+        ("place", ["O’Hare", "Hare", "o'hare"], 'place == "O\'Hare"', "13"),
+        ("place", ["New\nYork's", "Newyork's", "new\xa0york’s"], '"new york\'s" in place', "13"),
+        ("place", ["Zu\u0308rich", "Zurich", "ZÜRICH (CH)"], "'zürich' in place", "13"),
+    ],
+)
+def test_values_as_people_save_them(tmp_path, monkeypatch, name, values, where, rows, batch_bytes):
+    monkeypatch.setattr(files, "BATCH_BYTES", batch_bytes)
+    pl.DataFrame({name: values, "text": "tax"}).write_csv(tmp_path / "a.csv")
+    assert kept(tmp_path / "a.csv", where) == rows
+
+
+@pytest.mark.parametrize("number", ["3,5", "1 200", "1,500", "12%"])
+def test_nobody_is_told_to_leave_out_a_number(number):
+    with pytest.raises(InputError, match=r"save the numbers like 1234\.5"):
+        kept({"text": ["tax"] * 2, "x": ["2", number]}, "x > 1")
+
+
+def test_a_word_that_no_row_has_is_pointed_out(file, monkeypatch):
+    monkeypatch.setattr(files, "BATCH_BYTES", 10)
+    with pytest.warns(UserWarning, match="No row has 'Gren' in party; check"):
+        assert kept(file, "party not in ('labour', 'Gren', 'Tory')") == "34"
 
 
 def test_dates_that_could_be_read_two_ways_are_not_compared():

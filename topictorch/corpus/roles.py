@@ -48,8 +48,7 @@ def labels_of(column: pl.Series, role: str, times: pl.Series | None = None) -> p
     spellings = spellings.with_columns(shown=tidied(spellings["given"])).with_columns(
         folded=pl.col("shown").str.to_uppercase().str.to_lowercase()
     )
-    is_missing = pl.col("shown").is_in([*MISSING_MARKS, "", "."]) | pl.col("folded").is_in(_TYPED_MARKS)
-    is_value = ~is_missing | (pl.col("folded").eq("none") & (role == "group"))
+    is_value = ~pl.lit(looks_missing(spellings["shown"])) | (pl.col("folded").eq("none") & (role == "group"))
     if _are_places(spellings.filter(is_value)["folded"].unique().str.to_uppercase(), column.name):
         is_value |= pl.col("folded") == "na"
     spellings = spellings.filter(is_value)
@@ -57,6 +56,13 @@ def labels_of(column: pl.Series, role: str, times: pl.Series | None = None) -> p
         "given", name=pl.col("shown").get(pl.col("len").arg_max()).over("value")
     )
     return text.replace_strict(named["given"], named["name"], default=None, return_dtype=pl.String)
+
+
+def looks_missing(text: pl.Series) -> pl.Series:
+    """Blank, or a mark such as NA, though among the column's other values that may be a name."""
+    return (text.is_in([*MISSING_MARKS, "", "."]) | text.str.to_lowercase().is_in(_TYPED_MARKS)).fill_null(
+        True
+    )
 
 
 def tidied(text: pl.Series) -> pl.Series:

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from topictorch.corpus.columns import ROW, UNREAD, find_column, find_columns, folded, listing
+from topictorch.corpus.columns import ROW, UNREAD, as_strings, find_column, find_columns, folded, listing
 from topictorch.corpus.notes import Log, counted, excerpt
 from topictorch.corpus.options import DataOptions
 from topictorch.corpus.readers.batches import Batches, compacted
@@ -15,6 +15,7 @@ from topictorch.corpus.where import Cells, Where
 from topictorch.errors import InputError
 
 _HEAD_ROWS = 200
+_DISTINCT, _PREFIX = 1000, 20  # values and their characters: enough to tell a column of countries or numbers
 
 
 class _UndecidedError(Exception):
@@ -41,6 +42,7 @@ class Stream:
         self._where = Where(options.where) if options.where else None
         self._dates: dict[str, DateColumn] = {}
         self._date_readers: dict[str, DateReader | None] = {}
+        self._distinct: dict[str, pl.Series] = {}
         self._head: list[pl.DataFrame] = []
         self._is_known = False
         self.n_passed = 0
@@ -62,8 +64,12 @@ class Stream:
             yield from (self._passing(batch) for start, batch in self._numbered() if start >= undecided_from)
         if self._where and self.batches.height:
             condition, n_rows = excerpt(self._where.text, 200), counted(self.batches.height, "row")
+            unseen = " or ".join(self._where.unseen()[:5])
             if not self.n_passed:
-                raise InputError(f"None of the {n_rows} passes data.where={condition}; check its values.")
+                advice = f"no row has {unseen}" if unseen else "check its values"
+                raise InputError(f"None of the {n_rows} passes data.where={condition}; {advice}.")
+            if unseen:
+                self.log.warn(f"No row has {unseen}; check the spelling in data.where.")
             self.log.note(
                 f"Kept the {self.n_passed:,} of {n_rows} where {' '.join(self._where.text.split())}."
             )
@@ -101,12 +107,17 @@ class Stream:
             if self._check and batch.height:
                 self._check(self.head())
         wanted = set(map(folded, [*self._date_names, *(self._where.may_be_dates if self._where else ())]))
+        asked = set(map(folded, self._where.may_be_missing if self._where else ()))
         for column in batch:
             is_wanted = folded(column.name) in wanted or (
                 self._where and column.dtype in (pl.Date, pl.Datetime)
             )
             if is_wanted and column.count():
                 self._dates.setdefault(column.name, DateColumn(column.name)).add(column, start)
+            if folded(column.name) in asked:
+                values = as_strings(column).str.strip_chars().str.head(_PREFIX).drop_nulls()
+                values = pl.concat([self._distinct.get(column.name, values.clear()), values])
+                self._distinct[column.name] = values.unique(maintain_order=True).head(_DISTINCT) + ""
 
     def _passing(self, batch: pl.DataFrame) -> pl.DataFrame:
         if self._where and batch.height:
@@ -136,5 +147,10 @@ class Stream:
                 raise _UndecidedError
             return pl.Series(dtype=pl.Date).clear(len(column)) if days is None else days
 
+        def distinct() -> pl.Series:
+            if not self._is_known and len(self._distinct[found]) < _DISTINCT:
+                raise _UndecidedError
+            return self._distinct[found]
+
         has_role = find_columns(columns, [[each] for each in self._date_names]) == [found]
-        return Cells(column, has_role or column.dtype in (pl.Date, pl.Datetime), dates)
+        return Cells(column, has_role or column.dtype in (pl.Date, pl.Datetime), dates, distinct)

@@ -7,6 +7,7 @@ Nothing is ever compiled or run.
 import ast
 import operator
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,9 +18,10 @@ from typing import Any
 
 import polars as pl
 
-from topictorch.corpus.columns import MISSING_MARKS, ROW, as_strings
+from topictorch.corpus.columns import ROW, as_strings
 from topictorch.corpus.notes import excerpt
-from topictorch.corpus.roles import tidied
+from topictorch.corpus.readers.dates import parse_date
+from topictorch.corpus.roles import labels_of, looks_missing, tidied
 from topictorch.errors import InputError
 
 _TOKEN = re.compile(
@@ -34,7 +36,6 @@ _CONSTANTS = {"true": True, "false": False, **dict.fromkeys(["none", "null", "na
 _TRUTHS = {True: ["true", "t", "yes", "y", "1"], False: ["false", "f", "no", "n", "0"]}
 _ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _MIRRORED = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
-_MISSING = [*MISSING_MARKS, "", "."]
 _PERIOD = re.compile(r"([12]\d{3})(?:-(\d\d)(?:-(\d\d))?)?")
 
 
@@ -50,6 +51,7 @@ class Cells:
     values: pl.Series
     is_dated: bool  # it is the column of dates, or of a type that only dates have
     dates: Callable[[], pl.Series]
+    distinct: Callable[[], pl.Series]  # the first distinct values of the whole column
 
 
 # Each fault is a mask of rows, their values, and what these should have been.
@@ -63,6 +65,8 @@ class Where:
     def __init__(self, text: str) -> None:
         self.text, self._operands = text, list[Any]()
         self.may_be_dates: set[str] = set()  # the columns that are compared with something like a date
+        self.may_be_missing: set[str] = set()  # those that are asked whether they are missing
+        self._seen: dict[tuple[str, str], bool] = {}  # whether a column has had a word that is asked for
         try:
             self._condition = self._compiled(ast.parse(" ".join(self._words()), mode="eval").body)
         except (SyntaxError, RecursionError, MemoryError):
@@ -74,15 +78,18 @@ class Where:
         mask = self._condition(cells, faults)
         for is_faulty, values, expected in faults:
             if len(rows := (is_faulty & mask.is_null()).arg_true()):
-                value = excerpt(values[rows[0]], 40)
-                if self.text.isidentifier():  # all that a shell leaves of year>2000
+                value = values[rows[0]]
+                if self.text.isidentifier() and value[0].isdigit():  # all that a shell leaves of year>2000
                     raise self._unreadable("put the whole condition in quotation marks")
                 raise InputError(
                     f"data.where takes the column {values.name} for {expected}, but row "
-                    f"{batch[ROW][rows[0]] + 1:,} has {value}; mend it, or leave such rows out by adding "
-                    f'"and {values.name} != {value}".'
+                    f"{batch[ROW][rows[0]] + 1:,} has {excerpt(value, 40)}; {_remedy(values.name, value)}."
                 )
         return mask
+
+    def unseen(self) -> list[str]:
+        """The words that no row has had, which may be misspelt."""
+        return [f"{excerpt(word, 40)} in {name}" for (name, word), seen in self._seen.items() if not seen]
 
     def _unreadable(self, advice: str = "") -> InputError:
         usual = "write a condition such as \"year >= 2000 and party in ('Labour', 'Green')\""
@@ -140,14 +147,16 @@ class Where:
         values = right if isinstance(right, list) else [right]
         if any(map(_period, values)):
             self.may_be_dates.add(column.name)
+        if None in values or "" in values:
+            self.may_be_missing.add(column.name)
         return lambda cells, faults: self._compared(op, cells(column.name), values, cells, faults)
 
     def _compared(
         self, op: Any, own: Cells, values: list[Any], cells: Callable[[str], Cells], faults: Faults
     ) -> pl.Series:
         """Whether the comparison holds for any of `values`. Null where a cell is of the wrong kind."""
-        text = as_strings(own.values).str.strip_chars()
-        is_missing = text.is_in(_MISSING).fill_null(True)
+        name, text = own.values.name, as_strings(own.values).str.strip_chars()
+        is_missing = looks_missing(text)
         compare = _ORDERINGS.get(op, operator.eq)
         results, words, numbers = [], [], []
         for value in values:
@@ -162,10 +171,14 @@ class Where:
                 else:
                     theirs = as_strings(other.values).str.strip_chars()
                     found = compare(_numbers(text, faults), _numbers(theirs, faults))
-                    results.append(found & ~is_missing & ~theirs.is_in(_MISSING).fill_null(True))
+                    results.append(found & ~is_missing & ~looks_missing(theirs))
             elif isinstance(value, Column):
-                results.append((_folded(text) == _folded(as_strings(cells(value.name).values))) & ~is_missing)
-                results[-1] = results[-1].fill_null(False)
+                theirs = as_strings(cells(value.name).values)
+                if op is ast.In:
+                    raise self._unreadable(
+                        f"to look for a word, put it in quotes, as in 'tax' in {value.name}"
+                    )
+                results.append(((_folded(text) == _folded(theirs)) & ~is_missing).fill_null(False))
             elif type(value) in (int, float):
                 numbers.append(value)
             elif op in _ORDERINGS:
@@ -173,18 +186,21 @@ class Where:
                     raise self._unreadable("only numbers, and dates written as '2024-01-31', have an order")
                 numbers.append(_operand("number", value))
             elif value is None or value == "":
-                results.append(is_missing)
+                results.append(own.dates().is_null() if own.is_dated else is_missing & ~_is_name(text, own))
             elif isinstance(value, bool):
                 folded = _folded(text)
                 is_faulty = ~folded.is_in(_TRUTHS[True] + _TRUTHS[False]) & ~is_missing
                 faults.append((is_faulty, text, "true or false"))
                 results.append((folded.is_in(_TRUTHS[value]) & ~is_missing).set(is_faulty, None))
             elif own.is_dated:
-                raise self._unreadable(f"{own.values.name} is compared with dates written as '2024-01-31'")
+                raise self._unreadable(f"{name} is compared with dates written as '2024-01-31'")
             else:
                 words.append(value)
         if words:
-            results.append(_folded(text).is_in(_folded(pl.Series(words)).implode()).fill_null(False))
+            folded, wanted = _folded(text), _folded(pl.Series(words))
+            results.append(folded.is_in(wanted.implode()).fill_null(False))
+            for word, is_seen in zip(words, wanted.is_in(folded.filter(results[-1]).implode()), strict=True):
+                self._seen[name, word] = is_seen or self._seen.get((name, word), False)
         if numbers:
             floats, whole = _numbers(text, faults), text.cast(pl.Int64, strict=False)
             for number in numbers:
@@ -234,15 +250,41 @@ def _in_relation(op: Any, dates: pl.Series, first: date, last: date) -> pl.Serie
 
 def _numbers(text: pl.Series, faults: Faults) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
-    faults.append((numbers.is_null() & ~text.is_in(_MISSING).fill_null(True), text, "numbers"))
+    faults.append((numbers.is_null() & ~looks_missing(text), text, "numbers"))
     return numbers
+
+
+def _remedy(column: str, value: str) -> str:
+    """Leaving a row out is no remedy where its value is only written in another way."""
+    if re.fullmatch(r"[-+−]?[$€£]?\s?\d[\d.,'’\s]*[%$€£]?", value) and value.count(".") < 2:
+        return "save the numbers like 1234.5, with a decimal point and nothing between the thousands"
+    if re.search(r"\d[-/.]\d+[-/.]\d", value) or parse_date(value):
+        return "if these are dates, compare them with a whole date in quotes, as '2024-01-31'"
+    return f'mend it, or leave such rows out by adding "and {column} != {excerpt(value, 40)}"'
+
+
+def _is_name(text: pl.Series, own: Cells) -> pl.Series:
+    """As among groups, NA can be Namibia, and None an answer, though not among numbers or truth values."""
+    marks = text.str.to_lowercase()
+    if not (may_be := marks.is_in(["na", "none"]).fill_null(False)).any():
+        return may_be
+    known = own.distinct()
+    others = known.filter(~looks_missing(known)).str.to_lowercase()
+    if (others.cast(pl.Float64, strict=False).is_not_null() | others.is_in(["true", "false"])).all():
+        return may_be & False
+    labels = labels_of(pl.concat([pl.Series(text.name, ["NA"]), known]), "cluster")
+    return may_be & ((marks == "none") | (labels[0] is not None))
 
 
 def _folded(text: pl.Series) -> pl.Series:
     """Without what tells the spellings of one group apart."""
     distinct = text.unique().drop_nulls()
-    return text.replace(distinct, tidied(distinct).str.to_uppercase().str.to_lowercase())
+    plain = tidied(distinct).str.replace_all("’", "'")
+    return text.replace(distinct, plain.str.to_uppercase().str.to_lowercase())
 
 
 def _contains(column: pl.Series, part: str) -> pl.Series:
-    return as_strings(column).str.contains(f"(?i){pl.escape_regex(part)}").fill_null(False)
+    """In any case, with any white space or apostrophe, and with accents stored in either way."""
+    forms = dict.fromkeys(pl.escape_regex(unicodedata.normalize(form, part)) for form in ("NFC", "NFD"))
+    pattern = re.sub("['’]", "['’]", re.sub(r"\s+", r"\\s+", "|".join(forms)))
+    return as_strings(column).str.contains(f"(?i){pattern}").fill_null(False)

@@ -67,4 +67,11 @@ def origin_name(names: Sequence[str]) -> str:
 
 def compacted(rows: pl.DataFrame) -> pl.DataFrame:
     """Rows that polars takes from a batch still point into its strings, and would keep them all alive."""
+    nested = pl.DataFrame(
+        [column for column in rows if column.dtype.is_nested() or column.dtype == pl.Binary]
+    )
+    if nested.width:  # Arrow's oldest layout has no pointers
+        rows = rows.with_columns(
+            pl.read_ipc(nested.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue())
+        )
     return rows.with_columns(column + "" for column in rows if column.dtype == pl.String)

@@ -15,6 +15,7 @@ import polars as pl
 from topictorch.corpus.columns import MISSING_MARKS, as_strings
 from topictorch.corpus.notes import Log, counted, excerpt
 from topictorch.corpus.options import DATE_ORDERS, DATE_ORIGINS
+from topictorch.corpus.readers.batches import compacted
 from topictorch.errors import InputError
 
 # English, German, French, Spanish, Italian, Portuguese, Dutch and Nordic, without accents.
@@ -43,6 +44,8 @@ _NUMBER = re.compile(r"(-?\d{1,19})(?:[.,]\d+)?")
 _POINTED_YEAR = re.compile(r"(1\d{3}|2[01]\d\d)(?:[.,](\d+))?")
 # Fixed, so that a file is read the same in any year: two-digit years and guessed day counts end here.
 _LAST_YEAR = 2039
+_MOST_KEYS = 1_000_000  # more than the days of two thousand years
+_LONGEST = 100  # characters of a value that are looked at
 _FIRST_POSTS = date(2004, 1, 1)  # of Facebook, Reddit and Twitter, whose exports are in Unix time
 
 Readings = dict[str, date]  # what a value means under each order in which it is a date
@@ -57,17 +60,24 @@ class DateColumn:
         self._tallies: list[pl.DataFrame] = []  # for each key, its first value and row, and how many have it
 
     def add(self, column: pl.Series, first_row: int = 0) -> None:
+        if self._tallies and self._tallies[0].height > _MOST_KEYS:
+            return
         values = _values(column)
         rows = pl.DataFrame({"key": _keys(values), "value": values}).with_row_index("row")
         self._tallies.append(
             _tally(rows.with_columns(pl.col("row").cast(pl.Int64) + first_row, n=pl.lit(1, pl.Int64)))
         )
-        if len(self._tallies) > 50:
+        if len(self._tallies) > 50 or sum(map(len, self._tallies)) > 2 * _MOST_KEYS:
             self._tallies = [_tally(pl.concat(self._tallies))]
 
     def reader(self, order: str | None, log: Log, origin: str | None) -> DateReader | None:
         """What gives the dates of any of the rows; None if the column is blank."""
         tally = _tally(pl.concat(self._tallies))
+        if tally.height > _MOST_KEYS:
+            raise InputError(
+                f"The column {self.name} has too many different values for dates, such as "
+                f"{excerpt(tally['value'][0])}; write them as 2024-01-31, or set data.date to another column."
+            )
         tally = tally.filter(~pl.col("value").str.to_lowercase().is_in(_MISSING))
         if tally.is_empty():
             return None
@@ -101,6 +111,7 @@ def evident_dates(column: pl.Series) -> pl.Series | None:
 
 def _values(column: pl.Series) -> pl.Series:
     values = as_strings(column.dt.date() if column.dtype == pl.Datetime else column).str.strip_chars()
+    values = values.str.head(_LONGEST)
     has_time = values.str.contains(rf"^{_ISO}[T ]\d\d:").fill_null(False)
     return values.str.head(10).zip_with(has_time, values) if has_time.any() else values
 
@@ -108,7 +119,7 @@ def _values(column: pl.Series) -> pl.Series:
 def _keys(values: pl.Series) -> pl.Series:
     """Equal for values that differ only in the time of day, so millions of time stamps have few."""
     if values.str.contains(":", literal=True).any():
-        values = values.str.replace(r"[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?Z?\b", " 00:00")
+        values = values.str.replace(r"(^|\D)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?", "${1}00:00")
     is_count = values.str.contains(r"^(?:[0-9]{9,19}(?:[.,]\d+)?|[0-9]{5}[.,]\d+)$").fill_null(False)
     if not is_count.any():
         return values
@@ -124,7 +135,7 @@ def _keys(values: pl.Series) -> pl.Series:
 
 def _tally(rows: pl.DataFrame) -> pl.DataFrame:
     groups = rows.drop_nulls("key").group_by("key", maintain_order=True)
-    return groups.agg(pl.first("value", "row"), pl.sum("n"))
+    return compacted(groups.agg(pl.first("value", "row"), pl.sum("n")))
 
 
 def _days(tally: pl.DataFrame, name: str, order: str | None, log: Log, origin: str | None) -> pl.Series:
@@ -278,7 +289,7 @@ def _order_of(readings: dict[str, Readings], given: str | None, name: str) -> st
 
 
 def _readings(value: str) -> Readings:
-    text = value[:100].lower()
+    text = value[:_LONGEST].lower()
     if not text.isascii():
         text = normalize("NFC", "".join(c for c in normalize("NFKD", text) if not combining(c)))
     text = _TIME.sub(" ", text).strip(" ,'\"")

@@ -189,11 +189,11 @@ def _frame(records: list[dict[str, Any]], request: Request) -> pl.DataFrame:
     text_names, columns = request.text_columns(list(found)) or [], []
     for name, values in found.items():
         is_text, kinds = name in text_names, set(map(type, values))
-        if is_text and kinds == {NoneType}:  # the other batches will tell texts from lists of words
-            columns.append(pl.Series(name, values, pl.Null))
+        if is_text and all(value in (None, []) for value in values):  # other batches tell texts from lists
+            columns.append(pl.Series(name, [None] * len(values), pl.Null))
         elif kinds <= {str, _Number, NoneType}:
             columns.append(string_column(values).alias(name))
-        elif is_text and any(values) and all(_is_word_list(value) for value in values if value is not None):
+        elif is_text and all(_is_word_list(value) for value in values if value is not None):
             columns.append(pl.Series(name, values, pl.List(pl.String)))
         else:
             columns.append(string_column([_cell(value, is_text) for value in values]).alias(name))
