@@ -348,3 +348,22 @@ def test_a_run_of_empty_lists_leaves_the_others_lists_of_words(tmp_path, small):
     encoder = Corpus.from_tokens([["new york", "tax"]]).encoder
     corpus = read(tmp_path / "a.jsonl", encoder)
     assert corpus.texts is None and corpus.counts.sum() == 2
+
+
+@pytest.mark.parametrize("options", [{}, {"where": "q0 == 1"}])
+def test_the_many_short_cells_of_a_survey_count_against_memory(tmp_path, monkeypatch, options):
+    table = pl.DataFrame({"text": ["tax"] * 1000} | {f"q{i}": [1] * 1000 for i in range(50)})
+    table.write_csv(tmp_path / "a.csv")  # 0.1 MB, and 0.8 MB in memory
+    monkeypatch.setattr(inputs, "SMALL_BYTES", 0)
+    monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "0.0005")
+    with pytest.raises(InputError, match=r"Reading 1,000 rows of .* data\.sample="):
+        read(tmp_path / "a.csv", ENCODER, **options)
+
+
+def test_a_huge_file_is_refused_unread(tmp_path, monkeypatch):
+    (tmp_path / "a.tsv").write_text("id\ttext\n1\ttax\n", encoding="utf-8")
+    monkeypatch.setattr(files.File, "size", 100e9)
+    monkeypatch.setattr(files.File, "open", lambda _: pytest.fail("it was read"))
+    monkeypatch.setenv("TOPICTORCH_MEMORY_GB", "16")
+    with pytest.raises(InputError, match=r"needs about 110\.0 GB .* data\.sample=100000 fits"):
+        read(tmp_path / "a.tsv", ENCODER)

@@ -222,11 +222,15 @@ def require_memory(
     if n_rows is not None:
         n = max(1, int(free / (_SAMPLE_FACTOR * needed / n_rows + _FIT_BYTES_A_ROW)))
         n -= n % 10 ** (len(str(n)) - 1)
-        remedy = f"data.sample={n} fits a random sample, and the command then scores every row in parts"
+        remedy = sample_advice(n)
     raise InputError(
         f"{task} needs about {memory.in_words(needed)} of memory, and {memory.in_words(free)} is free; "
         f"{remedy}. {memory.override_hint()}"
     )
+
+
+def sample_advice(n_rows: int) -> str:
+    return f"data.sample={n_rows} fits a random sample, and the command then scores every row in parts"
 
 
 def is_frame(value: Any) -> bool:

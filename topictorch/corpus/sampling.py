@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from topictorch.corpus.columns import ROW
-from topictorch.corpus.readers.batches import compacted
+from topictorch.corpus.readers.batches import cell_bytes, compacted
 from topictorch.corpus.text.hashing import GOLDEN
 
 
@@ -32,7 +32,8 @@ class Sample:
             batch = compacted(batch.filter(is_in))
         if batch.height:
             self._batches.append(batch)
-            self.n_rows, self.n_bytes = self.n_rows + batch.height, self.n_bytes + batch.estimated_size()
+            self.n_rows += batch.height
+            self.n_bytes += batch.estimated_size() + cell_bytes(batch)
 
     def _trim(self, size: int) -> None:
         waiting = self._batches[::-1]

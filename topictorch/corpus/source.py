@@ -28,6 +28,7 @@ from topictorch.corpus.inputs import (
     listed,
     pandas_index,
     require_memory,
+    sample_advice,
     table_of,
 )
 from topictorch.corpus.notes import Log, counted
@@ -42,6 +43,9 @@ from topictorch.corpus.text.storage import Texts, select_texts, spill_if_large
 from topictorch.errors import InputError
 
 _RESERVED = re.compile(r"id|status|topic_\d+", re.IGNORECASE)
+_HEADROOM = 1.25  # a refusal must come before the rows have taken all the memory
+# Finding the encoding and the quoting can take a whole pass, too long to wait for a refusal.
+_SLOW_BYTES = 4 * 2**30
 
 Content = Texts | list[list[str]] | CountMatrix
 
@@ -81,10 +85,13 @@ class Reading:
         options, free = self.options, memory.available()
         held = Sample(options.sample, options.sample_seed)
         size = 0 if options.sample or options.where else self.given.size()
+        if size > _SLOW_BYTES:
+            require_memory(size, f"Reading {self.name}", free=free, remedy=sample_advice(100_000))
         for batch in self.stream:
             held.add(batch)
             if options.path and held.n_rows:
-                needed, rows = max(size, held.n_bytes), "" if size else f"{held.n_rows:,} rows of "
+                needed = size if size > free else _HEADROOM * held.n_bytes
+                rows = "" if size > free else f"{held.n_rows:,} rows of "
                 require_memory(
                     needed, f"Reading {rows}{self.name}", held.n_rows * needed / held.n_bytes, free
                 )

@@ -31,7 +31,7 @@ class Batches:
         for batch in self._read():
             for name, dtype in batch.schema.items():
                 self._types.setdefault(name, set()).add(dtype)
-            size, height = size + batch.estimated_size(), height + batch.height
+            size, height = size + batch.estimated_size() + cell_bytes(batch), height + batch.height
             kept.append(batch)
             if size > KEPT_BYTES:
                 kept.clear()
@@ -63,6 +63,11 @@ class Batches:
 
 def origin_name(names: Sequence[str]) -> str:
     return unique_names([*names, "file"])[-1]
+
+
+def cell_bytes(rows: pl.DataFrame) -> int:
+    """What `estimated_size` leaves out: 16 bytes for each cell of text. In a survey that is most of all."""
+    return 16 * rows.height * rows.dtypes.count(pl.String())
 
 
 def compacted(rows: pl.DataFrame) -> pl.DataFrame:

@@ -13,13 +13,13 @@ from topictorch import memory
 from topictorch.corpus.columns import UNREAD, as_strings, find_column, folded, unique_names
 from topictorch.corpus.inputs import require_memory
 from topictorch.corpus.notes import Log, counted, excerpt
-from topictorch.corpus.readers.batches import Batches, compacted
+from topictorch.corpus.readers.batches import Batches, cell_bytes, compacted
 from topictorch.corpus.readers.files import Request
 from topictorch.errors import InputError
 
 Metadata = tuple[str, pl.DataFrame]  # with its file's name
 LESS_METADATA = "put the columns that you need into the documents' own table, and leave out data.metadata"
-_JOIN_COPIES, _CELL_BYTES = 3, 16  # the search for a key holds each column again, and its hashes
+_JOIN_COPIES = 3  # the search for a key holds each column again, and its hashes
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_]|doc|case|resp|response|respondent|uu)(id|key)$|^id[\W_])|[a-z]I[dD]$")
 _ROW_NUMBERS = re.compile(r"column_1|Unnamed: 0|X|\.\.\.1|index")
@@ -43,7 +43,7 @@ def join_batches(batches: Batches, metadata: Metadata | None, request: Request, 
     for batch in batches:
         texts = _own_texts(batch, extra, request)
         labels.append(compacted(batch.with_columns(pl.lit(None).alias(each) for each in texts)))
-        size += labels[-1].estimated_size() + _CELL_BYTES * batch.height * batch.width
+        size += labels[-1].estimated_size() + cell_bytes(batch)
         require_memory(_JOIN_COPIES * size, f"Joining {name}", free=free, remedy=LESS_METADATA)
     table = batches.joined(labels)
     joined = join_metadata(table, metadata, request, table.height if are_lines else None)
