@@ -208,6 +208,7 @@ def _document_map(run: RunData) -> dict[str, Any] | None:
     if document_map is None:
         return None
     texts = dict(run.snippets.iter_rows()) if run.quotes else {}
+    scores = run.scores
     clusters = [
         {
             "topic": run.numbers[cluster.topic],
@@ -218,7 +219,7 @@ def _document_map(run: RunData) -> dict[str, Any] | None:
             "members": cluster.members.tolist(),
             "scores": [
                 float(f"{score:.{_DIGITS}g}")
-                for score in run.scores.to_series(cluster.topic).gather(document_map.rows[cluster.members])
+                for score in scores.to_series(cluster.topic).gather(document_map.rows[cluster.members])
             ],
         }
         for cluster in run.map_clusters
