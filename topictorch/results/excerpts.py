@@ -26,6 +26,7 @@ _UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
 _PUNCTUATION = r"!-/:-@\[-`{-\xac\xae-\xbf\u0964\u0965\u060c\u2000-\u200b\u200e-\u206f\u3000-\u303f"
 _LETTER = rf"[^\s{_PUNCTUATION}\uff00-\uff20{_UNSPACED}]"
 _WORD = re.compile(rf"[#@]?{_LETTER}+(?:[-_]{_LETTER}+)*")
+_GOES_ON = re.compile(rf"\S{_LETTER}")  # as after the S of S&P
 _SPLIT_WORD = re.compile(rf"(?<!\w)(\w++(?:-\w++)*+)[{LIKELY_SPLIT}{POSSIBLE_SPLIT}](\w++(?:-\w++)*+)")
 
 SCHEMA = pl.Schema(
@@ -119,11 +120,11 @@ def _spans(
     new = list(set(spelled).difference(keys))
     keys.update(zip(new, encoder.keys_of(new), strict=True))
     # Looking up every run of words would take most of a report's time, so only likely ones are.
-    openers = {re.split("[ ']", key)[0] for key in encoder.keys_of(terms)}
+    openers = {key.split(" ")[0] for key in encoder.keys_of(terms)}
     forms = [
         (words[at][0], stop)
         for at, word in enumerate(spelled)
-        if keys[word] in openers
+        if keys[word] in openers or _GOES_ON.match(text, words[at][1])
         for _, stop in words[at : at + _LONGEST_PHRASE]
     ]
     found = list(compress(forms, np.isin(encoder.ids_of([text[slice(*form)] for form in forms]), word_ids)))

@@ -168,7 +168,7 @@ def _days(tally: pl.DataFrame, name: str, order: str | None, log: Log, origin: s
             )
         log.warn(
             f"The column {name} has no readable date in {counted(n_unread, 'row')}, such as "
-            f"{example}; such rows are fitted, but left out of trends."
+            f"{example}; trends leave such rows out."
         )
     if any(f"{day.year}" not in value for value, day in written.items()):
         log.note(f"Two-digit years in {name} were read as {_LAST_YEAR - 99} to {_LAST_YEAR}.")
