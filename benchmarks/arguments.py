@@ -17,7 +17,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("job", choices=[module.name for module in pkgutil.iter_modules(jobs.__path__)])
     add("--corpus", type=Path, help="a table of texts, or a token file (.npz); default: planted tokens")
     add("--text", default="text", help="the table's column of text (default: text)")
-    add("--by", help="the table's column of groups, for the jobs effects and archive")
+    add("--by", help="the table's column of groups, for the jobs effects, tasks and archive")
     add("--rows", type=positive, default=2_000_000, help="of the job archive (default: 2000000)")
     add("--passage", type=positive, help="cut the texts into passages of this many words")
     add("--k", type=positive, nargs="+", default=[50], help="numbers of topics (default: 50)")
