@@ -25,7 +25,8 @@ from topictorch.analysis.prevalence import summing, table_of_means
 from topictorch.blocks import row_blocks, row_lengths
 from topictorch.corpus import Corpus
 from topictorch.corpus.copies import may_be_stock_answers
-from topictorch.engines.streams import Stream, one_thread
+from topictorch.engines.side_by_side import on_one_core
+from topictorch.engines.streams import Stream
 from topictorch.kernels import Csr
 from topictorch.kernels.fold_in import fold_in, padded
 from topictorch.methods.core.model import TopicModel
@@ -228,14 +229,14 @@ def _plan(stream: Stream, probe: pl.DataFrame, samples: Sequence[Piles], members
     scorer = adjustment.Scorer(_counts(probe, model), model.seed)
     if not model.is_mixture:
         length, random = scorer.extract_length, np.random.default_rng(model.seed)
-        with one_thread():
+        with on_one_core():
             moments = sum(
                 _moments(model.transform(block).cpu().numpy(), _extracted(model, block, length, random))
                 for _, block in row_blocks(scorer.counts, _BLOCK, model.k)
             )
         return _Plan(members, _slope(moments, len(probe)), extract_length=length)
 
-    with one_thread():
+    with on_one_core():
         strength = scorer.strength(model)
     priors, kappas = [], []
     for number, sample in enumerate(samples):
@@ -243,7 +244,7 @@ def _plan(stream: Stream, probe: pl.DataFrame, samples: Sequence[Piles], members
         priors.append(_Priors.at(np.vstack(list(stream.map(_first_means, start, sample))), strength))
         rows = probe.drop_nulls(f"level_{number}")
         counts, level = _counts(rows, model), rows[f"level_{number}"].to_numpy()
-        with one_thread():
+        with on_one_core():
             shares = _under(model, counts, model.transform(counts), priors[-1], level)
             prior = priors[-1].of(level, model.device)
             kappas.append(adjustment.Scorer(counts, model.seed).kappa(model, shares, prior))

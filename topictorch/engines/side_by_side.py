@@ -97,7 +97,7 @@ class SideBySide(InProcess):
             for _ in items:
                 item, reply = _next(waiting, ended)
                 if reply is None:
-                    with _one_thread(libraries):
+                    with on_one_core(libraries):
                         reply = Reply(attempt(work, shared, item))
                 yield item, reply.told()
         except KeyboardInterrupt:
@@ -173,8 +173,11 @@ def _pickled_size(task: Any) -> int | None:
 
 
 @contextmanager
-def _one_thread(libraries: Any) -> Iterator[None]:
+def on_one_core(libraries: Any = None) -> Iterator[None]:
+    """For numpy too. Finding its `libraries` takes milliseconds, so a caller may keep them."""
+    from threadpoolctl import ThreadpoolController
+
     from topictorch.kernels.threads import one_thread
 
-    with one_thread(), libraries.limit(limits=1, user_api="blas"):
+    with one_thread(), (libraries or ThreadpoolController()).limit(limits=1, user_api="blas"):
         yield

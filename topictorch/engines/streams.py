@@ -14,7 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from topictorch.engines import ray_engine
-from topictorch.engines.side_by_side import SideBySide
+from topictorch.engines.side_by_side import SideBySide, on_one_core
 from topictorch.settings import resolve
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Stream:
 
         cores, own = SideBySide(str(self.model.device)).workers, threading.local()
         if cores == 1:
-            with one_thread():
+            with on_one_core():
                 yield from (work(self.model, shared, piece) for piece in pieces)
             return
 
@@ -54,7 +54,7 @@ class Stream:
                 return work(own.model, shared, piece)
 
         pool, running = ThreadPoolExecutor(cores), deque[Future[Any]]()
-        with one_thread():
+        with on_one_core():
             try:
                 for piece in pieces:
                     running.append(pool.submit(run, piece))
@@ -90,21 +90,6 @@ def open_stream(
     chosen = resolve(ray_engine.RayOptions, "engine/ray", options)
     with ray_engine.on_ray(chosen, device, 1, per_core=True) as workers:
         yield Stream(model, kernels, workers)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """For torch, numba's kernels, which follow it, and numpy."""
-    import torch
-    from threadpoolctl import threadpool_limits
-
-    before = torch.get_num_threads()
-    try:
-        with threadpool_limits(limits=1, user_api="blas"):
-            torch.set_num_threads(1)
-            yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def _on_worker(work: Work, device: str, backend: str, shared: Any, numbered: tuple[int, Any]) -> Any:
