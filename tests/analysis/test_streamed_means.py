@@ -1,5 +1,9 @@
 """Means in bounded memory, against the route that holds all rows, and against planted shares."""
 
+import errno
+import io
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -144,3 +148,15 @@ def test_piles_give_back_each_row_in_order(batches):
             piles.add(pl.DataFrame({"pile": batch, "of": batch, "batch": number, "at": range(len(batch))}))
         expected = sorted((pile, n, at) for n, batch in enumerate(batches) for at, pile in enumerate(batch))
         assert pl.concat(piles).rows() == expected
+
+
+def test_piles_name_the_folder_whose_disk_is_full(tmp_path, monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, _):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda dir: io.BufferedRandom(Full()))
+    with pytest.raises(OSError, match="make room") as failure, open_piles(tmp_path) as piles:
+        piles.add(pl.DataFrame({"pile": [0], "row": [0]}))
+        piles.get(0)
+    assert Path(failure.value.filename) == tmp_path

@@ -1,5 +1,6 @@
 """data.sample and task=apply on an input in several parts, against the same rows scored in memory."""
 
+import errno
 import json
 import os
 import subprocess
@@ -101,7 +102,7 @@ def test_every_row_is_scored_and_described(cli, fit):
     page = Path("run/report.html").read_text(encoding="utf-8")
     for text in (said, page):
         assert "are those of all 900 rows" in text and "rest on a random sample of 150" in text
-    assert "scored, of 900" in page
+    assert "scored, of 900" in page and "Of all 900 rows, 2 got no scores" in said
     assert "200 documents have no group" in page
     assert "The corpus held 900 documents, of which 2" in page and "simple random sample of 150" in page
     assert not Path("runs").exists()
@@ -114,7 +115,8 @@ def test_apply_streams_only_more_rows_than_ordinary(cli, fit, monkeypatch):
     assert not Path("whole/documents").exists() and tt.open_run("whole").info.all_rows is None
 
     monkeypatch.setattr(all_rows, "ORDINARY", 500)
-    assert "export=csv adds a CSV file" in cli(*apply, "out=streamed").out
+    said = cli(*apply, "out=streamed").out
+    assert "no documents.csv or documents.parquet" in said and "add export=csv" in said
     assert not list(Path("streamed").glob("documents.*"))
     assert_frame_equal(pl.read_parquet("streamed/documents"), pl.read_parquet("whole/documents.parquet"))
     assert_same_means("streamed/groups.csv", tt.open_run("whole").group_table)
@@ -126,7 +128,7 @@ def test_apply_streams_only_more_rows_than_ordinary(cli, fit, monkeypatch):
 
 def test_apply_streams_a_few_long_texts_too_and_still_writes_single_files(cli, fit, monkeypatch):
     cli(*fit, "out=run")
-    monkeypatch.setattr("topictorch.tasks.apply._MOST_PARTS", 2)
+    monkeypatch.setattr("topictorch.tasks.apply._MOST_BYTES", 100_000)
     assert "Scored 900 rows in parts" in cli("task=apply", "run=run", fit[0], "report=none", "out=new").out
     assert contents("new", "documents") == contents("run", "documents")
 
@@ -149,6 +151,56 @@ def test_any_fit_scores_each_row_whole_and_a_part_may_have_no_words(cli, fit, op
     whole = in_memory("run", group="outlet")
     assert_frame_equal(pl.read_parquet("run/documents")[whole.scores.columns], whole.scores, abs_tol=1e-4)
     assert pl.read_csv("run/groups.csv")["n"].to_list() == whole.group_table["n"].to_list()
+
+
+def test_apply_draws_other_rows_than_the_fit_did(cli, fit, large):
+    cli(*fit, "out=run")
+    cli("task=apply", "run=run", fit[0], "report=none", "out=new")
+    fitted, applied = tt.open_run("run"), tt.open_run("new")
+    assert len(set(applied.rows["id"]) - set(fitted.rows["id"])) > len(applied.rows) / 2
+    assert applied.measurements.heldout is not None
+    cli("task=effects", "run=new", "effects.formula=outlet", "report=none")  # which finds the same rows again
+
+
+@pytest.mark.parametrize("role", ["group", "cluster"])
+def test_the_users_own_status_column_can_take_a_role(cli, fit, role):
+    cli(*fit, "data.group=author", "data.cluster=author", "out=usual")
+    pl.read_parquet("archive.parquet").with_columns(status="author").write_parquet("archive.parquet")
+    roles = {"group": "author", "cluster": "author", role: "status"}
+    cli(*fit, *(f"data.{name}={column}" for name, column in roles.items()), "out=run")
+    assert contents("run", *RESULTS[1:]) == contents("usual", *RESULTS[1:])
+
+
+def test_groups_that_the_sample_lacks_do_not_vanish_unsaid(cli, fit):
+    said = cli(fit[0], "data.sample=50", *fit[3:], "data.group=remark", "out=run")
+    assert "No row of the sample has both words and a value in remark" in " ".join(said.err.split())
+
+
+def test_an_edited_part_is_kept_outside_the_table(cli, fit):
+    cli(*fit, "out=run")
+    edited = pl.read_parquet(part := "run/documents/part-000001.parquet").reverse()
+    edited.write_parquet(part)
+    cli(*fit, "out=run", "overwrite=true")
+    assert pl.read_parquet("run/documents")["id"].to_list() == [f"{row:04}" for row in range(N)]
+    assert pl.read_parquet("run/documents-part-000001-kept.parquet").equals(edited)
+
+
+@pytest.mark.parametrize("copy", ["documents-old", "replication", "documents/mine"])
+def test_a_run_is_not_called_private_beside_the_users_copies(cli, fit, copy):
+    cli(*fit, "out=run")
+    Path("run", copy).mkdir()
+    Path("run", copy, "rows.csv").write_text(SECRET, encoding="utf-8")
+    assert f"added: {copy}" in cli("task=report", "run=run", "report.excerpts=false", status=2).err
+
+
+def test_a_failed_run_says_where_its_parts_are_and_goes_on(cli, fit):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("topictorch.storage.piles.Piles.add", full)
+        assert "The finished parts are in" in cli(*fit, "out=run", status=1).out
+    assert "The other 900 were scored before" in cli(*fit, "out=run").out
 
 
 def test_only_the_rows_that_pass_the_filter_are_scored(cli, fit):

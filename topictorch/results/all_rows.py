@@ -15,7 +15,7 @@ from topictorch.corpus.columns import as_strings
 from topictorch.corpus.roles import labels_of
 from topictorch.corpus.source import as_given
 from topictorch.errors import InputError
-from topictorch.results import privacy
+from topictorch.results import output_dir, privacy
 from topictorch.results.run_info import RunInfo, Tally
 from topictorch.storage.checksums import damaged_run, digest, verify
 from topictorch.storage.files import atomic
@@ -23,7 +23,7 @@ from topictorch.storage.files import atomic
 if TYPE_CHECKING:
     from topictorch.engines.streams import Stream
 
-FOLDER = "documents"
+FOLDER = output_dir.PARTS
 COUNTS = "internal/counts-parts"  # named as the other counts are, and so gone with those from a private run
 ORDINARY = 1_000_000  # rows, up to which the scores are also written as single files
 
@@ -105,9 +105,9 @@ class AllRows:
         def role(name: str, number: int) -> tuple[pl.Series, pl.Series]:
             """A part's column as text, and which of its rows have scores."""
             column = str(roles[name])
-            rows = scan(files[number]).select(pl.selectors.by_name(*_names_of(column), require_all=False))
-            own = as_given(rows.collect(), info.data["id"])
-            return as_strings(own[column]), own["status"] == "ok"
+            wanted = pl.selectors.by_name(*_names_of(column), require_all=False)
+            rows = scan(files[number]).select(wanted).collect()
+            return as_strings(as_given(rows, info.data["id"])[column]), rows["status"] == "ok"
 
         def keys(by: str, number: int, counted: pl.DataFrame) -> pl.Series:
             if by == "period":

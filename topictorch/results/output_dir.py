@@ -19,6 +19,7 @@ from topictorch.storage.checksums import MANIFEST, checksum, read_manifest
 from topictorch.storage.files import write_text
 
 RUNS = Path("runs")
+PARTS = "documents"  # the folder of a run's scores, if they are in parts
 
 
 @dataclass(frozen=True)
@@ -111,5 +112,7 @@ def amend(folder: Path, anew: tuple[str, ...] = ()) -> Iterator[OutputDir]:
 
 def _backup_name(folder: Path, name: str) -> str:
     file = Path(name)
+    if file.parent.name == PARTS:  # whose files are read as one table, which would have these rows twice
+        file = Path(f"{PARTS}-{file.name}")
     names = numbered(file.with_name(f"{file.stem}-kept"), file.suffix)
     return next(other for other in names if not os.path.lexists(folder / other)).as_posix()

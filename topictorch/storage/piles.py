@@ -2,9 +2,10 @@
 
 import io
 import tempfile
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -20,7 +21,8 @@ class Piles:
 
     def __init__(self, file: IO[bytes], folder: Path) -> None:
         self._file, self._folder = file, folder
-        self._places: dict[int, list[tuple[int, int]]] = defaultdict(list)  # each piece's start and size
+        # Each piece's start and size in turn. A huge archive has millions of pieces.
+        self._places: dict[int, array[int]] = defaultdict(lambda: array("q"))
         self._waiting: list[pl.DataFrame] = []
         self._waiting_bytes = 0.0
 
@@ -34,8 +36,8 @@ class Piles:
     def get(self, pile: int) -> pl.DataFrame:
         """A pile that has no rows has no columns either."""
         self._flush()
-        pieces = []
-        for start, size in self._places.get(pile, ()):
+        pieces, places = [], self._places.get(pile, ())
+        for start, size in zip(places[::2], places[1::2], strict=True):
             self._file.seek(start)
             pieces.append(pl.read_ipc_stream(self._file.read(size)))
         return pl.concat(pieces, rechunk=True) if pieces else pl.DataFrame()
@@ -52,7 +54,7 @@ class Piles:
             piece.drop("pile").write_ipc_stream(packed := io.BytesIO(), compression="lz4")
             with writing(self._folder):
                 start = self._file.seek(0, io.SEEK_END)
-                self._places[pile].append((start, self._file.write(packed.getbuffer())))
+                self._places[pile].extend((start, self._file.write(packed.getbuffer())))
                 self._file.flush()
 
 
@@ -60,5 +62,10 @@ class Piles:
 def open_piles(folder: Path | None) -> Iterator[Piles]:
     """On the disk of `folder`, or else that of the system's temporary files."""
     folder = folder or Path(tempfile.gettempdir())
-    with tempfile.TemporaryFile(dir=folder) as file:
+    with writing(folder):
+        file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+    try:
         yield Piles(file, folder)
+    finally:
+        with suppress(OSError):  # closing tries a failed write again, and would hide its message
+            file.close()

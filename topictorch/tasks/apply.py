@@ -10,12 +10,14 @@ import numpy as np
 from topictorch import console
 from topictorch.blocks import row_fingerprints
 from topictorch.corpus import Corpus, Encoder, read
-from topictorch.corpus.parts import read_parts
+from topictorch.corpus.corpus import reading_of
+from topictorch.corpus.source import opened
 from topictorch.errors import InputError
 from topictorch.report.run.terminal import show_run
 from topictorch.report.run.writing import write_run
 from topictorch.results import all_rows, output_dir, sources
 from topictorch.results.options import ReportOptions
+from topictorch.results.run import RunData
 from topictorch.results.run_folder import open_topics, read_encoder, read_fitted, write_fitted
 from topictorch.results.run_info import FIT_ONLY, HeldOut
 from topictorch.tasks.job import Job, load_torch
@@ -24,7 +26,7 @@ from topictorch.tasks.scoring import Scoring
 if TYPE_CHECKING:
     from topictorch.methods.core.model import TopicModel
 
-_MOST_PARTS = 32  # that are scored in memory, however few their rows: about 2 GB of text
+_MOST_BYTES = 2**31  # of the rows that are scored in memory, however few they are
 _SAMPLE = 50_000  # of more rows than that, for the map, the excerpts and the held-out figure
 _MOST_HELD_OUT = 30_000_000  # entries of the counts. Measuring takes several copies of them.
 
@@ -47,7 +49,7 @@ def run(job: Job) -> None:
     with ExitStack() as cleanup, output_dir.claim(config["out"], name, config["overwrite"]) as output:
         with console.working("Reading"):
             encoder = read_encoder(source)
-            corpus = _read(encoder, data)
+            corpus = _read(encoder, data, earlier)
             reference = job.read_reference(encoder)
             job.refuse_changed_inputs(made_from := sources.describe(corpus, config))
         console.say("\n".join(corpus.notes))
@@ -79,16 +81,22 @@ def run(job: Job) -> None:
     show_run(applied, output.folder)
 
 
-def _read(encoder: Encoder, data: dict[str, Any]) -> Corpus:
+def _read(encoder: Encoder, data: dict[str, Any], earlier: RunData | None) -> Corpus:
     """All the rows, or a sample if the user asks for one or they are more than ordinary."""
-    if data.get("sample") is None:
-        for part in read_parts(encoder, **data):
-            if (rows := part.first_row + part.n_rows) > all_rows.ORDINARY or part.number == _MOST_PARTS:
-                data = data | {"sample": min(_SAMPLE, -(-rows // 10))}
+    # The seed of the run's own sample would draw only rows of its archive that the model has seen.
+    seed: dict[str, Any] = {"sample_seed": earlier.info.data.get("sample_seed", 0) + 1} if earlier else {}
+    if data.get("sample") is not None:
+        return read(encoder=encoder, **seed | data)
+    given, options, log, usual = reading_of(data["path"], encoder.columns, data)
+    with opened(given, options, log, usual) as reading:
+        rows, size = 0, 0.0
+        for batch in reading.stream:
+            rows, size = rows + batch.height, size + batch.estimated_size()
+            if rows > all_rows.ORDINARY or size > _MOST_BYTES:
                 break
-            if part.is_last and part.number == 0:
-                return part.corpus(encoder)
-    return read(encoder=encoder, **data)
+        else:
+            return Corpus.of(reading.whole(), options, encoder)
+    return read(encoder=encoder, **seed | data | {"sample": min(_SAMPLE, -(-rows // 10))})
 
 
 def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: np.ndarray | None) -> HeldOut | None:

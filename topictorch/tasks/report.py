@@ -50,6 +50,8 @@ def run(job: Job) -> None:
     adds_csv = tally and "csv" not in tally.whole and asks_for_csv(job.config["export"])
     if tally and adds_csv:
         finished = finished.with_info(all_rows=replace(tally, whole=[*tally.whole, "csv"]))
+    if finished.all_rows:  # the folder of temporary files may be small, or held in memory
+        finished = replace(finished, all_rows=replace(finished.all_rows, scratch=folder))
     finished = finished.with_info(export=export_formats([*finished.info.export, *job.exports])).with_means()
 
     private = [] if finished.options.excerpts else [COUNTS, archive.COUNTS]

@@ -19,7 +19,7 @@ from topictorch import console
 from topictorch.blocks import row_lengths
 from topictorch.corpus import Corpus
 from topictorch.corpus.parts import Part, read_parts
-from topictorch.errors import InputError
+from topictorch.errors import InputError, warn
 from topictorch.results import all_rows, sources
 from topictorch.results.all_rows import AllRows, part_name
 from topictorch.results.means import given
@@ -86,6 +86,8 @@ class Scoring:
             tally = Tally(
                 dict(sorted(status.items())), len(entries), sum(each["entries"] for each in entries)
             )
+            if unscored := tally.rows - tally.scored:
+                console.say(f"Of all {tally.rows:,} rows, {unscored:,} got no scores; status says why.")
             whole = (
                 ["csv", "parquet"]
                 if tally.rows <= all_rows.ORDINARY
@@ -104,6 +106,11 @@ class Scoring:
                 all_rows=AllRows(tally, draft, {}, counts, partial(given, stream), scratch=draft),
             )
             run = run.with_means()
+            if (group := run.info.columns["group"]) and run.group_table is None:
+                warn(
+                    f"No row of the sample has both words and a value in {group}, so there are no means by "
+                    "group; take a larger data.sample, or choose such rows with data.where."
+                )
             return run.without_counts() if is_private else run
 
     def _score(
@@ -176,9 +183,10 @@ class Scoring:
                 shutil.rmtree(stale, ignore_errors=True)
         try:
             yield record
-        except KeyboardInterrupt as stop:
-            if home and home.exists():
-                stop.add_note(f"The finished parts are in {home}; the same command goes on with the rest.")
+        except BaseException as stop:
+            if home and home.exists():  # they can take gigabytes
+                tell = stop.add_note if isinstance(stop, KeyboardInterrupt) else console.say
+                tell(f"The finished parts are in {home}; the same command goes on with the rest.")
             raise
         record.discard()
 

@@ -39,10 +39,11 @@ def mix_notice(run: RunData) -> MixNotice | None:
     dates = design["date"].drop_nulls()
     first, last = pl.Series([shift.first, shift.last]).dt.strftime(_DATES[precision(dates)])
     when = f"in {first}" if first == last else f"from {first} to {last}"
+    documents = "sample's documents" if run.all_rows else "documents"
     text = (
-        f"The mix of groups changes over time: {when}, {shift.inside:.0%} of the documents have the {group} "
-        f"“{shortened(shift.group, _LONGEST_GROUP)}”, against {shift.outside:.0%} at other times. A trend "
-        f"may only reflect that. To compare like with like, adjust for {group}:"
+        f"The mix of groups changes over time: {when}, {shift.inside:.0%} of the {documents} have the "
+        f"{group} “{shortened(shift.group, _LONGEST_GROUP)}”, against {shift.outside:.0%} at other times. A "
+        f"trend may only reflect that. To compare like with like, adjust for {group}:"
     )
     # A formula would read numbered groups as a quantity, and a spline needs more dates than it has terms.
     is_numbered = design["group"].cast(pl.String).str.contains(r"\d").any()

@@ -31,8 +31,7 @@ def show_files(run: RunData, folder: Path) -> None:
     copies = [f".{suffix}" for suffix in ("parquet", *TABLE_EXPORTS) if suffix in (*whole, *run.info.export)]
     parts = {
         "documents": f"each document's {run.score_name}s, as Parquet files that open as one table"
-        + "; no topic is merged or hidden there" * bool(run.merging)
-        + "; export=csv adds a CSV file" * ("csv" not in whole),
+        + "; no topic is merged or hidden there" * bool(run.merging),
         "sample.parquet": "the same for the sample",
     }
     files = {
@@ -63,6 +62,10 @@ def show_files(run: RunData, folder: Path) -> None:
     for name, purpose in files.items():
         if (folder / name).exists():
             console.say(f"  {name:<17}{purpose}")
+    if "parquet" not in whole:
+        lacking = "documents.parquet" if "csv" in whole else "documents.csv or documents.parquet"
+        remedy = " To write the CSV file, add export=csv to the command below." * ("csv" not in whole)
+        console.say(f"With so many rows there is no {lacking}; read the folder documents.{remedy}")
     console.say("To use your labels, run this; add export=[png,xlsx,dta,tex,docx,zip] for more formats.")
     console.say(f"  {console.command()} task=report {console.option('run', folder)}")
 

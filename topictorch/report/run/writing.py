@@ -108,10 +108,13 @@ def own_copies(folder: Path) -> list[str]:
     """What the user edited or saved in a run's folder that may hold text or counts. It is never deleted."""
     files = (file for pattern in _MAY_HOLD_TEXT for file in folder.glob(pattern))
     listed, parts = read_manifest(folder), folder / all_rows.FOLDER
-    names = [file.name for file in files if not (file.is_dir() if file == parts else is_untouched(file))]
-    in_parts = (f"{parts.name}/{name}" for name in drafts.names_in(parts))
-    changed = [name for name in in_parts if checksum(folder / name) != listed.get(name)]
-    names += changed if all_rows.part_name(parts.name, 0) in listed else [parts.name] * parts.is_dir()
+    names = [file.name for file in files if file.is_dir() or not is_untouched(file)]
+    if (
+        all_rows.part_name(parts.name, 0) in listed and parts.is_dir()
+    ):  # the run's own, so judged by its files
+        names.remove(parts.name)
+        in_parts = (f"{parts.name}/{name}" for name in drafts.names_in(parts))
+        names += [name for name in in_parts if checksum(folder / name) != listed.get(name)]
     return sorted({*names, *(page.parent.name for page in folder.glob("*/coding.html"))})  # validations
 
 
