@@ -2,6 +2,7 @@
 
 import errno
 import io
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import topictorch as tt
+from topictorch import memory
 from topictorch.analysis import prevalence, streamed_means
 from topictorch.analysis.adjustment import Scorer, by_group
 from topictorch.analysis.streamed_means import Levels, counted_rows, means_of
@@ -138,6 +140,15 @@ def test_threads_do_not_change_a_digit(planted, lda):
         tables.append(streamed(lda, corpus, group, cluster))
     torch.set_num_threads(before)
     assert tables[0].equals(tables[1])
+
+
+@pytest.mark.parametrize(("free", "at_once"), [("100", 3), ("0.3", 1)])
+def test_no_more_pieces_are_under_way_than_memory_holds(lda, monkeypatch, free, at_once):
+    monkeypatch.setenv(memory.OVERRIDE, free)
+    monkeypatch.setattr("topictorch.engines.side_by_side.SideBySide.workers", 2)
+    pieces = iter(range(10))
+    with closing(Stream(lda).map(lambda _model, _shared, piece: piece, None, pieces)) as results:
+        assert next(results) == 0 and next(pieces) == at_once
 
 
 @given(st.lists(st.lists(st.integers(0, 4), min_size=1), min_size=1))

@@ -13,12 +13,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from topictorch import memory
+from topictorch.corpus.parts import PART_BYTES, PART_ROWS
 from topictorch.engines import ray_engine
 from topictorch.engines.side_by_side import SideBySide, on_one_core
 from topictorch.settings import resolve
 
 if TYPE_CHECKING:
     from topictorch.methods.core.model import TopicModel
+
+_COPIES = 4  # of a part's text and scores, on the way to its file
 
 Work = Callable[["TopicModel[Any]", Any, Any], Any]  # of the model, what all pieces share, and a piece
 
@@ -41,8 +45,9 @@ class Stream:
         """Threads will do, since the kernels, torch and polars all let go of Python's lock."""
         from topictorch import kernels
 
-        cores, own = SideBySide(str(self.model.device)).workers, threading.local()
-        if cores == 1:
+        room = memory.available() // (_COPIES * (PART_BYTES + 4 * PART_ROWS * self.model.k))
+        cores, own = min(SideBySide(str(self.model.device)).workers, room), threading.local()
+        if cores <= 1:
             with on_one_core():
                 yield from (work(self.model, shared, piece) for piece in pieces)
             return
