@@ -96,7 +96,7 @@ def _read(encoder: Encoder, data: dict[str, Any], earlier: RunData | None) -> Co
                 break
         else:
             return Corpus.of(reading.whole(), options, encoder)
-    return read(encoder=encoder, **seed | data | {"sample": min(_SAMPLE, -(-rows // 10))})
+    return _read(encoder, data | {"sample": min(_SAMPLE, -(-rows // 10))}, earlier)
 
 
 def _heldout(model: "TopicModel[Any]", corpus: Corpus, fitted: np.ndarray | None) -> HeldOut | None:
