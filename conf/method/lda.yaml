@@ -1,7 +1,7 @@
 _target_: topictorch.methods.lda.LDA
 alpha: auto        # document-topic prior. auto: learned, summing to 1; learned: its sum too; a number: fixed, each topic
 eta: 0.02          # topic-word prior
-update: auto       # auto: leave_out, or collapsed from 30 topics; textbook: the mean-field update of Hoffman, Blei and Bach
+update: auto       # auto: leave_out, or collapsed from 30 topics, or that of the run in start; textbook: the mean-field update of Hoffman, Blei and Bach
 mode: growing      # growing: on a sample that grows to the whole corpus; online: on small batches; batch: on everything
 start: nmf         # or random; or an earlier run, whose topics go on under their numbers and labels
 keywords: null     # a CSV file with the columns topic and keyword; these topics come first, and k counts them

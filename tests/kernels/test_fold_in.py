@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import digamma
 
+import topictorch as tt
 from topictorch import kernels
 from topictorch.kernels import Csr
 from topictorch.kernels.fold_in import RULES, count_words, fold_in
@@ -82,6 +83,34 @@ def test_mean_field_reaches_the_known_limit(device):
     assert fold_in(docs, *dense, "mean_field")[0].tolist() == pytest.approx([3.921429, 3.078571], abs=1e-4)
     limit = fold_in(docs, *dense, "mean_field", rounds=40)
     assert limit[0].tolist() == pytest.approx([4.407304, 2.592696], abs=1e-4)
+
+
+def with_stored_shares(counts, k, alpha, eta):
+    """gamma and lambda at a fixed point of collapsed inference that keeps every entry's shares."""
+    entries = counts.tocoo()
+    x, every = entries.data[:, None], np.arange(counts.nnz)
+    by_document, by_word = (sp.csr_matrix((entries.data, (at, every))) for at in (entries.row, entries.col))
+    p = np.random.default_rng(0).dirichlet(np.ones(k), counts.nnz)
+    for _ in range(150):
+        g, topics = by_document @ p + alpha, by_word @ p + eta
+        new = (g[entries.row] - p) * (topics[entries.col] - x * p) / (topics.sum(0) - x * p)
+        p = (p + new / new.sum(1, keepdims=True)) / 2  # damped, since all the entries move at once
+    return g, topics
+
+
+def test_the_collapsed_rule_comes_nearest_to_inference_with_stored_shares():
+    counts = tt.read().counts[::20]
+    counts = counts[:, counts.getnnz(0) > 0]
+    k, alpha, eta = 30, 1 / 30, 0.02
+    g, topics = with_stored_shares(counts, k, alpha, eta)
+    *dense, unit = tensors([g, topics / topics.sum(0), np.full(k, alpha), 1 / topics.sum(0)], "cpu")
+    docs, words, moved = Csr.from_scipy(counts), Csr.from_scipy(counts.T.tocsr()), {}
+    for rule in ("plain", "leave_out", "collapsed"):
+        by_document = fold_in(docs, *dense, rule, unit=unit).numpy()
+        by_word = count_words(words, *dense, rule, unit=unit, add_to=torch.full(topics.shape, eta)).numpy()
+        moved[rule] = np.array([abs(by_document - g).sum(), abs(by_word - topics).sum()]) / 2 / counts.sum()
+    assert (moved["collapsed"] < 0.03).all()  # of the tokens
+    assert (moved["collapsed"] < 0.6 * np.minimum(moved["plain"], moved["leave_out"])).all()
 
 
 def test_each_document_stops_on_its_own(device):

@@ -69,8 +69,14 @@ def test_an_interrupted_fit_goes_on_and_then_leaves_nothing(make, after, corpus,
 @pytest.mark.filterwarnings("ignore::topictorch.TopictorchWarning")
 @pytest.mark.parametrize(
     "make",
-    [lambda: tt.LDA(k=3), tt.HDP, lambda: tt.DocNADE(k=3, batch_size=5)],
-    ids=["lda", "hdp", "docnade"],
+    [
+        lambda: tt.LDA(k=3),
+        lambda: tt.LDA(k=30),
+        lambda: tt.LDA(k=30, mode="online"),
+        tt.HDP,
+        lambda: tt.DocNADE(k=3, batch_size=5),
+    ],
+    ids=["lda", "collapsed", "collapsed online", "hdp", "docnade"],
 )
 def test_a_fit_that_is_stopped_after_every_pass_ends_the_same(make, corpus, monkeypatch):
     # HDP then doubles from one topic to four, finds that worse, and steps back.

@@ -123,8 +123,29 @@ def test_the_update_follows_the_number_of_topics(k, update):
     chosen, named = tt.LDA(k=k).fit(corpus), tt.LDA(k=k, update=update).fit(corpus)
     assert torch.equal(chosen.word_topic, named.word_topic)
     assert ("uses of the word are left out" in chosen.describe()) == (update == "collapsed")
+    assert ("heuristic" in chosen.describe()) == (update == "collapsed")
+    assert "k-means" not in chosen.describe()
     counted = (chosen.word_topic - chosen.options.eta).sum(1).cpu()
     np.testing.assert_allclose(counted, np.asarray(corpus.counts.sum(0)).ravel(), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("k", "update", "later_k", "kept"),
+    [
+        (20, "auto", 35, "leave_out"),
+        (30, "leave_out", 30, "leave_out"),
+        (30, "auto", 35, "collapsed"),
+        (20, "collapsed", 25, "collapsed"),
+    ],
+)
+def test_a_fit_goes_on_with_the_earlier_models_update(k, update, later_k, kept, tmp_path):
+    corpus = planted.draw(300, 300, 10, mean_length=30).corpus
+    earlier = tt.LDA(k=k, update=update).fit(corpus)
+    later, named = (tt.LDA(k=later_k, start=earlier, update=each).fit(corpus) for each in ("auto", kept))
+    assert torch.equal(later.word_topic, named.word_topic)
+    later.save(tmp_path / "later")
+    assert tt.load(tmp_path / "later").update_rule == kept
+    assert tt.LDA(start=earlier, update="textbook").update_rule == "textbook"
 
 
 def test_the_collapsed_update_gives_the_demo_more_distinct_topics_that_predict_as_well():
@@ -138,8 +159,9 @@ def test_the_collapsed_update_gives_the_demo_more_distinct_topics_that_predict_a
 def test_hundreds_of_planted_topics_are_found(monkeypatch):
     monkeypatch.setattr(planted, "ALPHA", 0.002)
     truth = planted.draw(5000, 600, 280, mean_length=50)
-    found = tt.LDA(k=280).fit(truth.corpus).topic_word.cpu().numpy()
-    likeness = np.sqrt(found) @ np.sqrt(truth.topic_word).T
+    model = tt.LDA(k=280).fit(truth.corpus)
+    assert "k-means" in model.describe()
+    likeness = np.sqrt(model.topic_word.cpu().numpy()) @ np.sqrt(truth.topic_word).T
     assert (likeness.max(0) > 0.85).mean() > 0.85
 
 

@@ -6,7 +6,7 @@ E-step), and adds those shares up by word (the M-step). New documents are scored
 """
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import torch
@@ -31,7 +31,13 @@ from topictorch.methods.dirichlet.model import (
     word_weights,
 )
 from topictorch.methods.dirichlet.schedules import Batch
-from topictorch.methods.dirichlet.start import EARLY_PASSES, general_alpha, nmf_shares, noise_shares
+from topictorch.methods.dirichlet.start import (
+    EARLY_PASSES,
+    general_alpha,
+    nmf_shares,
+    noise_shares,
+    starts_from_clusters,
+)
 from topictorch.methods.steering.keywords import Anchors
 from topictorch.methods.steering.model import Steered, SteeredOptions
 from topictorch.settings import require
@@ -229,6 +235,14 @@ class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
     work: _Work
     keyword_rule = "In every update, half of each keyword's count in the corpus was added to its topic."
 
+    def __init__(self, k: int | None = None, seed: int | None = None, **options: Any) -> None:
+        super().__init__(k, seed, **options)
+        if self.options.update == "auto" and self.earlier and isinstance(self.earlier.model, MixtureModel):
+            # A change of update would move the earlier topics away from their labels.
+            update = "collapsed" if self.earlier.model.update_rule == "collapsed" else "leave_out"
+            self.options = replace(self.options, update=update)
+            self.hparams["update"] = update
+
     @property
     def update_rule(self) -> str:
         if self.options.update != "auto":
@@ -261,6 +275,8 @@ class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
                 alpha[: earlier.k] = (earlier.alpha * total).to(docs.device)
         elif options.start == "nmf":
             counts = nmf_shares(docs, k, random, general).mul_(frequency)
+            if starts_from_clusters(docs, k):
+                self.summary["started_from_clusters"] = True
         elif options.update == "textbook":
             # Nearly flat, as published: this update would keep whatever a rougher start happened to say.
             counts = (0.8 + 0.4 * torch.rand(docs.n_words, k, generator=random)).to(docs.device)

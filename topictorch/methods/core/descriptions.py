@@ -64,13 +64,14 @@ def topic_table(model: Any) -> str:
 
 def lda(model: Any) -> str:
     options, passes, converged = model.options, model.summary["passes"], model.summary["converged"]
-    recomputed = (
-        "a form of zero-order collapsed variational inference (Asuncion et al., 2009) in "
-        "which a token's own share is recomputed and left out of its document's counts"
-    )
     inference = {
-        "leave_out": f"{recomputed}, but not of the topics' counts",
-        "collapsed": f"{recomputed}, and that document's uses of the word are left out of the topics' counts",
+        "leave_out": "a form of zero-order collapsed variational inference (Asuncion et al., 2009) in "
+        "which a token's own share is recomputed and left out of its document's counts, but not of the "
+        "topics' counts",
+        "collapsed": "an approximation to zero-order collapsed variational inference (Asuncion et al., "
+        "2009). A token is left out of its document's counts, and that document's uses of the word are left "
+        "out of the topics' counts. The published method stores each token's shares of the topics; here "
+        "they are estimated by a heuristic formula of topictorch's own",
         "textbook": "mean-field variational inference",
     }[model.update_rule]
     pace = f"with momentum of up to {model.momentum:g}" if model.momentum else "without momentum"
@@ -91,6 +92,8 @@ def lda(model: Any) -> str:
     if options.alpha == "auto" and _given(model):
         prior = "an asymmetric document-topic prior was learned, its sum held at 1"
     start = _given(model) or ("a non-negative factorisation" if options.start == "nmf" else "random topics")
+    if model.summary.get("started_from_clusters"):
+        start += " based on k-means clusters of the documents"
     scoring = f" {_calibration(model.alpha)}" if options.alpha == "auto" else ""
     ending = "converged in" if converged else "was stopped, before it had converged, after"
     return (

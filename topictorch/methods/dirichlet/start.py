@@ -38,6 +38,10 @@ def noise_shares(docs: Documents, k: int, random: torch.Generator) -> Tensor:
     return shares.div_(shares.sum(1, keepdim=True))
 
 
+def starts_from_clusters(docs: Documents, k: int) -> bool:
+    return min(k, len(docs), docs.n_words) > _NMF_TOPICS
+
+
 def nmf_shares(docs: Documents, k: int, random: torch.Generator, general: bool = False) -> Tensor:
     """The same, mostly from a short NMF of the commoner words in a sample of the documents.
 
@@ -52,7 +56,10 @@ def nmf_shares(docs: Documents, k: int, random: torch.Generator, general: bool =
     matrix = Matrix.weighted(take_columns(sample, common), idf)
 
     rank = min(k, matrix.n_documents, matrix.n_words)
-    topics = _rough_topics(matrix, rank, random)
+    if starts_from_clusters(docs, k):
+        topics = _clustered_topics(matrix, rank)
+    else:
+        topics = frobenius_nmf(matrix, rank, random, _NMF_STEPS)[1]
     breadth = frequency[common].float() @ topics / topics.norm(dim=0).clamp_(min=1e-30)
     topics = topics[:, breadth.argsort(descending=True, stable=True)]
     topics /= topics.sum(0).clamp_(min=1e-30)
@@ -65,14 +72,12 @@ def nmf_shares(docs: Documents, k: int, random: torch.Generator, general: bool =
     return shares
 
 
-def _rough_topics(matrix: Matrix, k: int, random: torch.Generator) -> Tensor:
+def _clustered_topics(matrix: Matrix, k: int) -> Tensor:
     """(V, K), from rows in a random order, in a time that grows no faster than K.
 
     An SVD and a step of NMF cost K squared. So past `_NMF_TOPICS`, clusters take the place of the SVD, and
     the steps are as many as take the same time.
     """
-    if k <= _NMF_TOPICS:
-        return frobenius_nmf(matrix, k, random, _NMF_STEPS)[1]
     solver = Frobenius(matrix, *_clusters(matrix, k))
     solver.run(_NMF_STEPS * _NMF_TOPICS**2 // k**2)
     return solver.words
