@@ -18,6 +18,7 @@ from benchmarks.linear import tfidf
 from benchmarks.prepare import prepare
 from benchmarks.scorer import Scorer, _fold_in
 from benchmarks.tokens import Tokens
+from topictorch.cli import app
 
 pytestmark = pytest.mark.filterwarnings("ignore:The language of the texts", "ignore:builtin type")
 
@@ -275,6 +276,16 @@ def test_the_archive_job_scores_rows_that_are_no_copies(run, table, tmp_path):
     assert made["id"].n_unique() == 500 and made["text"].n_unique() > 480
     (row,) = run("archive", "--corpus", table, "--rows", 500, "--cases", "^500 ")
     assert 0 < row["quality"]["rows a second"] < row["quality"]["while scoring"]
+
+
+def test_the_tasks_job_gives_commands_that_run(run, table, monkeypatch):
+    statuses = []
+    monkeypatch.setattr(
+        "benchmarks.jobs.tasks.python", lambda _, *words, **__: statuses.append(app.main([*words]))
+    )
+    pl.read_csv(table).with_columns(side=pl.int_range(pl.len()) % 2).write_csv(table)
+    rows = run("tasks", "--corpus", table, "--by", "side", "--cases", "^(?!study)")
+    assert len(rows) == 8 and set(statuses) == {0}
 
 
 def test_the_codes_job_finds_themes_that_are_plain_to_see(run, tmp_path):

@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -19,6 +20,7 @@ from unittest import mock
 from benchmarks.bench import OURS, Bench, Row
 from benchmarks.processes import TRAIN, python
 from topictorch import kernels
+from topictorch.errors import TopictorchWarning
 from topictorch.kernels import waiting
 from topictorch.methods.registry import method_named
 
@@ -47,7 +49,8 @@ def _fit(bench: Bench, name: str, threads: int) -> float:
     options |= {"passes": NETWORK_PASSES} if name in ("docnade", "nvdm") else {}
     kernels.set_threads(threads)
     time.sleep(waiting.LOOK_EVERY)
-    return bench.fit(partial(method_named(name), seed=bench.seed, **options))[0]
+    with warnings.catch_warnings(action="ignore", category=TopictorchWarning):  # that networks stop early
+        return bench.fit(partial(method_named(name), seed=bench.seed, **options))[0]
 
 
 def _spinning(timed: Callable[[], float]) -> float:
