@@ -185,6 +185,13 @@ def test_a_stray_cell_is_named(name, cells):
         design(name, with_cells(name, cells))
 
 
+def test_a_point_that_could_mark_thousands_gives_no_slope():
+    table = with_cells("wave", ["1.200"])
+    with pytest.raises(InputError, match=r"wave, 1\.200 could be 1200 or a decimal"):
+        design("wave", table)
+    assert len(design("C(wave)", table).terms) == 4
+
+
 def test_a_category_may_mix_words_and_codes():
     assert design("C(wave)", with_cells("wave", ["pilot"])).terms[1:] == [
         "wave[2]",

@@ -144,6 +144,21 @@ def test_nobody_is_told_to_leave_out_a_number(number):
         kept({"text": ["tax"] * 2, "x": ["2", number]}, "x > 1")
 
 
+@pytest.mark.parametrize("batch_bytes", [10, 10**6])
+def test_a_point_that_could_mark_thousands_is_not_guessed(tmp_path, monkeypatch, batch_bytes):
+    def of(likes, where="likes > 200"):
+        pl.DataFrame({"likes": likes, "least": "2", "text": "tax"}).write_csv(tmp_path / "a.csv")
+        return kept(tmp_path / "a.csv", where)
+
+    monkeypatch.setattr(files, "BATCH_BYTES", batch_bytes)
+    for where in ("likes > 200", "likes > '200'", "likes in (950, 1036)", "least < likes"):
+        with pytest.raises(InputError, match=r"likes, 1\.036 could be 1036 or a decimal"):
+            of(["1.036", "NA", "950"], where)
+    assert [of(["1.036", "950", telling]) for telling in ("0.125", "2.5", "1.0360")] == ["2"] * 3
+    assert of(["1.036", "950", "1200"]) == "23" and of(["1.036", "950.000"]) == "2"
+    assert kept({"text": ["tax"] * 2, "likes": [1.036, 950.0]}, "likes > 200") == "2"
+
+
 def test_a_word_that_no_row_has_is_pointed_out(file, monkeypatch):
     monkeypatch.setattr(files, "BATCH_BYTES", 10)
     with pytest.warns(UserWarning, match="No row has 'Gren' in party; check"):

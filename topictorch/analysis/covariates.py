@@ -5,7 +5,7 @@ from contextlib import suppress
 import polars as pl
 
 from topictorch.analysis.formula_grammar import as_typed
-from topictorch.corpus.columns import as_strings
+from topictorch.corpus.columns import as_strings, refuse_unclear_points
 from topictorch.corpus.notes import Log, excerpt
 from topictorch.corpus.options import DATE_ORDERS
 from topictorch.corpus.readers.dates import parse_dates
@@ -36,6 +36,8 @@ def covariate_of(column: pl.Series, dates: pl.Series | None, as_category: bool) 
     if not numbers.count() and words.str.to_lowercase().is_in(["true", "false"]).all():
         return words.str.to_lowercase()
     if not words.count():
+        if not as_category:
+            refuse_unclear_points(column)
         # As codes, 1.1 and 1.10 differ.
         codes = labels_of(text.set(numbers.is_null(), None), "group") if as_category else numbers
         return codes if codes.n_unique() > numbers.n_unique() else numbers

@@ -121,6 +121,28 @@ def as_strings(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def may_be_thousands(column: pl.Series) -> pl.Series:
+    """Texts such as 1.200, which is twelve hundred in much of the world."""
+    if column.dtype != pl.String:
+        return pl.repeat(False, len(column), eager=True)
+    return column.str.contains(r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$").fill_null(False)
+
+
+def refuse_unclear_points(column: pl.Series) -> None:
+    """Beside 950 and no other kind of number, nothing says what the point in 1.200 means."""
+    unclear = may_be_thousands(column)
+    if not unclear.any():
+        return
+    others = column.filter(~unclear).str.strip_chars()
+    others = others.filter(others.cast(pl.Float64, strict=False).is_finite())
+    if len(others) and others.str.contains(r"^[-+]?\d{1,3}$").all():
+        value = column.filter(unclear)[0].strip()
+        raise InputError(
+            f"In the column {column.name}, {value} could be {value.replace('.', '')} or a decimal. Save such "
+            f"numbers with nothing between the thousands, or with a fourth decimal, as {value}0."
+        )
+
+
 def is_placeholder(text: str | None) -> bool:
     bare = text.strip() if text and len(text) <= _LONGEST_PLACEHOLDER else ""
     return bare in MISSING_MARKS or bool(re.match(_PLACEHOLDER, bare))

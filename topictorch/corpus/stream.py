@@ -107,7 +107,7 @@ class Stream:
             if self._check and batch.height:
                 self._check(self.head())
         wanted = set(map(folded, [*self._date_names, *(self._where.may_be_dates if self._where else ())]))
-        asked = set(map(folded, self._where.may_be_missing if self._where else ()))
+        asked = set(map(folded, self._where.needs_distinct if self._where else ()))
         for column in batch:
             is_wanted = folded(column.name) in wanted or (
                 self._where and column.dtype in (pl.Date, pl.Datetime)

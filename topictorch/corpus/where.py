@@ -18,7 +18,7 @@ from typing import Any
 
 import polars as pl
 
-from topictorch.corpus.columns import ROW, as_strings
+from topictorch.corpus.columns import ROW, as_strings, may_be_thousands, refuse_unclear_points
 from topictorch.corpus.notes import excerpt
 from topictorch.corpus.readers.dates import parse_date
 from topictorch.corpus.roles import labels_of, looks_missing, tidied
@@ -65,7 +65,7 @@ class Where:
     def __init__(self, text: str) -> None:
         self.text, self._operands = text, list[Any]()
         self.may_be_dates: set[str] = set()  # the columns that are compared with something like a date
-        self.may_be_missing: set[str] = set()  # those that are asked whether they are missing
+        self.needs_distinct: set[str] = set()  # those in which other rows tell what NA or 1.200 means
         self._seen: dict[tuple[str, str], bool] = {}  # whether a column has had a word that is asked for
         try:
             self._condition = self._compiled(ast.parse(" ".join(self._words()), mode="eval").body)
@@ -147,8 +147,8 @@ class Where:
         values = right if isinstance(right, list) else [right]
         if any(map(_period, values)):
             self.may_be_dates.add(column.name)
-        if None in values or "" in values:
-            self.may_be_missing.add(column.name)
+        if op in _ORDERINGS or not all(value and isinstance(value, str) for value in values):
+            self.needs_distinct.update(each.name for each in (column, *values) if isinstance(each, Column))
         return lambda cells, faults: self._compared(op, cells(column.name), values, cells, faults)
 
     def _compared(
@@ -170,7 +170,7 @@ class Where:
                     results.append(compare(own.dates(), other.dates()).fill_null(False))
                 else:
                     theirs = as_strings(other.values).str.strip_chars()
-                    found = compare(_numbers(text, faults), _numbers(theirs, faults))
+                    found = compare(_numbers(own, text, faults), _numbers(other, theirs, faults))
                     results.append(found & ~is_missing & ~looks_missing(theirs))
             elif isinstance(value, Column):
                 theirs = as_strings(cells(value.name).values)
@@ -202,7 +202,7 @@ class Where:
             for word, is_seen in zip(words, wanted.is_in(folded.filter(results[-1]).implode()), strict=True):
                 self._seen[name, word] = is_seen or self._seen.get((name, word), False)
         if numbers:
-            floats, whole = _numbers(text, faults), text.cast(pl.Int64, strict=False)
+            floats, whole = _numbers(own, text, faults), text.cast(pl.Int64, strict=False)
             for number in numbers:
                 found = compare(floats, float(number))
                 if isinstance(number, int) and 2**53 <= abs(number) < 2**63:  # floats would confuse long ids
@@ -248,7 +248,9 @@ def _in_relation(op: Any, dates: pl.Series, first: date, last: date) -> pl.Serie
     return dates.is_between(first, last).fill_null(False)
 
 
-def _numbers(text: pl.Series, faults: Faults) -> pl.Series:
+def _numbers(cells: Cells, text: pl.Series, faults: Faults) -> pl.Series:
+    if may_be_thousands(cells.values).any():
+        refuse_unclear_points(pl.concat([cells.distinct(), text]))
     numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
     faults.append((numbers.is_null() & ~looks_missing(text), text, "numbers"))
     return numbers
