@@ -13,6 +13,7 @@ import topictorch as tt
 from benchmarks.planted import draw
 from topictorch.corpus import folds
 from topictorch.kernels import Csr
+from topictorch.methods.core.heldout import Fold
 from topictorch.methods.linear.matrix import Matrix
 from topictorch.methods.linear.reconstruction import predicted_share
 from topictorch.metrics import match_topics
@@ -149,6 +150,17 @@ def test_the_baseline_is_the_perplexity_of_word_frequencies_and_hdp_finds_its_ow
     assert found.k == 3
     assert "held-out" not in found.table().index
     assert found.findings.curves["hdp"]["c_npmi"].k[0] == 2
+
+
+def test_a_huge_document_counts_no_more_than_another_in_the_gain(themed_texts):
+    """Word frequencies predict the huge one as well as topics do, since it mixes all three themes."""
+    documents = [text.split() for text in themed_texts()]
+    corpus = tt.Corpus.from_tokens([*documents, [word for words in documents for word in words] * 20])
+    rows = np.arange(len(corpus))
+    training, test = (corpus.subset(part) for part in (rows[rows % 5 > 0], rows[::5]))
+    measured = tt.LDA(k=3).fit(training).measure_heldout(Fold(training, test, seed=0))
+    assert measured["heldout"] > 25
+    assert measured["gain"] == pytest.approx(np.log(30 / 10) * 60 / 61, rel=0.07)
 
 
 def test_a_sample_is_searched_and_everything_refitted(planted, capsys, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from topictorch.corpus import Corpus
 from topictorch.corpus.tokens import column_sums
@@ -36,13 +37,22 @@ class Fold:
     def halves(self) -> list[Halves]:
         return list(split_blocks(self.test.counts, self.seed))
 
+    def gain(self, log_likelihood: np.ndarray) -> float:
+        """The lead over word frequencies of a model that gives each document's second half `log_likelihood`.
+
+        Each document counts equally. By tokens, whether a fit happens to suit one huge document would decide.
+        """
+        return float((log_likelihood * self._weights).sum()) - self._frequency_log_likelihood
+
     @cached_property
-    def frequency_perplexity(self) -> float:
-        """Of word frequencies alone, on the same tokens as a model's completion perplexity."""
+    def _weights(self) -> np.ndarray:
+        """They turn documents' totals into the mean over documents of the mean over tokens."""
+        tokens = np.concatenate([np.asarray(rest.sum(1)).ravel() for _, rest in self.halves])
+        return (tokens > 0) / (tokens.clip(1) * np.count_nonzero(tokens))
+
+    @cached_property
+    def _frequency_log_likelihood(self) -> float:
         known = column_sums(self.training.counts)[1].astype(np.float64)
-        wanted = np.zeros(len(known))
-        for _, rest in self.halves:
-            wanted += np.bincount(rest.indices, rest.data, len(known))
+        wanted = scipy.sparse.vstack([rest for _, rest in self.halves]).T @ self._weights
         smoothed = known + np.array(_PSEUDO_COUNTS)[:, None]
-        log_likelihood = (np.log(smoothed / smoothed.sum(1, keepdims=True)) * wanted).sum(1).max()
-        return float(np.exp(-log_likelihood / wanted.sum()))
+        return float((np.log(smoothed / smoothed.sum(1, keepdims=True)) * wanted).sum(1).max())

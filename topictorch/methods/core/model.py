@@ -1,6 +1,5 @@
 """What every method shares: the course of a fit as a LightningModule, top words, scores and saving."""
 
-import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -171,19 +170,21 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
 
     def heldout_score(self, corpus: Any, seed: int) -> float:
         """Behind `heldout`. A method with another `heldout_measure` overrides it, and `measure_heldout`."""
-        return self.completion_perplexity(split_blocks(self.counts_of(corpus), seed))
+        return self._completed(split_blocks(self.counts_of(corpus), seed))[0]
 
     def measure_heldout(self, fold: Fold) -> dict[str, float]:
         """For a study: `heldout` is the method's own measure, and `gain` its lead over word frequencies."""
-        perplexity = self.completion_perplexity(fold.halves)
-        return {"heldout": perplexity, "gain": math.log(fold.frequency_perplexity / perplexity)}
+        perplexity, log_likelihood = self._completed(fold.halves)
+        return {"heldout": perplexity, "gain": fold.gain(log_likelihood.cpu().numpy())}
 
-    def completion_perplexity(self, blocks: Iterable[Halves]) -> float:
-        perplexity = CompletionPerplexity().to(self.device)
+    def _completed(self, blocks: Iterable[Halves]) -> tuple[float, Tensor]:
+        """The completion perplexity, and each document's `log_likelihood`."""
+        perplexity, parts = CompletionPerplexity().to(self.device), []
         for halves in blocks:
             seen, rest = (Csr.from_scipy(half, self.device) for half in halves)
-            perplexity.update(self.log_likelihood(seen, rest), rest.row_sums())
-        return float(perplexity.compute())
+            parts.append(self.log_likelihood(seen, rest))
+            perplexity.update(parts[-1], rest.row_sums())
+        return float(perplexity.compute()), torch.cat(parts)
 
     def scree(self) -> Tensor:
         """The values in which a study looks for an elbow, largest first, if the method has any."""
