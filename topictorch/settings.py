@@ -132,6 +132,10 @@ def _validate(schema: Any, name: str | None, /, **overrides: Any) -> dict[str, A
             checked[key] = value
         except OmegaConfBaseException as error:
             reason = str(error).splitlines()[0]
+            if kind := re.search(r"could not be converted to (Integer|Float)$", reason):
+                reason = (
+                    "it must be a whole number, in digits" if kind[1] == "Integer" else "it must be a number"
+                )
             raise InputError(f"{key}={given!r} cannot be used: {reason}.") from None
     if missing := OmegaConf.missing_keys(checked):
         raise InputError(f"{schema.__name__} needs a value for {', '.join(sorted(missing))}.")

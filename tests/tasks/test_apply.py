@@ -32,6 +32,8 @@ def test_new_text_gets_the_saved_vocabulary_and_settings(cli, small_run, read_ta
     assert a["topic_0"] == b["topic_0"] == d["topic_0"] != ""
     assert (c["id"], c["status"], c["topic_0"]) == ("c", "no known words", "")
     assert "zebra" in said.out
+    assert "Nothing was fitted" in said.out and "s to fit" not in said.out
+    assert f"counted in {tt.open_run('run').measurements.coherence_corpus}." in said.out
     applied = tt.open_run("runs/run-applied")
     assert applied.metrics["unknown_words"] == {"terms": 1, "tokens": 2}
     assert applied.labels == {1: "Named"}

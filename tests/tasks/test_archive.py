@@ -150,6 +150,18 @@ def test_rearranged_documents_give_the_same_fit_and_effects(cli, data, options):
     assert Path("second/effects.csv").read_text() == Path("first/effects.csv").read_text()
 
 
+def test_a_validation_from_the_counts_keeps_the_same_copies_together(cli, save_table, columns):
+    """Only the order of their words shows that these are copies."""
+    texts = columns["text"][:100]
+    save_table("texts.csv", text=[*texts, *(f"{text} taxbo" for text in texts)])
+    cli("data.path=texts.csv", "k=4", "report=none", "export=zip", "out=run")
+    unpacked()
+    for run in ("run", "elsewhere"):
+        cli("task=validate", f"run={run}", "validate.refits=2", "report=none", f"out={run}-checked")
+    first, second = (tt.open_validation(f"{run}-checked") for run in ("run", "elsewhere"))
+    assert first.topics().equals(second.topics())
+
+
 def test_a_signed_model_and_an_applied_one_replicate(cli, data):
     cli(*FIT, "method=pca", "export=zip", "out=run")
     unpacked()

@@ -46,6 +46,19 @@ def run(fitted, cli):
     return Path(shutil.copytree(fitted[0], "run"))
 
 
+@pytest.mark.parametrize(
+    ("rows", "sentence"),
+    [
+        ("0,,,x\n", "With 1 topic hidden, the report has 4 topics."),
+        ("0,,A,\n1,,A,\n", "With 2 topics merged into 1, the report has 4 topics."),
+        ("0,,A,\n1,,A,\n2,,,x\n", "With 2 topics merged into 1 and 1 topic hidden, the report has 3 topics."),
+    ],
+)
+def test_the_command_tells_only_of_what_was_done(run, cli, rows, sentence):
+    (run / "labels.csv").write_text(f"topic,label,merge,hide\n{rows}")
+    assert sentence in cli("task=report", "run=run").out
+
+
 def test_every_table_has_the_sum_and_lacks_the_hidden_topic(run, cli):
     before, weights = pd.read_csv(run / "documents.csv"), checksum(run / "model/weights.safetensors")
     sizes = pd.read_csv(run / "topic_summary.csv")["size"]

@@ -376,6 +376,19 @@ def test_an_archive_holds_the_sample_and_the_means_of_all(cli, fit):
     assert "Every table matches" in said and "of all 900 rows are taken over" in said
     with pytest.raises(tt.InputError, match="only a sample of its 900 rows"):
         tt.open_run("unpacked").documents()
+    for task in (
+        ("task=effects", "effects.formula=outlet", "effects.refits=0"),
+        ("task=validate", "validate.refits=2"),
+    ):
+        said = cli(*task, "run=unpacked", "report=none").out
+        assert "used a random sample of 150 of the 900 documents" in " ".join(said.split())
+
+
+def test_a_sample_that_is_too_small_or_mistyped_gets_advice_that_fits(cli, fit):
+    assert "take a larger data.sample" in cli(*fit[:4], "k=12", "report=none").err
+    for typed, advice in (("100,000", "data.sample=100000."), ("0.1", "whole number"), ("1e5", "in digits")):
+        assert advice in cli(fit[0], f"data.sample={typed}", status=2).err
+    assert "add -m" in cli(fit[0], "data.sample=100,200", status=2).err
 
 
 def test_analyses_and_comparisons_use_the_sample_and_say_so(cli, fit):

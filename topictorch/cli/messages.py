@@ -72,6 +72,8 @@ def explain(error: Exception, overrides: list[str]) -> str:
         return unknown_option(found[1], overrides)
     if found := re.match(r"Ambiguous value for argument '\+*([^=]+)=(.*)'", message):
         key, values = found.groups()
+        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})*,0\d\d", values):  # no list has a number such as 000
+            return f"Write a number without commas, as in {key}={values.replace(',', '')}."
         return f"{key}={values} gives several values; add -m to run each, or write a list as [{values}]."
     reason = message or str(error.__context__)
     return f"The options cannot be used: {' '.join(reason.splitlines()[:2]).strip().rstrip('.')}."

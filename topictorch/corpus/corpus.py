@@ -276,6 +276,14 @@ class Corpus(EncodedRows):
         part = replace(self, texts=None)._part(documents.rows, as_rows, as_rows, own, _pools=None, **changes)
         return replace(part, rows=part.rows.with_columns(status=pl.Series(status, dtype=pl.String)))
 
+    def with_clusters(self, clusters: pl.Series | None) -> "Corpus":
+        """The copies that were found stay, since stored counts lack the word order to find them again."""
+        other = replace(self, clusters=clusters)
+        vars(other).update(
+            {name: vars(self)[name] for name in {"row_copy_groups", "copy_groups"} & {*vars(self)}}
+        )
+        return other
+
     @property
     def _documents(self) -> Documents:
         return Documents(self.counts, self._tokens, self.source_rows)
@@ -314,8 +322,9 @@ class Corpus(EncodedRows):
         bearable = min(n_documents // DOCUMENTS_PER_TOPIC, self.n_tokens // (TOKENS_PER_TOPIC // 2))
         if k <= max(bearable, 1):
             return
+        more = "add documents" if self.input_rows is None else "take a larger data.sample"
         advice = [
-            "pool by more columns" if self.options.pool else "add documents",
+            "pool by more columns" if self.options.pool and self.input_rows is None else more,
             *[f"try {option}={bearable} or less"] * (bearable > 1),
         ]
         if self.tokens is not None and self.n_tokens > 500 * n_documents and not self.options.pool:

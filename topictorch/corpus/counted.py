@@ -43,6 +43,7 @@ class Arrangement:
         options: DataOptions,
         rows: pl.DataFrame,
         design: pl.DataFrame,
+        input_rows: int | None,
     ) -> CountedCorpus:
         """`design` has each row's set of copies, and its date and group if there are any."""
         first = self.rows["first_copy"].to_numpy()
@@ -68,6 +69,7 @@ class Arrangement:
             first_copies=first,
             _ties=documents.rows,
             _pools=pools,
+            input_rows=input_rows,
         )
         # Copies were found by the order of their words, so they cannot be found again.
         vars(corpus)["row_copy_groups"] = first_alike(design["copies"])

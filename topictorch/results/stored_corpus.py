@@ -56,4 +56,5 @@ def read(folder: Path) -> Corpus | None:
         passages = sparse.csr_matrix((count, (row, word)), (len(documents), counts.shape[1]))
     own = run.rows.drop(run.scores.columns)
     arrangement = Arrangement(table(_ROWS), documents, passages)
-    return arrangement.corpus(counts, read_encoder(folder), options, own, run.design)
+    drawn_from = run.info.corpus.get("input_rows")
+    return arrangement.corpus(counts, read_encoder(folder), options, own, run.design, drawn_from)

@@ -70,6 +70,8 @@ def run(job: Job) -> None:
     shown, merging = finished.shown, finished.merging
     if merging:
         merged = f"{counted(sum(map(len, merging.sums)), 'topic')} merged into {len(merging.sums):,}"
-        console.say(f"With {merged} and {len(merging.hide):,} hidden, {shown.k:,} are left.")
+        hidden = f"{counted(len(merging.hide), 'topic')} hidden"
+        done = " and ".join([merged] * bool(merging.sums) + [hidden] * bool(merging.hide))
+        console.say(f"With {done}, the report has {counted(shown.k, 'topic')}.")
     console.say(f"{len(shown.labels):,} of {shown.k:,} topics have a label.")
     show_files(finished, folder)

@@ -233,7 +233,7 @@ def _recurrence(
     record: FinishedWork,
     quiet: bool,
 ) -> Recurrence:
-    model, corpus = subject.model(), replace(subject.corpus(), clusters=clusters)
+    model, corpus = subject.model(), subject.corpus().with_clusters(clusters)
     from topictorch.analysis.recurrence import measure_recurrence
     from topictorch.analysis.refits import Fits
 

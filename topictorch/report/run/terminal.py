@@ -18,12 +18,21 @@ def show_run(run: RunData, folder: Path) -> None:
     _show_topics(run.shown)
     console.say()
     console.table(["measure", "value", ""], measure_rows(run.measurements), left=["measure", ""])
+    console.say(f"\n{_about_fit(run)}")
+    show_files(run, folder)
+
+
+def _about_fit(run: RunData) -> str:
     fit = run.measurements.fit
-    console.say(
-        f"\n{run.info.title} took {fit['fit_seconds']:.2f} s to fit ({fit['passes']} "
+    if run.info.is_applied:
+        return (
+            f"Nothing was fitted: these are the saved {run.info.title} model's topics. Their coherence was "
+            f"counted in {run.measurements.coherence_corpus}."
+        )
+    return (
+        f"{run.info.title} took {fit['fit_seconds']:.2f} s to fit ({fit['passes']} "
         f"pass{'es' * (fit['passes'] != 1)}, {fit['device']}, {fit['kernels']} kernels)."
     )
-    show_files(run, folder)
 
 
 def show_files(run: RunData, folder: Path) -> None:
