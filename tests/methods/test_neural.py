@@ -72,6 +72,14 @@ def test_divergence_is_an_error_and_leaves_no_model(method, options, corpus, tmp
         model.save(tmp_path / "model")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_short_texts_that_are_learnt_by_heart_are_not_called_divergence(seed):
+    words = np.random.default_rng(seed).integers(20_000, size=(1000, 20)).astype(str)
+    with pytest.warns(tt.TopictorchWarning, match="may be too few or too short"):
+        model = tt.DocNADE(k=100, seed=seed).fit(tt.Corpus.from_tokens(words.tolist(), min_df=1))
+    assert min(each["validation_loss"] for each in model.history) > model.summary["validation_loss"] + 0.1
+
+
 @both
 def test_one_enormous_document_does_not_take_over(method, themed_texts):
     texts = themed_texts()

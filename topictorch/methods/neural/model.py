@@ -278,7 +278,8 @@ class NeuralModel(TopicModel[OptionsT]):
         }
 
     def diagnose(self) -> None:
-        if self.work.schedule.went_astray:
+        # At the default rate, it has only learnt a few short texts by heart, and its start is kept.
+        if self.options.learning_rate and self.work.schedule.went_astray:
             raise self._diverged()
         if self.summary["validation_loss"] > self.summary["frequency_loss"] - _NO_GAIN:
             warn(
