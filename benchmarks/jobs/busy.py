@@ -12,6 +12,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from tempfile import TemporaryDirectory
@@ -30,10 +31,11 @@ NETWORK_PASSES = 3
 
 
 def rows(bench: Bench) -> Iterator[Row]:
+    turn = replace(bench, repeats=1)
     for others, name in product((0, 1, 2 * bench.threads), (*METHODS, "command")):
         if not bench.wants(case := f"{name}, beside {others}"):
             continue
-        timed = partial(_command, bench) if name == "command" else partial(_fit, bench, name)
+        timed = partial(_command, turn) if name == "command" else partial(_fit, turn, name)
         ways = {OURS: partial(timed, bench.threads), "one thread": partial(timed, 1)}
         if name != "command":
             ways["always spinning"] = partial(_spinning, ways[OURS])
