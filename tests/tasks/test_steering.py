@@ -111,3 +111,11 @@ def test_a_study_in_python_takes_keywords(themed_texts):
     assert study.model("lda").keyword_topics[0].terms == ["applea", "quince"]
     with pytest.raises(tt.InputError, match="lsa takes no keywords"):
         tt.study(corpus, ["lda", "lsa"], keywords=keywords)
+
+
+def test_a_held_out_figure_after_an_earlier_fit_is_not_passed_off_as_fair(cli, quick):
+    assert "flatters" not in cli(*quick, "k=3", "holdout=0.2", "out=first").err
+    assert "flatters" not in cli("method.start=first", "report=none", "out=whole").err
+    assert "flatters" in cli("method.start=first", "holdout=0.2", "report=none", "out=second").err
+    doubted = ["would flatter" in tt.open_run(name).html() for name in ("first", "whole", "second")]
+    assert doubted == [False, False, True]

@@ -29,3 +29,14 @@ def test_a_condition_stays_with_its_run_and_not_with_its_model(cli, themes_csv, 
 def test_a_sweep_compares_subsets(cli, quick, read_table):
     cli("-m", *quick, "k=3", "data.where=date < 2001,outlet in ('Times', 'a/b')", "out=sweep")
     assert sorted(len(read_table(file)) for file in Path("sweep").glob("*/documents.csv")) == [50, 150]
+
+
+def test_an_analysis_of_some_rows_says_which(cli, quick):
+    cli(*quick, "k=3", "out=run")
+    tasks = {"effects": ("effects.formula=outlet", "effects.refits=0"), "validate": ("validate.refits=2",)}
+    for task, options in tasks.items():
+        cli(f"task={task}", "run=run", *options, "data.where=date >= 2002", f"out={task}")
+        cli(f"task={task}", "run=run", *options, f"out=all_{task}")
+        for name in ("methods.txt", "report.html"):
+            assert "Only the rows that met the condition" in Path(task, name).read_text(encoding="utf-8")
+            assert "Only the rows" not in Path(f"all_{task}", name).read_text(encoding="utf-8")

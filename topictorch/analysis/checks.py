@@ -126,6 +126,7 @@ class ValidationInfo:
     options: ValidationOptions
     version: str  # of topictorch
     sampled_from: int | None = None  # the input's rows, if `rows` are a sample of them
+    where: str | None = None  # the condition that chose the rows
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

@@ -126,6 +126,7 @@ def estimate_effects(
         adjustment=adjustment_of(model),
         rows=len(corpus),
         sampled_from=corpus.input_rows,
+        where=corpus.options.where,
         unscored=int((~sample.scored).sum()),
         missing=design.missing,
         n=len(scores),

@@ -49,6 +49,7 @@ class EffectsInfo:
     hidden: list[int] = field(default_factory=list)
     fragile: list[int] = field(default_factory=list)  # as task=validate found
     sampled_from: int | None = None  # the input's rows, if `rows` are a sample of them
+    where: str | None = None  # the condition that chose the rows
 
 
 @dataclass(frozen=True, eq=False)

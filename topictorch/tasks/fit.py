@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from topictorch.results.run import RunData
 
 _BEAR_ON_TOPICS = ("task", "method", "k", "seed", "holdout", "data")
+_SEEN_EARLIER = (
+    "The held-out figure flatters this model if the earlier one, from which it started, was fitted to any "
+    "of the held-out documents. For a fair figure, use task=apply on documents that neither has seen."
+)
 
 
 @dataclass(frozen=True)
@@ -134,6 +138,8 @@ def fit_into(
             n_test = 0 if test is None else int((test.rows["status"] == "ok").sum())
             if test is not None:
                 measured = replace(measured, heldout=measure_heldout(model, test, n_test))
+                if inputs.steering.model:
+                    warn(_SEEN_EARLIER)
         with console.working("Writing the results"):
             finished = build_run(model, corpus, ReportOptions.of(config["report"]), measured).with_info(
                 # A report is shared, and troubles with this machine's folders say nothing of the model.

@@ -174,6 +174,7 @@ def _info(job: Job, subject: Subject, request: Request) -> ValidationInfo:
             words=run.top_words(),
             rows=len(subject.corpus()),
             sampled_from=subject.corpus().input_rows,
+            where=subject.corpus().options.where,
             documents=subject.corpus().row_fingerprint,
             is_own=subject.is_own(),
             seed=request.seed,

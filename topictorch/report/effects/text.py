@@ -7,7 +7,7 @@ import polars as pl
 from topictorch.citations import listed, references
 from topictorch.corpus.notes import counted
 from topictorch.report.effects.view import FRAGILE, LEVEL, WEAK_MATCH, EffectsView, Variable
-from topictorch.report.run.text import on_sample
+from topictorch.report.run.text import rows_used
 
 _MOST_FINDINGS, _MOST_NAMED, _FEW_TERMS = 6, 12, 5
 _CORRECTIONS = {
@@ -125,7 +125,7 @@ class EffectsText:
             )
         if info.n < info.rows:
             doubts.append(f"We left out {self._left_out}.")
-        return doubts + on_sample(info.rows, info.sampled_from)
+        return doubts + rows_used(info.where, info.rows, info.sampled_from)
 
     @property
     def paragraph(self) -> str:
@@ -204,7 +204,7 @@ class EffectsText:
             f"in {counted(info.n, 'document')}, with {counted(info.k, f'{info.method} topic')}, in "
             f"topictorch {info.version}."
         ]
-        sentences += on_sample(info.rows, info.sampled_from)
+        sentences += rows_used(info.where, info.rows, info.sampled_from)
         for topics in info.merged:
             sentences.append(f"Topic {topics[0]} stands for the sum of topics {listed(map(str, topics))}.")
         if info.hidden:

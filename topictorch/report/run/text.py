@@ -54,11 +54,12 @@ def measure_rows(measurements: Measurements) -> list[tuple[str, str, str]]:
     return [(label, format_value(value), _direction(higher)) for label, value, higher in rows]
 
 
-def on_sample(rows: int, sampled_from: int | None) -> list[str]:
-    """The sentence for an analysis that used only the rows of data.sample, if it did."""
-    if sampled_from is None:
-        return []
-    return [f"This analysis used a random sample of {rows:,} of the {sampled_from:,} documents."]
+def rows_used(where: str | None, rows: int = 0, sampled_from: int | None = None) -> list[str]:
+    """The sentences for an analysis that used only the rows of data.where or data.sample, if it did."""
+    sentences = [f"Only the rows that met the condition “{where}” were used."] if where else []
+    if sampled_from is not None:
+        sentences.append(f"This analysis used a random sample of {rows:,} of the {sampled_from:,} documents.")
+    return sentences
 
 
 def format_value(value: float | None) -> str:
@@ -76,7 +77,7 @@ class RunText:
         """What a reviewer asks: the preparation, the model, its validation, and how means were estimated."""
         parts = [
             [
-                *self._chosen(),
+                *rows_used(self.data.get("where")),
                 self._documents(),
                 *([self._applying()] if self.info.is_applied else self._text()),
             ],
@@ -241,10 +242,6 @@ class RunText:
             )
         return text + "."
 
-    def _chosen(self) -> list[str]:
-        condition = self.data.get("where")
-        return [f"Only the rows that met the condition “{condition}” were used."] if condition else []
-
     def _applying(self) -> str:
         text = "They were scored by the model below, which had been fitted earlier, with its text settings"
         if self.info.foreign_corpus:
@@ -335,6 +332,10 @@ class RunText:
                 f"On {counted(held.documents, self._unit)} to which it had not been fitted, the model's "
                 f"{held.measure} was {format_value(held.value)} ({_direction(held.higher_is_better)})."
             )
+            if self._held_out and "earlier_topics" in measured.fit:
+                sentences.append(
+                    "The earlier model may have been fitted to them, which would flatter that figure."
+                )
         return sentences
 
     def _validation(self) -> str:

@@ -3,7 +3,7 @@
 from topictorch.analysis.checks import Checks, Coded, OtherFit, Recurrence
 from topictorch.citations import listed, references
 from topictorch.corpus.notes import counted
-from topictorch.report.run.text import on_sample
+from topictorch.report.run.text import rows_used
 from topictorch.report.style import shortened
 from topictorch.report.validation import coding_text
 from topictorch.selection.matching import FRAGILE, MATCH
@@ -46,7 +46,7 @@ class ValidationText:
     @property
     def doubts(self) -> list[str]:
         checks, info = self.checks, self.info
-        sentences = on_sample(info.rows, info.sampled_from)
+        sentences = rows_used(info.where, info.rows, info.sampled_from)
         if not info.is_own:
             sentences.append(
                 "The model is not known to have been fitted to these very documents. This shows how its "
@@ -102,7 +102,7 @@ class ValidationText:
             parts.append(self._codes_method(checks.coded))
         if checks.judged:
             parts.append(coding_text.description(checks.judged, checks.tasks.runs[0]))
-        parts += on_sample(self.info.rows, self.info.sampled_from) if any(parts) else []
+        parts += rows_used(self.info.where, self.info.rows, self.info.sampled_from) if any(parts) else []
         return " ".join(filter(None, parts))
 
     @property
