@@ -203,7 +203,8 @@ def test_a_run_from_python_replicates_or_says_that_it_does_not(cli, columns):
     part = tt.LDA(k=4).fit(corpus.subset(np.arange(90)))
     tt.save_run(part, corpus, "run", overwrite=True, export=["zip"], write=False)
     unpacked()
-    assert_replicates(cli, says="did NOT give the same topics: the cosines")
+    said = assert_replicates(cli, says="did NOT give the same topics: the cosines")
+    assert "but only with the stored model" in said
 
 
 def test_a_table_that_was_changed_does_not_match(cli, data):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from topictorch import console
+from topictorch import __version__, console
 from topictorch.corpus import Corpus, read
 from topictorch.errors import FitError, InputError, warn
 from topictorch.report.run.submission import archive
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _TOLERANCE = 1e-3  # between devices, which round differently
 _IDENTICAL, _CLOSE = "identical", f"equal to within {_TOLERANCE}"
+_OTHER_TOPICS = "A new fit did NOT give the same topics"
 _FINDING_THE_DATA = ("path", "metadata", "vocabulary", "cache")
 
 
@@ -65,11 +66,14 @@ def run(job: Job) -> None:
     console.say("\n".join([*lines, f"The tables are in {output.folder}"]))
     if different := [name for name, verdict in verdicts.items() if verdict not in (_IDENTICAL, _CLOSE)]:
         hint = f" If you have changed {labels.NAME} since they were written, run task=report first."
+        hint *= not is_untouched(folder / labels.NAME)
+        if (version := original.info.versions["topictorch"]) != __version__:
+            hint += f" They were made by topictorch {version}, and this is {__version__}; see its changelog."
         raise FitError(
-            f"These tables do not match those of {folder.resolve().name}: {', '.join(different)}."
-            + hint * (not is_untouched(folder / labels.NAME))
+            f"These tables do not match those of {folder.resolve().name}: {', '.join(different)}.{hint}"
         )
-    console.say("Every table matches.")
+    is_other = any(finding.startswith(_OTHER_TOPICS) for finding in findings)
+    console.say("Every table matches" + (", but only with the stored model." if is_other else "."))
 
 
 def _corpus(job: Job, folder: Path, config: dict[str, Any], run: RunData) -> tuple[Corpus | None, list[str]]:
@@ -123,7 +127,7 @@ def _model(
         "A new fit gave other top words than the stored model has. Another device, number of threads or "
         "version can do that, as can a model that was fitted in Python to a part of these documents."
     )
-    return stored, f"A new fit did NOT give the same topics: {how}. The tables come from the stored model."
+    return stored, f"{_OTHER_TOPICS}: {how}. The tables come from the stored model."
 
 
 def _scored(run: RunData, model: "TopicModel[Any]", corpus: Corpus) -> RunData:
