@@ -201,3 +201,23 @@ def test_rows_and_columns_are_taken_as_scipy_takes_them():
     np.testing.assert_array_equal(
         take_columns(sparse, keep.nonzero()[:, 0]).to_scipy().toarray(), matrix[:, keep.numpy()].toarray()
     )
+
+
+@pytest.mark.filterwarnings("ignore::topictorch.errors.TopictorchWarning")
+@pytest.mark.parametrize("k", [29, 30])
+def test_checks_at_other_k_keep_the_models_update(k, monkeypatch):
+    counts = planted.draw(300, 300, 10, mean_length=30).corpus.counts
+    corpus = tt.Corpus.from_counts(
+        counts, [f"w{n}" for n in range(counts.shape[1])], metadata={"x": range(300)}
+    )
+    model, used, start = tt.LDA(k=k, passes=3).fit(corpus), set(), tt.LDA.start
+    monkeypatch.setattr(tt.LDA, "start", lambda m, *more: used.add((m.k, m.update_rule)) or start(m, *more))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)  # which keeps the fits in this process
+    for check in (
+        lambda: tt.validate(model, corpus, refits=2, progress=False),
+        lambda: tt.effects(model, corpus, "x", refits=0, vary=["k"], progress=False),
+    ):
+        used.clear()
+        check()
+        assert min(used)[0] < 30 <= max(used)[0]
+        assert {update for _, update in used} == {model.update_rule}

@@ -117,7 +117,7 @@ def test_a_started_fit_keeps_the_numbers_and_adds_what_is_new(method, options, t
     assert themes_of(model) == ["boat", "cello", "apple", "elm"]
     assert method(start=earlier).k == 3
     assert "3 topics of the earlier model" in model.describe()
-    assert model.options == earlier.options
+    assert asdict(model.options) == earlier.settled_options
     model.save(tmp_path / "model")
     assert themes_of(tt.load(tmp_path / "model").refit(grown.subset(slice(0, None, 2)))) == themes_of(model)
     assert themes_of(method(start=tmp_path / "model", **options).fit(grown)) == themes_of(model)
@@ -184,3 +184,19 @@ def test_a_month_more_of_tweets_keeps_the_topics_numbers(real_data):
     topics = (each.topic_word[:, [word in shared for word in each.vocabulary]] for each in (earlier, model))
     assert (match_topics(*topics).second == torch.arange(20)).sum() >= 18
     assert model.heldout(test) <= 1.02 * tt.LDA(k=20).fit(grown).heldout(test)
+
+
+@methods
+def test_the_description_says_where_each_kind_of_topic_started(method, options, corpus):
+    def named(k, **steering):
+        text = method(k=k, **options, **steering).fit(corpus).describe()
+        return [
+            each in text for each in ("topics of an earlier", "documents that hold", "for the free topics")
+        ]
+
+    earlier = method(k=2, **options).fit(corpus)
+    with warnings.catch_warnings(action="ignore", category=TopictorchWarning):
+        assert named(2, keywords=KEYWORDS) == [False, True, False]
+        assert named(3, keywords=KEYWORDS) == [False, True, True]
+        assert named(2, start=earlier) == [True, False, False]
+        assert named(5, start=earlier, keywords=KEYWORDS) == [True, True, True]

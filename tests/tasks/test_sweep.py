@@ -59,3 +59,12 @@ def test_a_method_that_finds_its_own_k_runs_once(cli, quick):
 def test_hydras_own_way_to_ask_for_a_sweep_runs_every_job(cli, quick):
     cli("hydra.mode=MULTIRUN", *quick, "method=lsa", "k=2,3", "out=s")
     assert sorted(path.name for path in Path("s").glob("*/")) == ["lsa-k2", "lsa-k3"]
+
+
+def test_a_sweep_says_when_k_has_changed_the_update_too(cli, quick):
+    def is_warned(*options):
+        return "different updates" in cli("-m", *quick, "method.passes=3", *options).err
+
+    assert is_warned("k=29,30")
+    assert not is_warned("k=29,30", "method.update=leave_out")
+    assert not is_warned("k=3", "method.update=leave_out,collapsed")

@@ -116,7 +116,7 @@ def fit_and_match(shared: Comparison, refit: Refit) -> Entry:
 
 def _plan(model: TopicModel[Any], refits: int) -> list[Refit]:
     """The fits to all the documents come first, since they take longest. Keywords stay, and a start goes."""
-    method, k, options = type(model), model.k, asdict(model.options)
+    method, k, options = type(model), model.k, model.settled_options
     steps = [] if model.finds_own_k else [max(1, round(share * k)) for share in _NEAR]
     near = sorted({k + sign * step for step in steps for sign in (-1, 1)})
     other = method_named("lda" if model.name == "nmf" else "nmf")

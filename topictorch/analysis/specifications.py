@@ -1,6 +1,6 @@
 """Is an effect robust? The same regression under other choices of K, method, text settings and sample."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ def estimate_under(shared: tuple[Refitting, Corpus, np.ndarray], specification: 
     with kernels.use(refitting.kernels), record_warnings(quietly=True):
         corpus = prepared_with(with_texts, **specification.text) if specification.text else corpus
         if specification.method is None:
-            model = original.build(specification.k, original.seed, **asdict(original.options))
+            model = original.build(specification.k, original.seed, **original.settled_options)
         else:
             model = method_named(specification.method).build(specification.k, original.seed)
         corpus = model.prepared(corpus) if specification.text else corpus

@@ -250,6 +250,10 @@ class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
         return "collapsed" if self.k >= MANY_TOPICS else "leave_out"
 
     @property
+    def settled_options(self) -> dict[str, Any]:
+        return super().settled_options | {"update": self.update_rule}
+
+    @property
     def momentum(self) -> float:
         """It would carry a keyword topic away from its start before the keywords could hold it."""
         return 0.0 if self.keywords else self.options.momentum
@@ -323,7 +327,7 @@ class LDA(Steered[LDAOptions], MixtureModel[LDAOptions]):
         elif self.options.alpha == "auto":
             alpha, _ = posterior.scoring_prior(self.work.schedule.sample, len(docs), self.seed)
         self.word_topic, self.alpha = posterior.word_topic[:, order], alpha[order]
-        self.summary["alpha_sum"] = float(self.alpha.sum())
+        self.summary |= {"alpha_sum": float(self.alpha.sum()), "update": self.update_rule}
 
     def refit(self, corpus: Corpus) -> "LDA":
         return self.build(self.k, self.seed, **asdict(self.options) | _WARM).fit_from(self, corpus)

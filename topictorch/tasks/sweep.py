@@ -17,7 +17,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from topictorch import console
 from topictorch.citations import listed
 from topictorch.engines.local import code_version
-from topictorch.errors import FitError, InputError
+from topictorch.errors import FitError, InputError, warn
 from topictorch.measures import COHERENCES, MEASURES
 from topictorch.report.run.text import format_value
 from topictorch.results import output_dir, sources
@@ -250,4 +250,10 @@ def _compare(jobs: list[Job], outcomes: list[Outcome], varied: list[str], folder
         console.say(f"For held-out {measure}, {better} is better.")
     if len(directions) > 1:
         console.say("Different held-out measures cannot be compared with one another.")
+    updates = {each.fit.get("update") for each in outcomes if not isinstance(each, Exception)} - {None}
+    if len(updates) > 1 and "method.update" not in varied:
+        warn(
+            "These runs of LDA have different updates, since it has one for few topics and one for many. "
+            "That alone changes the measures, so to compare them, add method.update=leave_out."
+        )
     console.say(f"The runs are in {folder}, and this table is {file.name}.")

@@ -91,7 +91,8 @@ def lda(model: Any) -> str:
     }.get(options.alpha, f"the document-topic prior was fixed at {options.alpha} for each topic")
     if options.alpha == "auto" and _given(model):
         prior = "an asymmetric document-topic prior was learned, its sum held at 1"
-    start = _given(model) or ("a non-negative factorisation" if options.start == "nmf" else "random topics")
+    usual = "a non-negative factorisation" if options.start == "nmf" else "random topics"
+    start = _given(model, usual) or usual
     if model.summary.get("started_from_clusters"):
         start += " based on k-means clusters of the documents"
     scoring = f" {_calibration(model.alpha)}" if options.alpha == "auto" else ""
@@ -245,11 +246,14 @@ def nvdm(model: Any) -> str:
     )
 
 
-def _given(model: Any) -> str:
-    """Where a steered fit started, or nothing."""
-    if "earlier_topics" in model.summary:
-        return "the topics of an earlier model"
-    return "the words of the documents that hold each topic's keywords" if model.keyword_topics else ""
+def _given(model: Any, usual: str = "a short least-squares NMF") -> str:
+    """Where a steered fit started, or nothing. Its free topics are taken from the `usual` start."""
+    earlier = model.summary.get("earlier_topics", 0)
+    by_keywords = sum(each.topic >= earlier for each in model.keyword_topics)
+    given = ["the topics of an earlier model"] * bool(earlier)
+    given += ["the words of the documents that hold each topic's keywords"] * bool(by_keywords)
+    free = f" and, for the free topics, {usual}" * (0 < earlier + by_keywords < model.k)
+    return " and ".join(given) + free
 
 
 def _matrix(model: Any) -> str:

@@ -205,6 +205,11 @@ class TopicModel(pl.LightningModule, ABC, Generic[OptionsT]):
         return torch.ones(self.k, device=self.device), None
 
     @property
+    def settled_options(self) -> dict[str, Any]:
+        """With the choices that k decided written out, so that a fit at another k differs in k alone."""
+        return asdict(self.options)
+
+    @property
     def refits_from_own_topics(self) -> bool:
         """Or `refit` starts afresh."""
         return False

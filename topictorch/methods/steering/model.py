@@ -63,7 +63,7 @@ class Steered(TopicModel[OptionsT]):
         super().__init__(k, seed, **options)
         self.earlier = earlier
         if self.k < given:
-            origin = "the earlier model's topics and any new keyword topics" if earlier else "keyword topics"
+            origin = "earlier model's topics and any new keyword topics" if earlier else "keyword topics"
             raise InputError(
                 f"k counts the {origin}, of which there are {given:,}; set k={given} or more, not {self.k}."
             )
